@@ -1,0 +1,55 @@
+"""What can go wrong. A message says what was expected, what arrived and what to do."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class SpectracageError(Exception):
+    """Base of every error that the user can put right."""
+
+
+class DataError(SpectracageError, ValueError):
+    """Spectra, targets or a file of them cannot be used as they are."""
+
+
+class ConfigError(SpectracageError, ValueError):
+    """A name, an option or a combination of them is not valid."""
+
+
+class PluginError(SpectracageError):
+    """An installed plugin is broken, duplicated or does not keep its contract."""
+
+
+class ModelError(SpectracageError, ValueError):
+    """A model cannot be adapted, or returned something unusable."""
+
+
+class StoreError(SpectracageError, ValueError):
+    """Something cannot be saved, or a saved file cannot be opened."""
+
+
+class CertificationError(SpectracageError, ValueError):
+    """A certified gate cannot keep its promise with the data at hand.
+
+    If the model and indicators were already fitted, ``cage`` holds them behind a gate that
+    rejects every row, so that ``error.cage.recalibrate(...)`` can go on without a refit.
+    """
+
+    cage: object = None
+
+
+class SpectracageWarning(UserWarning):
+    """A result is valid, but weaker than the user may assume."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, SpectracageWarning, stacklevel=3)
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """Sentences that offer the near matches to a misspelt name, then all the valid ones."""
+    names = sorted(valid)
+    near = difflib.get_close_matches(name.lower(), names, n=3, cutoff=0.5)
+    guess = f"Did you mean {' or '.join(map(repr, near))}? " if near else ""
+    return f"{guess}Valid: {', '.join(names) or 'none'}."

@@ -1,0 +1,1 @@
+"""Indicators of sensitivity to input errors."""

@@ -1,0 +1,1 @@
+"""Activation-pattern indicators."""

@@ -1,0 +1,1 @@
+"""Applicability-domain indicators and physical bounds."""

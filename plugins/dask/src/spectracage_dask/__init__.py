@@ -1,0 +1,1 @@
+"""Run spectracage on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""PERTURB-c explainers and the observation planner."""

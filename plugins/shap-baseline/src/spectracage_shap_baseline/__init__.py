@@ -1,0 +1,1 @@
+"""The shap library as a spectracage explainer."""

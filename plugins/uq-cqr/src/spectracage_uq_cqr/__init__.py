@@ -1,0 +1,1 @@
+"""Conformalised quantile regression indicators."""

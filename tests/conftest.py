@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import spectracage as sc
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the measured data sets are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def spectra():
+    """Simulate spectra of three bands. The dimmer a spectrum, the noisier its positive targets."""
+
+    def simulate(rows=200, features=24, outputs=2, seed=0, repeats=1):
+        rng = np.random.default_rng(seed)
+        axis = np.linspace(400, 900, features)
+        bands = np.exp(-0.5 * ((axis - np.array([[500], [650], [800]])) / 45) ** 2)
+        groups = np.arange(rows) // repeats
+        amounts = rng.uniform(0.2, 2, (groups[-1] + 1, 3))[groups]
+        X = amounts @ bands + rng.normal(0, 0.01, (rows, features))
+        noise = rng.normal(0, 0.05, (rows, outputs)) / amounts[:, 2:]
+        y = 3 + amounts[:, np.arange(outputs) % 2] ** 1.5 + noise
+        return sc.Dataset(X, y, groups + 10**6 * seed if repeats > 1 else None, axis)
+
+    return simulate
