@@ -1,0 +1,215 @@
+"""Putting a question to an explainer, with the model's answers checked and counted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectracage._config import Configured, configure, split_spec
+from spectracage._data import Array, Dataset, as_sigma, require_finite
+from spectracage._envelope import Envelope, reach
+from spectracage._errors import ConfigError, DataError, ModelError, PluginError
+from spectracage._explanation import Explanation, Query
+from spectracage._hooks import progress
+from spectracage._models import as_model, predict
+from spectracage._parallel import parallel_map
+from spectracage._presets import DEFAULT_EXPLAINER
+from spectracage._protocols import Model
+from spectracage._schema import Schema, as_dataset, feature_labels, output_labels
+
+
+def explain(
+    model: object,
+    x: Any,
+    explainer: object = DEFAULT_EXPLAINER,
+    *,
+    sigma: ArrayLike | None = None,
+    axis: ArrayLike | None = None,
+    background: Any = None,
+    seed: int = 0,
+    workers: Any = 1,
+    **options: Any,
+) -> Explanation:
+    """Explain a fitted model's prediction, with no cage.
+
+    Parameters
+    ----------
+    model : an estimator, a torch module or a function of ``(n, features)``
+    x : (features,), or (n, features) for a summary over many; arrays, pandas or a ``Dataset``
+    explainer : a name, a mapping or an instance. ``options`` are passed to it.
+    sigma : the noise of ``x``. Without it, it is estimated from the background.
+    axis : (features,) wavelengths
+    background : (n, features), spectra like those that the model was trained on
+    workers : threads, an Executor or a Dask client, for many spectra
+    """
+    data = with_sigma(as_dataset(x), sigma)
+    if axis is not None:
+        data = attrs.evolve(data, axis=axis)
+    reference = None if background is None else as_dataset(background)
+    if reference is not None:
+        require_finite(reference, "background")
+        if data.feature_names is not None and reference.feature_names is not None:
+            reference = Schema.of(data, ()).align(attrs.evolve(reference, y=None))
+        if reference.X.shape[1] != data.X.shape[1] or not len(reference):
+            raise DataError(
+                f"background must hold spectra of {data.X.shape[1]} features, like x, "
+                f"got shape {reference.X.shape}."
+            )
+    job = Job(
+        as_model(model),
+        configure_explainer(explainer, options),
+        background=None if reference is None else reference.X,
+        output_names=data.target_names,
+        seed=seed,
+    )
+    return job.run(data, workers)
+
+
+def with_sigma(data: Dataset, sigma: ArrayLike | None) -> Dataset:
+    return data if sigma is None else attrs.evolve(data, sigma=as_sigma(sigma, *data.X.shape))
+
+
+def configure_explainer(explainer: object, options: Mapping[str, Any]) -> Configured:
+    if not options:
+        return configure("explainers", explainer)
+    if not isinstance(explainer, str | Mapping):
+        explainer = configure("explainers", explainer)
+        if explainer.options is None:
+            raise ConfigError(f"Set {', '.join(options)} on the explainer itself, or use its name.")
+        explainer = explainer.spec
+    name, given = split_spec("explainer", explainer)
+    return configure("explainers", {"name": name, **given, **options})
+
+
+@attrs.frozen(eq=False)
+class Job:
+    """Everything that the explanations of several spectra share."""
+
+    model: Model
+    explainer: Configured
+    background: Array | None = None
+    output_names: tuple[str, ...] | None = None
+    seed: int = 0
+    of: str = "prediction"
+    envelope: Envelope | None = None
+    notes: tuple[str, ...] = ()
+
+    def run(self, data: Dataset, workers: Any) -> Explanation:
+        if not len(data):
+            raise DataError("There is no spectrum to explain: x has no rows.")
+        require_finite(attrs.evolve(data, y=None) if data.y is not None else data, "spectrum x")
+        if len(data) == 1:
+            return self.one(data)
+        each = []
+        for explanation in parallel_map(
+            Job.one, self, map(data.__getitem__, range(len(data))), workers
+        ):
+            each.append(explanation)
+            progress("Explaining", len(each), len(data))
+        return _summary(each, data)
+
+    def one(self, row: Dataset) -> Explanation:
+        x = row.X[0]
+        sigma = None if row.sigma is None else row.sigma.reshape(-1)
+        rng = np.random.default_rng(self.seed)
+        query = Query(x, sigma, row.axis, self.background, rng, row.blocks, self.of, [*self.notes])
+        watched = _Watched(self.model, query, self.envelope)
+        prediction = watched.checked(row.X)[0]
+        answer = self.explainer.plugin.explain(watched, query)
+        expected = (len(x), len(prediction))
+        if not isinstance(answer, Explanation) or answer.values.shape != expected:
+            got = answer.values.shape if isinstance(answer, Explanation) else type(answer).__name__
+            raise PluginError(
+                f"The explainer {self.explainer.name!r} must return an Explanation with values of "
+                f"shape {expected}, got {got}."
+            )
+        names = self.output_names if len(self.output_names or ()) == len(prediction) else None
+        explanation = attrs.evolve(
+            answer,
+            method=self.explainer.name,
+            x=x,
+            sigma=answer.sigma if sigma is None else sigma,
+            prediction=prediction,
+            axis=row.axis,
+            axis_unit=row.axis_unit,
+            feature_names=feature_labels(row),
+            output_names=output_labels(names, len(prediction)),
+            model_rows=watched.rows,
+            notes=(*query.notes, *answer.notes),
+        )
+        return watched.annotate(explanation)
+
+
+@attrs.define
+class _Watched:
+    """The model as an explainer sees it."""
+
+    model: Model
+    query: Query
+    envelope: Envelope | None
+    rows: int = 0
+    inside: list[Array] = attrs.field(factory=list)
+    magnitude: list[Array] = attrs.field(factory=list)
+
+    def checked(self, X: Array) -> Array:
+        prediction = predict(self.model, X)
+        if not np.isfinite(prediction).all():
+            bad = int((~np.isfinite(prediction).all(axis=1)).sum())
+            what = f"{bad} of {len(X)} probes near x" if self.rows else "the spectrum x itself"
+            raise ModelError(
+                f"The model returned NaN or infinity for {what}. It must be finite wherever it is "
+                "probed: check its input range, or use a smaller sigma."
+            )
+        return prediction
+
+    def predict(self, X: Array) -> Array:
+        X = np.asarray(X)
+        self.rows += len(X)
+        if self.envelope is not None:
+            noisy = self.query.sigma > 0
+            steps = np.abs(X - self.query.x)[:, noisy] / self.query.sigma[noisy]
+            self.magnitude.append(steps.max(axis=1, initial=0))
+            self.inside.append(self.envelope.holds(X))
+        return self.checked(X)
+
+    def annotate(self, explanation: Explanation) -> Explanation:
+        if self.envelope is None or not self.inside:
+            return explanation
+        inside = np.concatenate(self.inside)
+        share, up_to = float(inside.mean()), reach(inside, np.concatenate(self.magnitude))
+        note = f"{share:.0%} of the {len(inside):,} probes stayed in distribution"
+        if self.envelope.holds(self.query.x[None])[0]:
+            note += f"; they do for steps of up to {up_to:.3g} σ."
+        else:
+            note += "; the spectrum itself is not in it."
+        return attrs.evolve(
+            explanation,
+            in_distribution=share,
+            in_distribution_up_to=up_to,
+            notes=(*explanation.notes, note),
+        )
+
+
+def _summary(each: list[Explanation], data: Dataset) -> Explanation:
+    values = np.stack([one.values for one in each])
+    shares = [one.in_distribution for one in each if one.in_distribution is not None]
+    reaches = [one.in_distribution_up_to or 0.0 for one in each]
+    label = f"mean absolute {each[0].info.get('label', 'value')}"
+    return attrs.evolve(
+        each[0],
+        values=np.abs(values).mean(axis=0),
+        kind="summary",
+        arrays={"mean": values.mean(axis=0), "std": values.std(axis=0)},
+        info={"label": label},
+        notes=[note for note in each[0].notes if all(note in one.notes for one in each)],
+        x=data.X.mean(axis=0),
+        prediction=None,
+        model_rows=sum(one.model_rows for one in each),
+        in_distribution=float(np.mean(shares)) if shares else None,
+        in_distribution_up_to=float(np.median(reaches)) if shares else None,
+        each=tuple(each),
+    )

@@ -1,0 +1,98 @@
+"""Taking any object as a model, and checking what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from spectracage._config import configure
+from spectracage._data import Array
+from spectracage._errors import ConfigError, ModelError
+from spectracage._hooks import hooks
+from spectracage._protocols import Model
+
+#: Each capability, with the method that shows it.
+CAPABILITIES = {
+    "refit": "refit",
+    "activations": "activations",
+    "head": "head_features",
+    "dropout": "sample",
+    "cloud": "predict_cloud",
+    "store": "store",
+    "weights": "with_weights",
+}
+
+
+@attrs.frozen
+class _Function:
+    function: Callable[[Array], Any]
+
+    def predict(self, X: Array) -> Array:
+        # A copy, because users' functions often normalise in place.
+        return _as_prediction(self.function(np.array(X)), len(X))
+
+
+def adapt(model: object) -> Any:
+    """A ``Model``, or a ``Learner`` if it has yet to be fitted."""
+    if isinstance(model, str | Mapping):
+        model = configure("models", model).plugin
+    if isinstance(model, type):
+        raise ConfigError(f"Expected a model, got a class. Write {model.__name__}().")
+    adapted = hooks().hook.spectracage_adapt_model(model=model)
+    if adapted is not None:
+        return adapted
+    if is_fitted(model) or (hasattr(model, "fit") and hasattr(model, "capabilities")):
+        return model
+    if callable(model):
+        return _Function(model)
+    raise ModelError(
+        "A model must be a plugin's name, an object with predict(X) or a function of X, "
+        f"got {type(model).__name__}."
+    )
+
+
+def as_model(model: object) -> Model:
+    """Wrap a fitted estimator, network or function as a ``Model``."""
+    adapted: Model = adapt(model)
+    if not is_fitted(adapted):
+        raise ModelError(
+            f"Expected a fitted model, but {model!r} has not been fitted. "
+            "Fit it, or let a Runner do so and use its cage."
+        )
+    return adapted
+
+
+def is_fitted(model: object) -> bool:
+    return callable(getattr(model, "predict", None))
+
+
+def capabilities(model: object) -> frozenset[str]:
+    declared = getattr(model, "capabilities", None)
+    if declared is not None:
+        return frozenset(declared)
+    return frozenset(name for name, method in CAPABILITIES.items() if hasattr(model, method))
+
+
+def predict(model: Model, X: Array) -> Array:
+    """The model's prediction as float64 ``(n, outputs)``."""
+    return _as_prediction(model.predict(X if X.flags.writeable else X.copy()), len(X))
+
+
+def _as_prediction(output: Any, rows: int) -> Array:
+    try:
+        prediction = np.asarray(output, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"The model must return an array of numbers: {error}.") from None
+    if prediction.ndim == 0 and rows == 1:  # a model that squeezes its output
+        prediction = prediction[None]
+    if prediction.ndim == 1:
+        prediction = prediction[None] if rows == 1 else prediction[:, None]
+    if prediction.ndim != 2 or len(prediction) != rows:
+        raise ModelError(
+            f"Given {rows} rows, the model must return shape ({rows},) or ({rows}, outputs), "
+            f"but it returned {np.shape(output)}. It has to predict a whole batch at once."
+        )
+    return prediction

@@ -1,0 +1,20 @@
+"""The defaults, by name. They are fixed: installing a plugin never changes them."""
+
+#: The first indicator of each of the safety-cage paper's six families.
+PAPER = ("ood-iforest", "uq-cqr", "ensemble", "adversarial", "influence", "apm")
+
+STANDARD = (
+    *PAPER,
+    "applicability.t2",
+    "applicability.q",
+    "applicability.residual",
+    "applicability.forest",
+)
+
+PRESETS = {"standard": STANDARD, "paper": PAPER}
+
+#: The paper's eight fusions.
+FUSIONS = ("min", "mean-p-3", "harmonic", "geometric", "mean", "mean-p3", "max", "logsumexp")
+
+DEFAULT_EXPLAINER = "perturb-c"
+RISK_EXPLAINER = "perturb-c.contrast"

@@ -1,0 +1,15 @@
+"""Mathematics that several plugins share, in plain numpy and with storable states."""
+
+from spectracage.numerics._conformal import conformal_quantile, conformal_rows_needed
+from spectracage.numerics._noise import estimate_sigma
+from spectracage.numerics._pca import PCA, spread
+from spectracage.numerics._ridge import RidgeSystem
+
+__all__ = [
+    "PCA",
+    "RidgeSystem",
+    "conformal_quantile",
+    "conformal_rows_needed",
+    "estimate_sigma",
+    "spread",
+]
