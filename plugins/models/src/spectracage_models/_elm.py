@@ -1,0 +1,137 @@
+"""The extreme learning machine: a fixed random sigmoid layer under a ridge head.
+
+With σ(z) = (1 + tanh(z / 2)) / 2, the layer runs on numpy's vectorised tanh, in place.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+import spectracage as sc
+from spectracage.numerics import spread
+from spectracage_models import _options
+from spectracage_models._elm_cloud import CloudLayers
+from spectracage_models._ridge import ridge_head
+
+_ROWS_AT_ONCE = 256
+_POSITIVE_POWER = 0.25
+
+
+@attrs.frozen(eq=False, repr=False)
+class FittedELM:
+    """With ``z = (X - mean) / scale``, ``ŷ = head([σ(z @ weights + bias), z])``."""
+
+    mean: sc.Array
+    scale: sc.Array
+    weights: sc.Array
+    bias: sc.Array
+    head: sc.Head
+
+    def activations(self, X: sc.Array) -> sc.Array:
+        hidden: sc.Array = self._standardise(X) @ self.weights
+        hidden += self.bias
+        return hidden
+
+    @property
+    def activation_map(self) -> tuple[sc.Array, sc.Array]:
+        return self.weights / self.scale[:, None], self.activations(np.zeros_like(self.mean))
+
+    def head_features(self, X: sc.Array) -> sc.Array:
+        return _features(self._standardise(X), self.weights, self.bias)
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        prediction = np.empty((len(X), len(self.head.intercept)))
+        for start in range(0, len(X), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            prediction[rows] = self.head.predict(self.head_features(X[rows]))
+        return prediction
+
+    def predict_cloud(self, X: sc.Array, sigma: sc.Array, steps: sc.Array) -> sc.Array:
+        """The hidden layer runs in float32: expect about five correct digits."""
+        sigma = np.broadcast_to(sigma, X.shape)
+        if (sigma == sigma[:1]).all():
+            sigma = sigma[:1]
+        encoded = self._cloud_layers.apply(self._standardise(X), sigma / self.scale, steps)
+        return self.head.decode(encoded)
+
+    def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedELM:
+        """The hidden layer never saw a label and is kept, so a refit equals the closed form."""
+        head = ridge_head(self.head_features(X), y, self.head.penalty, self.head.power)
+        return attrs.evolve(self, head=head)
+
+    def store(self) -> tuple[str, sc.State]:
+        return "elm", attrs.asdict(self)
+
+    def __repr__(self) -> str:
+        return f"elm(units={len(self.bias)})"
+
+    def _standardise(self, X: sc.Array) -> sc.Array:
+        return np.asarray((X - self.mean) / self.scale)
+
+    @cached_property
+    def _cloud_layers(self) -> CloudLayers:
+        return CloudLayers(self.weights, self.bias, self.head)
+
+
+def _features(inputs: sc.Array, weights: sc.Array, bias: sc.Array) -> sc.Array:
+    units = len(bias)
+    features = np.empty((len(inputs), units + inputs.shape[1]))
+    features[:, units:] = inputs
+    half_bias = bias / 2
+    for start in range(0, len(inputs), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        hidden = np.matmul(inputs[rows] / 2, weights, out=features[rows, :units])
+        hidden += half_bias
+        np.tanh(hidden, out=hidden)
+        hidden += 1
+        hidden *= 0.5
+    return features
+
+
+@attrs.frozen
+class ELM:
+    """An extreme learning machine: random sigmoid units and the inputs, under a ridge head.
+
+    Targets are fitted as their fourth root where all are positive, which evens out relative errors.
+
+    Parameters
+    ----------
+    units
+        The width of the hidden layer.
+    alpha
+        The head's ridge penalty.
+    gain
+        Hidden weights are drawn from N(0, gain² / features), on standardised inputs.
+    """
+
+    api_version: ClassVar[int] = 1
+    capabilities: ClassVar[frozenset[str]] = frozenset(
+        {"refit", "head", "activations", "cloud", "store"}
+    )
+    citation: ClassVar[str] = "Huang, Zhu and Siew (2006), Neurocomputing 70, 489"
+
+    units: int = attrs.field(default=5000, validator=_options.count)
+    alpha: float = attrs.field(default=1.0, validator=_options.non_negative)
+    gain: float = attrs.field(default=3.0, validator=_options.non_negative)
+
+    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedELM:
+        mean, scale = X.mean(axis=0, dtype=np.float64), spread(X)
+        weights = rng.normal(0, self.gain / np.sqrt(len(mean)), (len(mean), self.units))
+        bias = rng.normal(size=self.units)
+        power = _POSITIVE_POWER if (y > 0).all() else 1.0
+        head = ridge_head(_features((X - mean) / scale, weights, bias), y, self.alpha, power)
+        return FittedELM(mean, scale, weights, bias, head)
+
+    def memory(self, rows: int, features: int, outputs: int) -> float:
+        """Peak bytes: the layer, the features, their factorisation and the influences."""
+        width = self.units + features
+        matrices = 3 * min(rows, width) ** 2 + (rows + min(rows, 2 * width)) * width
+        return 8.0 * (matrices + 2 * features * self.units + rows * (features + outputs))
+
+    @staticmethod
+    def restore(state: sc.State) -> FittedELM:
+        return FittedELM(**{**state, "head": sc.Head(**state["head"])})
