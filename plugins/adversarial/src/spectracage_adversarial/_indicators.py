@@ -1,0 +1,83 @@
+"""Three summaries of the predictions on a cloud."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from attrs import validators
+
+import spectracage as sc
+from spectracage_adversarial._cloud import deviations, draw_steps
+
+_REFERENCE_ROWS = 256
+_ROUNDING = 1e-10  # of the output scale: a smaller move is no move
+
+
+@attrs.frozen
+class _CloudIndicator(ABC):
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "error"
+    needs: ClassVar[frozenset[str]] = frozenset()
+    citation: ClassVar[str] = "Operational Range Bounding in Spectroscopy (2026), arXiv:2609.13514"
+
+    points: int = attrs.field(default=32, validator=[validators.instance_of(int), validators.ge(2)])
+
+    @abstractmethod
+    def _summary(self, deviation: sc.Array) -> sc.Array:
+        """From ``(points, n, outputs)`` to ``(n, outputs)``."""
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        steps = draw_steps(self.points, np.atleast_2d(context.sigma).any(axis=0), context.rng)
+        rows = context.rng.permutation(len(context.X))[:_REFERENCE_ROWS]
+        # In units of the training rows' median, the risks of a fold's model and of the final one
+        # are comparable, though one of them may be steeper everywhere.
+        usual = float(np.median(self._measure(steps, context.batch(rows))))
+        return {"steps": steps, "usual": usual if usual > _ROUNDING else 1.0}
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        # A linear model is equally steep at every row. That must be a tie, not a ranking by noise.
+        return np.round(self._measure(state["steps"], batch) / state["usual"], 8)
+
+    def _measure(self, steps: sc.Array, batch: sc.Batch) -> sc.Array:
+        values = np.zeros(len(batch.X))
+        for rows, deviation in deviations(batch, steps):
+            values[rows] = self._summary(deviation).mean(axis=1)
+        return values
+
+
+@attrs.frozen
+class Sensitivity(_CloudIndicator):
+    """``adversarial``: the mean over outputs of (cloud std + abs(cloud mean − ŷ)) / output scale.
+
+    The cloud has ``points`` inputs, each with a random subset of features moved by their σ.
+    """
+
+    meaning: ClassVar[str] = "the prediction is sensitive to the errors of the inputs"
+
+    def _summary(self, deviation: sc.Array) -> sc.Array:
+        return np.asarray(deviation.std(axis=0) + np.abs(deviation.mean(axis=0)))
+
+
+@attrs.frozen
+class Drift(_CloudIndicator):
+    """``adversarial.drift``: the mean over outputs of abs(cloud mean − ŷ) / output scale."""
+
+    meaning: ClassVar[str] = "the errors of the inputs shift the prediction"
+
+    def _summary(self, deviation: sc.Array) -> sc.Array:
+        return np.asarray(np.abs(deviation.mean(axis=0)))
+
+
+@attrs.frozen
+class Percentile(_CloudIndicator):
+    """``adversarial.percentile``: the mean over outputs of 2 abs(share of the cloud below ŷ − ½).
+
+    A point that ties with ŷ counts as half below.
+    """
+
+    meaning: ClassVar[str] = "the prediction is at the edge of those for similar inputs"
+
+    def _summary(self, deviation: sc.Array) -> sc.Array:
+        side = np.sign(deviation) * (np.abs(deviation) > _ROUNDING)
+        return np.asarray(np.abs(side.mean(axis=0)))

@@ -1,0 +1,39 @@
+"""The spread of a network under Monte Carlo dropout."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from attrs import validators
+
+import spectracage as sc
+
+_CHUNK_VALUES = 2**21
+
+
+@attrs.frozen
+class Dropout:
+    """``ensemble.dropout``: the mean over outputs of the passes' std / output scale.
+
+    The masks' seed is fixed at fit, so a row meets the same ``passes`` networks in any batch.
+    """
+
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "error"
+    needs: ClassVar[frozenset[str]] = frozenset({"dropout"})
+    meaning: ClassVar[str] = "the prediction changes when units of the network are dropped"
+    citation: ClassVar[str] = "Gal & Ghahramani (2016), Dropout as a Bayesian Approximation"
+
+    passes: int = attrs.field(default=32, validator=[validators.instance_of(int), validators.ge(2)])
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        return {"seed": int(context.rng.integers(2**31))}
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        spread = np.empty(batch.prediction.shape)
+        size = max(1, _CHUNK_VALUES // (self.passes * spread.shape[1]))
+        for start in range(0, len(spread), size):
+            rows = slice(start, start + size)
+            samples = batch.model.sample(batch.X[rows], self.passes, state["seed"])
+            spread[rows] = np.std(samples, axis=0, ddof=1, dtype=np.float64)
+        return np.asarray((spread / batch.output_scale).mean(axis=1))
