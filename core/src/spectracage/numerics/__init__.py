@@ -4,10 +4,12 @@ from spectracage.numerics._conformal import conformal_quantile, conformal_rows_n
 from spectracage.numerics._noise import estimate_sigma
 from spectracage.numerics._pca import PCA, spread
 from spectracage.numerics._ridge import RidgeSystem
+from spectracage.numerics._trees import Trees
 
 __all__ = [
     "PCA",
     "RidgeSystem",
+    "Trees",
     "conformal_quantile",
     "conformal_rows_needed",
     "estimate_sigma",

@@ -1,0 +1,211 @@
+"""Tree ensembles as plain arrays, so that they are saved safely and scored without a library."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from spectracage._data import Array
+from spectracage._errors import DataError, ModelError, StoreError
+
+_WALKS_AT_ONCE = 2**15  # (row, tree) pairs whose working arrays fit the cache
+
+
+class _Tree(NamedTuple):
+    """One tree as libraries keep it: the root is node 0, and ``left`` is negative at a leaf."""
+
+    left: Array
+    right: Array
+    feature: Array
+    threshold: Array
+    value: Array
+
+
+@attrs.frozen(eq=False)
+class Trees:
+    """Sums of regression trees. Keep ``state()``; ``Trees(**state)`` checks and rebuilds.
+
+    Nodes are numbered level by level, so the first ``sizes.sum()`` are the roots. A row goes from
+    a node to ``child``, or to ``child + 1`` if its ``feature`` is above ``threshold``. A leaf is
+    its own child. The converters take one-output regressors without categorical features, and
+    rows must have no missing values.
+
+    Attributes
+    ----------
+    child, feature, threshold, value : (nodes,)
+        Rows are rounded to the dtype of ``threshold``, as the library that grew the trees does.
+    sizes, offset : (outputs,)
+        An output is its ``offset`` plus the leaf values of the next ``sizes`` trees.
+    """
+
+    child: Array
+    feature: Array
+    threshold: Array
+    value: Array
+    sizes: Array
+    offset: Array
+    _depth: int = attrs.field(init=False)
+    _width: int = attrs.field(init=False)
+    _links: Array = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        try:
+            object.__setattr__(self, "_depth", self._checked_depth())
+        except (ValueError, TypeError, IndexError, AttributeError) as error:
+            raise StoreError(f"The stored trees are damaged: {error}. Fit them anew.") from error
+        object.__setattr__(self, "_width", int(self.feature.max()) + 1)
+        # numpy converts narrower indices at every use.
+        object.__setattr__(self, "_links", np.stack([self.child, self.feature]).astype(np.intp))
+
+    def state(self) -> Mapping[str, Any]:
+        return attrs.asdict(self, recurse=False, filter=lambda field, _: field.init)
+
+    def predict(self, X: Array) -> Array:
+        """Map ``(n, features)`` to ``(n, outputs)``."""
+        if X.shape[1] < self._width:
+            raise DataError(f"The trees read {self._width} features, but got {X.shape[1]}.")
+        roots = np.arange(self.sizes.sum())
+        starts = np.cumsum(self.sizes) - self.sizes
+        sums = np.empty((len(X), len(starts)))
+        step = max(1, _WALKS_AT_ONCE // len(roots))
+        for first in range(0, len(X), step):
+            leaves = self._leaves(X[first : first + step], roots)
+            sums[first : first + step] = np.add.reduceat(self.value.take(leaves), starts, axis=1)
+        return np.asarray(sums + self.offset)
+
+    @classmethod
+    def from_sklearn(cls, estimator: Any) -> Trees:
+        """A fitted decision tree, random forest or extra-trees regressor."""
+        trees = [member.tree_ for member in getattr(estimator, "estimators_", [estimator])]
+        if trees[0].value.shape[1:] != (1, 1):
+            raise ModelError("Only regression trees with one output can be stored.")
+        return cls._join([[_sklearn_tree(t, t.value.ravel() / len(trees)) for t in trees]], [0.0])
+
+    @classmethod
+    def from_isolation_forest(cls, forest: Any) -> Trees:
+        """A fitted Isolation Forest, whose ``score_samples`` is ``-2 ** -predict(X)``."""
+        unit = len(forest.estimators_) * _mean_search_length(np.array(forest.max_samples_))
+        trees = []
+        for member, features in zip(forest.estimators_, forest.estimators_features_, strict=True):
+            tree = member.tree_
+            length = tree.compute_node_depths() - 1 + _mean_search_length(tree.n_node_samples)
+            nodes = _sklearn_tree(tree, length / (unit or 1.0))
+            if len(features) < forest.n_features_in_:
+                nodes = nodes._replace(feature=features[np.maximum(nodes.feature, 0)])
+            trees.append(nodes)
+        return cls._join([trees], [0.0])
+
+    @classmethod
+    def from_histogram_boosting(cls, estimators: Sequence[Any]) -> Trees:
+        """The raw scores of fitted ``HistGradientBoostingRegressor`` objects, one per output."""
+        return cls._join(
+            [[_histogram_tree(stage[0].nodes) for stage in e._predictors] for e in estimators],
+            [estimator._baseline_prediction.item() for estimator in estimators],
+        )
+
+    @classmethod
+    def from_lightgbm(cls, boosters: Sequence[Any]) -> Trees:
+        """The raw scores of LightGBM ``Booster`` objects, one per output."""
+        texts = [booster.model_to_string().partition("end of trees")[0] for booster in boosters]
+        outputs = [[_lightgbm_tree(block) for block in text.split("\nTree=")[1:]] for text in texts]
+        return cls._join(outputs, [0.0] * len(outputs))
+
+    @classmethod
+    def _join(cls, outputs: Sequence[Sequence[_Tree]], offset: Sequence[float]) -> Trees:
+        trees = [tree for output in outputs for tree in output]
+        left, right, feature, threshold, value = map(np.concatenate, zip(*trees, strict=True))
+        counts = np.array([len(tree.left) for tree in trees])
+        roots = np.cumsum(counts) - counts
+        children = np.column_stack([left, right]) + np.repeat(roots, counts)[:, None]
+        levels = [roots]
+        while len(level := levels[-1]):
+            levels.append(children[level[left[level] >= 0]].ravel())
+        order = np.concatenate(levels)
+        splits = left[order] >= 0
+        child = np.where(splits, len(roots) + 2 * (np.cumsum(splits) - 1), np.arange(len(order)))
+        return cls(
+            child.astype(np.int32),
+            np.where(splits, feature[order], 0).astype(np.int32),
+            np.where(splits, threshold[order], np.inf),
+            np.where(splits, 0.0, value[order]),
+            np.array([len(output) for output in outputs]),
+            np.array(offset),
+        )
+
+    def _leaves(self, X: Array, roots: Array) -> Array:
+        with np.errstate(over="ignore"):
+            cells = X.astype(self.threshold.dtype, order="C").ravel()
+        child, feature = self._links
+        row_starts = np.arange(0, cells.size, X.shape[1])[:, None]
+        nodes = roots
+        for _ in range(max(self._depth, 1)):
+            above = cells.take(feature.take(nodes) + row_starts) > self.threshold.take(nodes)
+            nodes = child.take(nodes) + above
+        return nodes
+
+    def _checked_depth(self) -> int:
+        """The longest walk. Only a true forest passes, so no walk can loop or leave the arrays."""
+        nodes, trees = len(self.child), int(self.sizes.sum())
+        if not (
+            all(a.shape == (nodes,) for a in (self.child, self.feature, self.threshold, self.value))
+            and self.sizes.shape == self.offset.shape == (len(self.sizes),)
+            and all(a.dtype.kind == "i" for a in (self.child, self.feature, self.sizes))
+            and all(a.dtype.kind == "f" for a in (self.threshold, self.value, self.offset))
+            and 0 < self.sizes.min() <= self.sizes.max() <= nodes
+            and self.feature.min() >= 0
+        ):
+            raise ValueError("their arrays do not fit together")
+        is_leaf = self.child == np.arange(nodes)
+        splits = np.flatnonzero(~is_leaf)
+        if not (
+            nodes == trees + 2 * len(splits)
+            and np.array_equal(self.child[splits], np.arange(trees, nodes, 2))
+            and (self.child[splits] > splits).all()
+            and np.isposinf(self.threshold[is_leaf]).all()
+        ):
+            raise ValueError("their nodes do not form trees")
+        depth, node = 0, nodes - 1
+        while node >= trees:
+            depth, node = depth + 1, splits[(node - trees) // 2]
+        return depth
+
+
+def _sklearn_tree(tree: Any, value: Array) -> _Tree:
+    # scikit-learn compares float32 rows with float64 thresholds. Rounding down decides alike.
+    nearest = tree.threshold.astype(np.float32)
+    below = np.where(nearest > tree.threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+    return _Tree(tree.children_left, tree.children_right, tree.feature, below, value)
+
+
+def _mean_search_length(rows: Array) -> Array:
+    """The mean depth at which a random tree isolates one of ``rows`` (Liu et al. 2008, eq. 1)."""
+    n = np.maximum(rows, 2)
+    return np.where(rows > 2, 2 * (np.log(n - 1) + np.euler_gamma - (n - 1) / n), rows - 1.0)
+
+
+def _histogram_tree(nodes: Array) -> _Tree:
+    if nodes["is_categorical"].any():
+        raise ModelError("Trees with categorical features cannot be stored.")
+    left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(int))
+    return _Tree(left, nodes["right"], nodes["feature_idx"], nodes["num_threshold"], nodes["value"])
+
+
+def _lightgbm_tree(block: str) -> _Tree:
+    fields = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
+    left, right, feature, decision = (
+        np.array(fields[name].split(), dtype=int)
+        for name in ("left_child", "right_child", "split_feature", "decision_type")
+    )
+    if (decision & 0b101).any() or fields["is_linear"] != "0":
+        raise ModelError(
+            "Trees with categories, zero as missing or linear leaves cannot be stored."
+        )
+    threshold, value = (np.array(fields[k].split(), float) for k in ("threshold", "leaf_value"))
+    # LightGBM numbers its leaves apart, as ~leaf. Here they follow the splits.
+    left, right = (np.where(side < 0, len(side) + ~side, side) for side in (left, right))
+    blank = np.full(len(value), -1)
+    padded = (np.concatenate([column, blank]) for column in (left, right, feature, threshold))
+    return _Tree._make([*padded, np.concatenate([np.zeros(len(left)), value])])
