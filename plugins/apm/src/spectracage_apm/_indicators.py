@@ -1,0 +1,69 @@
+"""How far the pattern in a hidden layer lies from the patterns seen in training."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from attrs.validators import ge, instance_of
+
+import spectracage as sc
+from spectracage.numerics import Trees
+from spectracage_apm._whitening import fit_whitening, whiten
+
+_MOST_FOREST_ROWS = 2000  # each tree sees only 256 of them
+
+
+@attrs.frozen(kw_only=True)
+class _Monitor:
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "novelty"
+    needs: ClassVar[tuple[str, ...]] = ("activations",)
+    meaning: ClassVar[str] = "the model's hidden units respond unlike they did in training"
+    citation: ClassVar[str] = "Activation pattern monitoring in the safety cage, arXiv:2609.13514"
+
+    components: int = attrs.field(default=50, validator=[instance_of(int), ge(1)])
+
+
+@attrs.frozen(kw_only=True)
+class ActivationDistance(_Monitor):
+    """Mahalanobis distance within the principal components of the standardised pre-activations."""
+
+    _standardise: ClassVar[bool] = True
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        return fit_whitening(context, self.components, self._standardise)
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        return np.asarray(np.linalg.norm(whiten(state, batch), axis=1))
+
+
+@attrs.frozen(kw_only=True)
+class RawActivationDistance(ActivationDistance):
+    """The same distance, with the components taken from the pre-activations as they are."""
+
+    _standardise: ClassVar[bool] = False
+
+
+@attrs.frozen(kw_only=True)
+class ActivationForest(_Monitor):
+    """Isolation Forest on the principal components of the standardised pre-activations."""
+
+    trees: int = attrs.field(default=100, validator=[instance_of(int), ge(1)])
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        from sklearn.ensemble import IsolationForest
+
+        whitening = fit_whitening(context, self.components, standardise=True)
+        rows = context.rng.permutation(len(context.X))[:_MOST_FOREST_ROWS]
+        forest = IsolationForest(n_estimators=self.trees, random_state=context.rng.integers(2**31))
+        forest.fit(whiten(whitening, context.batch(rows)))
+        return {**whitening, "forest": Trees.from_isolation_forest(forest).state()}
+
+    def prepare(self, state: sc.State) -> sc.State:
+        return {**state, "trees": Trees(**state["forest"])}
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        path_length = state["trees"].predict(whiten(state, batch))[:, 0]
+        return np.asarray(np.exp2(-path_length))

@@ -1,0 +1,119 @@
+"""Physical limits that the user knows and the training data may not show."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import spectracage as sc
+
+_EVERY = "*"
+_FORMS = "[least, most], {min = least} or {max = most}"
+
+
+def _limits(given: Any) -> dict[str, dict[str, float]]:
+    """Limits in the one form that TOML and JSON both hold: text keys and finite numbers."""
+    columns = given if isinstance(given, Mapping) else {_EVERY: given}
+    if columns and set(columns) <= {"min", "max"} and all(map(np.isscalar, columns.values())):
+        columns = {_EVERY: columns}
+    return {str(column): _range(column, limit) for column, limit in columns.items()}
+
+
+def _range(column: object, limit: Any) -> dict[str, float]:
+    ends = limit
+    if isinstance(limit, list | tuple | np.ndarray) and len(limit) == 2:
+        ends = {"min": limit[0], "max": limit[1]}
+    if not (
+        isinstance(ends, Mapping)
+        and set(ends) <= {"min", "max"}
+        and all(end is None or isinstance(end, Real) for end in ends.values())
+    ):
+        raise sc.ConfigError(f"The limits of {column!r} must be {_FORMS}, got {limit!r}.")
+    least = -math.inf if ends.get("min") is None else float(ends["min"])
+    most = math.inf if ends.get("max") is None else float(ends["max"])
+    finite = {name: end for name, end in (("min", least), ("max", most)) if math.isfinite(end)}
+    if not (least <= most and finite):
+        raise sc.ConfigError(
+            f"The limits of {column!r} need a finite end, and the least first, got {limit!r}."
+        )
+    return finite
+
+
+@attrs.frozen(kw_only=True)
+class Bounds:
+    """A veto on inputs or predictions outside their limits. The limits themselves are allowed.
+
+    The risk is the largest breach, in the column's own unit, and zero where there is none.
+
+    Parameters
+    ----------
+    inputs, outputs
+        Map a column to ``[least, most]``, ``{"min": least}`` or ``{"max": most}``. A column is a
+        name, else a position from 0, or ``"*"`` for all. Limits given alone hold for all columns.
+        Where several apply to a column, it must keep them all.
+    """
+
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "veto"
+    needs: ClassVar[tuple[str, ...]] = ()
+    citation: ClassVar[str] = "Safety cage, arXiv:2609.13514, section 2.3.7"
+
+    inputs: dict[str, dict[str, float]] = attrs.field(factory=dict, converter=_limits, hash=False)
+    outputs: dict[str, dict[str, float]] = attrs.field(factory=dict, converter=_limits, hash=False)
+    meaning: ClassVar[str] = "an input or the prediction is outside its physical limits"
+
+    def __attrs_post_init__(self) -> None:
+        if not (self.inputs or self.outputs):
+            raise sc.ConfigError(
+                "applicability.bounds needs limits on inputs or outputs, such as "
+                '{"name": "applicability.bounds", "outputs": {"fat": [0, 100]}}.'
+            )
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        outputs = context.batch(slice(1)).prediction.shape[1]
+        return {
+            "inputs": _table("input", self.inputs, context.feature_names, context.X.shape[1]),
+            "outputs": _table("output", self.outputs, context.target_names, outputs),
+        }
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        breaches = _breach(batch.X, state["inputs"]), _breach(batch.prediction, state["outputs"])
+        return np.asarray(np.maximum(*breaches))
+
+
+def _table(
+    kind: str, limits: Mapping[str, Mapping[str, float]], names: tuple[str, ...], width: int
+) -> sc.Array:
+    """The least and the most of every column, ``(2, width)``."""
+    least, most = table = np.repeat([[-np.inf], [np.inf]], width, axis=1)
+    for column, limit in limits.items():
+        where = _locate(kind, column, names, width)
+        least[where] = np.maximum(least[where], limit.get("min", -np.inf))
+        most[where] = np.minimum(most[where], limit.get("max", np.inf))
+        if (least > most).any():
+            raise sc.ConfigError(f"The limits of the {kind} {column!r} contradict earlier ones.")
+    return table
+
+
+def _locate(kind: str, column: str, names: tuple[str, ...], width: int) -> int | slice:
+    if column in names:
+        return names.index(column)
+    if column == _EVERY:
+        return slice(None)
+    if column.isdecimal() and int(column) < width:
+        return int(column)
+    near = difflib.get_close_matches(column, names, cutoff=0.5) or names[:5]
+    raise sc.ConfigError(
+        f"applicability.bounds limits the {kind} {column!r}, which the data lacks. Give a name "
+        f'({", ".join([*near, "..."])}), a position from 0 to {width - 1}, or "*" for all.'
+    )
+
+
+def _breach(values: sc.Array, table: sc.Array) -> sc.Array:
+    return np.asarray(np.maximum(table[0] - values, values - table[1]).max(axis=1, initial=0.0))

@@ -1,0 +1,102 @@
+"""An Isolation Forest on the principal components of SHAP values, inputs or predictions."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from attrs.validators import ge, instance_of
+
+import spectracage as sc
+from spectracage.numerics import PCA, RidgeSystem, Trees, spread
+
+_MOST_ROWS = 2000  # each tree sees only 256 of them
+_SURROGATE_PENALTY = 1.0
+
+
+@attrs.frozen(kw_only=True)
+class _Isolation:
+    """The risk is the anomaly score ``2 ** -(mean path length / its expectation)``, in (0, 1)."""
+
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "novelty"
+    needs: ClassVar[tuple[str, ...]] = ()
+    citation: ClassVar[str] = (
+        "Liu, Ting & Zhou (2008), Isolation Forest, ICDM; safety cage, arXiv:2609.13514"
+    )
+
+    components: int = attrs.field(default=30, validator=[instance_of(int), ge(1)])
+    trees: int = attrs.field(default=100, validator=[instance_of(int), ge(1)])
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        from sklearn.ensemble import IsolationForest
+
+        batch = context.batch(context.rng.permutation(len(context.X))[:_MOST_ROWS])
+        values = self._values(batch)
+        weights = self._weights(batch)
+        pca = PCA.fit(values * weights, self.components)
+        # Unit scores: scikit-learn takes a range under 1e-7 for a constant.
+        projection = weights[:, None] * pca.loadings / np.sqrt(pca.variances)
+        mean = values.mean(axis=0)
+        forest = IsolationForest(
+            n_estimators=self.trees, random_state=int(context.rng.integers(2**31))
+        ).fit((values - mean) @ projection)
+        return {
+            "mean": mean,
+            "projection": projection,
+            "forest": Trees.from_isolation_forest(forest).state(),
+        }
+
+    def prepare(self, state: sc.State) -> sc.State:
+        return {**state, "trees": Trees(**state["forest"])}
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        scores = (self._values(batch) - state["mean"]) @ state["projection"]
+        return np.asarray(np.exp2(-state["trees"].predict(scores)[:, 0]))
+
+    def _values(self, batch: sc.Batch) -> sc.Array:
+        return batch.X
+
+    def _weights(self, batch: sc.Batch) -> sc.Array:
+        """What each column of the values is multiplied by before the components are found."""
+        return 1 / spread(self._values(batch))
+
+
+@attrs.frozen(kw_only=True)
+class ShapForest(_Isolation):
+    """Isolation Forest on the SHAP values of a ridge surrogate, as a median over outputs.
+
+    The surrogate imitates the model's own standardised predictions, so it needs no labels. Its
+    SHAP values are ``coefficients * (x - mean)``. They are not standardised afterwards, since
+    that would cancel the coefficients.
+    """
+
+    meaning: ClassVar[str] = "the spectrum is unusual in the features that the model relies on"
+
+    def _weights(self, batch: sc.Batch) -> sc.Array:
+        scale = spread(batch.X)
+        surrogate = RidgeSystem(batch.X / scale, _SURROGATE_PENALTY, overwrite=True)
+        coefficients, _ = surrogate.solve(batch.prediction / spread(batch.prediction))
+        median = np.median(coefficients, axis=1)
+        # Outputs that mirror each other, like the two shares of a mixture, cancel in the median.
+        if np.abs(median).max() <= 1e-6 * np.abs(coefficients).max():
+            median = np.median(np.abs(coefficients), axis=1)
+        return np.asarray(median / scale)
+
+
+@attrs.frozen(kw_only=True)
+class InputForest(_Isolation):
+    """Isolation Forest on the standardised inputs."""
+
+    meaning: ClassVar[str] = "the spectrum is unlike the training spectra"
+
+
+@attrs.frozen(kw_only=True)
+class PredictionForest(_Isolation):
+    """Isolation Forest on the standardised predictions."""
+
+    meaning: ClassVar[str] = "the prediction is unlike those for the training spectra"
+
+    def _values(self, batch: sc.Batch) -> sc.Array:
+        return batch.prediction

@@ -1,0 +1,82 @@
+"""Gradient boosting by either library, with the same settings, returned as stored trees."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import spectracage as sc
+from spectracage.numerics import Trees
+
+#: A column to predict, with the quantile to fit, or None for the mean.
+Task = tuple[sc.Array, float | None]
+
+_DEPTH = 4
+_BINS = 31
+_FEATURE_SHARE = 0.5
+_TOTAL_RATE = 4.0  # trees × learning rate
+
+
+def _leaf_rows(rows: int) -> int:
+    return int(np.clip(rows // 8, 2, 40))
+
+
+def _rate(trees: int) -> float:
+    return min(_TOTAL_RATE / trees, 0.5)
+
+
+def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int, seed: int) -> Trees:
+    try:
+        import lightgbm
+    except (ImportError, OSError) as error:
+        raise sc.PluginError(
+            f"uq-cqr cannot load LightGBM: {error}. Repair it, or use scikit-learn's boosting "
+            'with {"name": "uq-cqr", "booster": "scikit-learn"}.'
+        ) from error
+
+    settings = {
+        "learning_rate": _rate(trees),
+        "max_depth": _DEPTH,
+        "num_leaves": 2**_DEPTH,
+        "min_data_in_leaf": _leaf_rows(len(features)),
+        "max_bin": _BINS,
+        "feature_fraction": _FEATURE_SHARE,
+        "feature_pre_filter": False,
+        "seed": seed,
+        "num_threads": 1,  # the same trees on every machine
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    table = lightgbm.Dataset(features, tasks[0][0], params=settings, free_raw_data=False)
+    boosters = []
+    for target, quantile in tasks:
+        loss = {"objective": "quantile", "alpha": quantile} if quantile else {"objective": "l2"}
+        table.set_label(target)
+        boosters.append(lightgbm.train(settings | loss, table, trees, keep_training_booster=True))
+    return Trees.from_lightgbm(boosters)
+
+
+def _scikit_learn(features: sc.Array, tasks: Sequence[Task], trees: int, seed: int) -> Trees:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    return Trees.from_histogram_boosting(
+        [
+            HistGradientBoostingRegressor(
+                loss="quantile" if quantile else "squared_error",
+                quantile=quantile,
+                learning_rate=_rate(trees),
+                max_iter=trees,
+                max_depth=_DEPTH,
+                min_samples_leaf=_leaf_rows(len(features)),
+                max_bins=_BINS,
+                max_features=_FEATURE_SHARE,
+                early_stopping=False,
+                random_state=seed,
+            ).fit(features, target)
+            for target, quantile in tasks
+        ]
+    )
+
+
+BOOSTERS = {"lightgbm": _lightgbm, "scikit-learn": _scikit_learn}
