@@ -115,10 +115,12 @@ class Job:
     def one(self, row: Dataset) -> Explanation:
         x = row.X[0]
         sigma = None if row.sigma is None else row.sigma.reshape(-1)
-        rng = np.random.default_rng(self.seed)
-        query = Query(x, sigma, row.axis, self.background, rng, row.blocks, self.of, [*self.notes])
+        prediction = _finite(predict(self.model, row.X), near=False)[0]
+        named = len(self.output_names or ()) == len(prediction)
+        names = output_labels(self.output_names if named else None, len(prediction))
+        rng, notes = np.random.default_rng(self.seed), [*self.notes]
+        query = Query(x, sigma, row.axis, self.background, rng, row.blocks, self.of, notes, names)
         watched = _Watched(self.model, query, self.envelope)
-        prediction = watched.checked(row.X)[0]
         answer = self.explainer.plugin.explain(watched, query)
         expected = (len(x), len(prediction))
         if not isinstance(answer, Explanation) or answer.values.shape != expected:
@@ -127,7 +129,6 @@ class Job:
                 f"The explainer {self.explainer.name!r} must return an Explanation with values of "
                 f"shape {expected}, got {got}."
             )
-        names = self.output_names if len(self.output_names or ()) == len(prediction) else None
         explanation = attrs.evolve(
             answer,
             method=self.explainer.name,
@@ -137,7 +138,7 @@ class Job:
             axis=row.axis,
             axis_unit=row.axis_unit,
             feature_names=feature_labels(row),
-            output_names=output_labels(names, len(prediction)),
+            output_names=names,
             model_rows=watched.rows,
             notes=(*query.notes, *answer.notes),
         )
@@ -155,17 +156,6 @@ class _Watched:
     inside: list[Array] = attrs.field(factory=list)
     magnitude: list[Array] = attrs.field(factory=list)
 
-    def checked(self, X: Array) -> Array:
-        prediction = predict(self.model, X)
-        if not np.isfinite(prediction).all():
-            bad = int((~np.isfinite(prediction).all(axis=1)).sum())
-            what = f"{bad} of {len(X)} probes near x" if self.rows else "the spectrum x itself"
-            raise ModelError(
-                f"The model returned NaN or infinity for {what}. It must be finite wherever it is "
-                "probed: check its input range, or use a smaller sigma."
-            )
-        return prediction
-
     def predict(self, X: Array) -> Array:
         X = np.asarray(X)
         self.rows += len(X)
@@ -174,7 +164,13 @@ class _Watched:
             steps = np.abs(X - self.query.x)[:, noisy] / self.query.sigma[noisy]
             self.magnitude.append(steps.max(axis=1, initial=0))
             self.inside.append(self.envelope.holds(X))
-        return self.checked(X)
+        prediction, outputs = predict(self.model, X), len(self.query.output_names)
+        if prediction.shape[1] != outputs:
+            raise ModelError(
+                f"The model returned {outputs} output(s) for x, but shape {prediction.shape} for "
+                f"{len(X)} probes. It must return (rows, {outputs}) for a batch of any size."
+            )
+        return _finite(prediction, near=True)
 
     def annotate(self, explanation: Explanation) -> Explanation:
         if self.envelope is None or not self.inside:
@@ -192,6 +188,17 @@ class _Watched:
             in_distribution_up_to=up_to,
             notes=(*explanation.notes, note),
         )
+
+
+def _finite(prediction: Array, *, near: bool) -> Array:
+    if not np.isfinite(prediction).all():
+        bad = int((~np.isfinite(prediction).all(axis=1)).sum())
+        what = f"{bad} of {len(prediction)} probes near x" if near else "the spectrum x itself"
+        raise ModelError(
+            f"The model returned NaN or infinity for {what}. It must be finite wherever it is "
+            "probed: check its input range, or use a smaller sigma."
+        )
+    return prediction
 
 
 def _summary(each: list[Explanation], data: Dataset) -> Explanation:

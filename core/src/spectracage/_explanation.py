@@ -34,6 +34,8 @@ class Query:
     of : "prediction" or "risk"
     notes
         Sentences for the user. An explainer may append to them.
+    output_names
+        One for each output, or none.
     """
 
     x: Array
@@ -44,6 +46,7 @@ class Query:
     blocks: Array | None = None
     of: str = "prediction"
     notes: list[str] = attrs.field(factory=list)
+    output_names: tuple[str, ...] = ()
 
     @cached_property
     def sigma(self) -> Array:

@@ -1,0 +1,182 @@
+"""What produced an output: its change along the way from ordinary spectra nearby."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import spectracage as sc
+from spectracage.numerics import spread
+from spectracage_perturb_c import _options
+from spectracage_perturb_c._prober import Prober
+from spectracage_perturb_c._width import choose_epsilon
+from spectracage_perturb_c._windows import Windows, chunks
+
+_EPSILON = 3.0
+_SURVEY_ROWS = 200
+_PATH = np.linspace(0, 1, 17)
+_SIDES = np.array([-0.5, 0.5])
+#: A gap above this share of the values' total size makes them rough.
+_WIDE_GAP = 0.25
+
+
+def _as_references(given: Any) -> int | sc.Array:
+    if np.ndim(given) == 0:
+        if not _options.is_count(given):
+            raise sc.ConfigError(f"references must be a count or rows of spectra, got {given!r}.")
+        return int(given)
+    return sc.Dataset(np.atleast_2d(given)).X
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Contrast:
+    """Split ``f(x) - mean f(b)`` among windows, for reference spectra b.
+
+    With windows ``p_m`` that sum to one, ``values[m]`` is the mean over b of
+    ``∫ ∇f(b + t(x - b)) · p_m (x - b) dt``, by central differences in a few stretches of the
+    path. What these miss of a stretch's change is shared out in proportion to their sizes, and
+    reported as the array ``gap``, ``(outputs,)``. Other arrays: ``baseline``, the mean ``f(b)``;
+    ``error``, the standard error over references; ``references``, ``(r, features)``, and ``used``,
+    ``(r, outputs)``, which says for which outputs each one served.
+
+    Parameters
+    ----------
+    references
+        How many to take for each output: the background rows nearest to x among those whose
+        output is unremarkable. Or the rows themselves.
+    output
+        Choose references for this output alone, and use them for all. It saves model rows.
+    steps : stretches of each path
+    epsilon, fwhm : the window's width, as for ``PerturbC``; ``epsilon`` is 3 by default
+    refine : make the stretches short where the output changes fast
+    """
+
+    api_version: ClassVar[int] = 1
+
+    references: int | sc.Array = attrs.field(default=16, converter=_as_references)
+    output: int | str | None = None
+    steps: int = attrs.field(default=2, validator=_options.at_least(1))
+    epsilon: float | str | None = attrs.field(default=None, validator=_options.width)
+    fwhm: float | None = attrs.field(default=None, validator=_options.positive)
+    refine: bool = attrs.field(default=True, validator=_options.one_of(True, False))
+
+    def __attrs_post_init__(self) -> None:
+        if self.epsilon is not None and self.fwhm is not None:
+            raise sc.ConfigError("Give the width as epsilon or as fwhm, not both.")
+
+    def explain(self, model: sc.Model, query: sc.Query) -> sc.Explanation:
+        windows = Windows.of(query, choose_epsilon(query, self.epsilon, _EPSILON), self.fwhm)
+        prediction = model.predict(query.x[None])[0]
+        references, used = self._choose(model, query, prediction)
+        weights = used / used.sum(axis=0)
+        values, squares = np.zeros((2, len(query.x), len(prediction)))
+        baseline, gap = np.zeros((2, len(prediction)))
+        for done, (reference, weight) in enumerate(zip(references, weights, strict=True), 1):
+            start, shares, missed = self._integrate(model, query.x, reference, windows, weight > 0)
+            values += weight * shares
+            squares += weight * np.square(shares)
+            baseline += weight * start
+            gap += weight * missed
+            sc.progress("Following paths", done, len(references))
+        variance = np.maximum(squares - np.square(values), 0) / np.maximum(used.sum(axis=0) - 1, 1)
+        _comment(query, values, gap, prediction - baseline)
+        arrays = {"error": np.sqrt(variance), "baseline": baseline, "gap": gap}
+        arrays |= {"references": references, "used": used}
+        return sc.Explanation(values, "perturb-c.contrast", arrays, {"label": "contribution"})
+
+    def _choose(
+        self, model: sc.Model, query: sc.Query, prediction: sc.Array
+    ) -> tuple[sc.Array, sc.Array]:
+        """The references, and a mask ``(references, outputs)`` of what each one serves."""
+        if not isinstance(self.references, int):
+            rows = self.references
+            if rows.shape[1] != len(query.x) or not len(rows) or not np.isfinite(rows).all():
+                raise sc.DataError(
+                    f"references must be finite spectra of {len(query.x)} features, like x, "
+                    f"got shape {rows.shape} with {(~np.isfinite(rows)).sum()} missing values."
+                )
+            return rows, np.ones((len(rows), len(prediction)), dtype=bool)
+        if query.background is None:
+            raise sc.DataError(
+                "perturb-c.contrast compares x with other spectra, and there are none. "
+                "Give background spectra, or the rows to compare with as references."
+            )
+        judged = np.arange(len(prediction))
+        if self.output is not None:
+            names = query.output_names or [str(index) for index in judged]
+            judged[:] = _options.output_index(self.output, names)
+        return _nearest_ordinary(model, query.x, query.background, self.references, judged)
+
+    def _integrate(
+        self, model: sc.Model, x: sc.Array, start: sc.Array, windows: Windows, serves: sc.Array
+    ) -> tuple[sc.Array, sc.Array, sc.Array]:
+        """``f(start)``, each window's share of ``f(x) - f(start)``, and the gap that was closed."""
+        way = x - start
+        edges = np.linspace(0, 1, self.steps + 1)
+        if self.refine and self.steps > 1:
+            edges = _even_change(edges, model.predict(start + _PATH[:, None] * way)[:, serves])
+        at_edges = model.predict(np.vstack([start + edges[:-1, None] * way, x]))
+        shares, gap = np.zeros((len(x), len(serves))), np.zeros(len(serves))
+        for low, high, change in zip(edges, edges[1:], np.diff(at_edges, axis=0), strict=False):
+            middle, move = start + (low + high) / 2 * way, (high - low) * way / windows.total
+            _, sides = Prober(model, middle, windows, np.ones(len(x)), move).respond(_SIDES)
+            found = sides[:, 1] - sides[:, 0]
+            missed = change - found.sum(axis=0)
+            # Where a step of the model fell between the probes, only the move itself is known.
+            size = np.where(found.any(axis=0), np.abs(found), np.abs(move)[:, None])
+            shares += found + missed * size / np.maximum(size.sum(axis=0), np.finfo(float).tiny)
+            gap += missed
+        return at_edges[0], shares, gap
+
+
+def _nearest_ordinary(
+    model: sc.Model, x: sc.Array, background: sc.Array, count: int, judged: sc.Array
+) -> tuple[sc.Array, sc.Array]:
+    """For each output, the nearest rows whose ``judged`` output is in the background's mid half."""
+    survey = background[:: -(-len(background) // _SURVEY_ROWS)]
+    outputs, scale = model.predict(survey)[:, judged], spread(survey)
+    low = np.quantile(outputs, 0.25, axis=0, method="lower")
+    high = np.quantile(outputs, 0.75, axis=0, method="higher")
+    distance = np.concatenate(
+        [
+            np.square((background[part] - x) / scale).sum(axis=1)
+            for part in chunks(*background.shape)
+        ]
+    )
+    order = np.argsort(np.where(distance > 0, distance, np.inf), kind="stable")
+    ordinary = np.zeros((0, len(judged)), dtype=bool)
+    while len(ordinary) < len(order) and ordinary.sum(axis=0).min() < count:
+        rows = order[len(ordinary) : len(ordinary) + 4 * count]
+        outputs = model.predict(background[rows])[:, judged]
+        ordinary = np.vstack([ordinary, (low <= outputs) & (outputs <= high)])
+    ordinary[:, ~ordinary.any(axis=0)] = True  # rounding can exclude every row of a constant output
+    used = ordinary & (ordinary.cumsum(axis=0) <= count)
+    kept = np.flatnonzero(used.any(axis=1))
+    return background[order[kept]], used[kept]
+
+
+def _even_change(edges: sc.Array, outputs: sc.Array) -> sc.Array:
+    """Move the edges so that each stretch holds about as much of the outputs' travel."""
+    travel = np.abs(np.diff(outputs, axis=0))
+    travel = (travel / np.maximum(travel.sum(axis=0), np.finfo(float).tiny)).mean(axis=1)
+    covered = np.concatenate([[0], np.cumsum(travel + 0.1 / len(travel))])
+    return np.asarray(np.interp(edges, covered / covered[-1], _PATH))
+
+
+def _comment(query: sc.Query, values: sc.Array, gap: sc.Array, change: sc.Array) -> None:
+    size = np.abs(values).sum(axis=0)
+    if not size.any():
+        _options.caution(
+            query,
+            "The output is the same for x and its references, so there is nothing to explain.",
+        )
+        return
+    worst = float((np.abs(gap[size > 0]) / size[size > 0]).max())
+    total = f"{change[0]:+.3g}, the" if len(change) == 1 else "each output's"
+    rough = " They are rough: more steps would narrow it." if worst > _WIDE_GAP else ""
+    query.notes.append(
+        f"The values add up to {total} difference from the references, after a gap of "
+        f"{worst:.1%} of their total size was shared out among them.{rough}"
+    )

@@ -1,0 +1,166 @@
+"""PERTURB-c: the response of a model to noise-sized bumps along a spectrum."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import spectracage as sc
+from spectracage_perturb_c import _curves, _options, _slopes
+from spectracage_perturb_c._prober import Prober
+from spectracage_perturb_c._tolerance import Spec, Tolerance
+from spectracage_perturb_c._width import choose_epsilon
+from spectracage_perturb_c._windows import DEFAULT_EPSILON, Windows
+
+CITATION = (
+    "PERTURB-c: Correlation Aware Perturbation Explainability for Regression Techniques to "
+    "Understand Retrieval Black-boxes"
+)
+
+_NODES, _MOST_NODES, _GRID = 6, 200, 65
+_DRAWS = {1: 50, 2: 2000}
+
+
+@attrs.frozen(kw_only=True)
+class PerturbC:
+    """For each centre m, the response ``R(ξ) = f(x + ξ·w_m) - f(x)`` to ``ξ ~ N(0, σ_m²)``.
+
+    ``values`` is ``σ_m · E[ξR] / E[ξ²]``, the change in output per σ. The arrays ``error``,
+    ``nonlinearity``, ``draws_needed`` and ``draws_needed_paper`` are ``(features, outputs)`` too.
+    Tier 2 adds ``steps``, ``(k,)`` in σ, and ``response`` and its ``gradient`` per σ,
+    ``(features, k, outputs)``.
+
+    Parameters
+    ----------
+    tier : 1 for slopes, 2 for whole curves
+    epsilon
+        Twice the window's FWHM, in bins: 4 by default, or ``"fit"`` to take it from the
+        correlations of the background.
+    fwhm
+        The window's FWHM in the units of the axis, in place of ``epsilon``.
+    sampling : ``"quadrature"``, or the paper's ``"random"``
+    samples
+        Evaluations per bin: by default 6 nodes or a grid of 65; if random, 50 or 2,000.
+    noise : scale a window by the σ of its ``"centre"``, or each bin by its ``"own"``
+    span : how far tier 2 reaches, in σ
+    refine
+        Let the answers steer the probes: skip straight stretches in tier 2, and use a dense grid
+        in tier 1 if the model answers in steps.
+    tolerance, relative
+        As for ``plan``. Tier 2 then adds ``limit_down`` and ``limit_up``, ``(features, outputs)``:
+        the nearest ξ, in the units of x, at which R leaves the tolerance. NaN means beyond the
+        range probed.
+    accuracy, z
+        ``draws_needed`` random draws give a slope to this share, at ``z`` standard errors.
+    """
+
+    api_version: ClassVar[int] = 1
+    citation: ClassVar[str] = CITATION
+
+    tier: int = attrs.field(default=1, validator=_options.one_of(1, 2))
+    epsilon: float | str | None = attrs.field(default=None, validator=_options.width)
+    fwhm: float | None = attrs.field(default=None, validator=_options.positive)
+    sampling: str = attrs.field(
+        default="quadrature", validator=_options.one_of("quadrature", "random")
+    )
+    samples: int | None = attrs.field(default=None, validator=_options.at_least(4))
+    noise: str = attrs.field(default="centre", validator=_options.one_of("centre", "own"))
+    span: float = attrs.field(default=4.0, validator=_options.positive)
+    refine: bool = attrs.field(default=True, validator=_options.one_of(True, False))
+    tolerance: Spec | None = None
+    relative: str | None = None
+    accuracy: float = attrs.field(default=0.1, validator=_options.positive)
+    z: float = attrs.field(default=2.0, validator=_options.positive)
+
+    def __attrs_post_init__(self) -> None:
+        if self.epsilon is not None and self.fwhm is not None:
+            raise sc.ConfigError("Give the width as epsilon or as fwhm, not both.")
+        if self.tolerance is not None:
+            Tolerance.parse(self.tolerance, self.relative)
+            if self.tier == 1:
+                raise sc.ConfigError("Limits for a tolerance come from whole curves. Set tier=2.")
+        if (self.tier, self.sampling) == (1, "quadrature") and (self.samples or 0) > _MOST_NODES:
+            raise sc.ConfigError(
+                f"Quadrature takes at most {_MOST_NODES} samples, got {self.samples}. "
+                'For more, set sampling="random" or tier=2.'
+            )
+
+    def explain(self, model: sc.Model, query: sc.Query) -> sc.Explanation:
+        sigma = query.sigma
+        if not sigma.any():
+            raise sc.DataError("sigma is zero for every feature, so nothing can be perturbed.")
+        epsilon = choose_epsilon(query, self.epsilon, DEFAULT_EPSILON)
+        scales = (sigma, None) if self.noise == "centre" else (np.ones(len(sigma)), sigma)
+        prober = Prober(model, query.x, Windows.of(query, epsilon, self.fwhm), *scales)
+        info: dict[str, Any] = {"label": "change per σ", "sampling": self.sampling}
+        info |= {"epsilon": epsilon} if self.fwhm is None else {"fwhm": self.fwhm}
+        arrays: dict[str, sc.Array] = {}
+
+        if self.tier == 2:
+            slopes, base, arrays = self._curves(prober, query.rng)
+            if self.tolerance is not None:
+                tolerance = Tolerance.parse(self.tolerance, self.relative)
+                arrays |= _limits(arrays, tolerance, base, query)
+                info["tolerance"] = str(tolerance)
+        elif self.sampling == "random":
+            draws = self._draws(prober, query.rng)
+            slopes = _slopes.from_draws(draws, prober.respond(draws)[1])
+        else:
+            slopes, stepped = _slopes.by_quadrature(prober, self.samples or _NODES, self.refine)
+            if stepped and self.refine:
+                query.notes.append("The model answers in steps, so a dense grid gave the slopes.")
+            elif stepped:
+                _options.caution(query, "The model answers in steps: few nodes give rough slopes.")
+        _warn_if_flat(slopes, query)
+        arrays |= slopes.arrays(self.accuracy, self.z)
+        kind = "perturb-c.slopes" if self.tier == 1 else "perturb-c.map"
+        return sc.Explanation(slopes.slope, kind, arrays, info, sigma=sigma)
+
+    def _draws(self, prober: Prober, rng: np.random.Generator) -> sc.Array:
+        shape = (len(prober.x), self.samples or _DRAWS[self.tier])
+        sc.require_memory(32.0 * shape[0] * shape[1], "Drawing the probes", "ask for fewer samples")
+        return rng.standard_normal(shape)
+
+    def _curves(
+        self, prober: Prober, rng: np.random.Generator
+    ) -> tuple[_slopes.Slopes, sc.Array, dict[str, sc.Array]]:
+        half = (_GRID if self.sampling == "random" else self.samples or _GRID) // 2
+        steps = np.arange(-half, half + 1) * (self.span / half)
+        if self.sampling == "random":
+            draws = np.sort(self._draws(prober, rng), axis=1)
+            base, responses = prober.respond(draws)
+            slopes = _slopes.from_draws(draws, responses)
+            curves = _curves.resample(draws, responses, steps)
+        else:
+            base, curves = _curves.trace(prober, steps, self.refine)
+            slopes = _slopes.on_grid(steps, curves)
+        gradient = np.gradient(curves, self.span / half, axis=1)
+        return slopes, base, {"steps": steps, "response": curves, "gradient": gradient}
+
+
+def _limits(
+    arrays: dict[str, sc.Array], tolerance: Tolerance, base: sc.Array, query: sc.Query
+) -> dict[str, sc.Array]:
+    below, above = tolerance.around(base)
+    down, up = _curves.limits(arrays["steps"], arrays["response"], below, above)
+    if free := int((np.isnan(down) & np.isnan(up)).all(axis=1).sum()):
+        query.notes.append(
+            f"For {free} of {len(down)} bins the limits of {tolerance} are beyond the range probed."
+        )
+    sigma = query.sigma[:, None]
+    return {"limit_down": down * sigma, "limit_up": up * sigma, "below": below, "above": above}
+
+
+def _warn_if_flat(slopes: _slopes.Slopes, query: sc.Query) -> None:
+    flat = ~(slopes.slope.any(axis=0) | slopes.scatter.any(axis=0))
+    if flat.any():
+        names = query.output_names or [str(index) for index in range(len(flat))]
+        which = ", ".join(np.array(names)[flat][:5])
+        _options.caution(
+            query,
+            f"Output {which} did not respond to any probe, so its zeros say nothing about which "
+            "bins matter. A piecewise-constant model, such as a forest, is flat between its "
+            'splits: use a larger sigma, or the explainer "perturb-c.contrast".',
+        )

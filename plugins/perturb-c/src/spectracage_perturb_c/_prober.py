@@ -1,0 +1,79 @@
+"""Moving a spectrum window by window, in batches of bounded size."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+import spectracage as sc
+from spectracage_perturb_c._windows import Windows, chunks
+
+#: A job of fewer batches is over before a progress bar could show.
+_LONG_JOB = 20
+
+
+@attrs.frozen(eq=False)
+class Prober:
+    """The response ``R_m(z) = f(x + z · centre_scale[m] · bin_scale · w_m) - f(x)``."""
+
+    model: sc.Model
+    x: sc.Array
+    windows: Windows
+    centre_scale: sc.Array
+    bin_scale: sc.Array | None = None
+
+    def respond(
+        self, steps: sc.Array, centres: sc.Array | None = None
+    ) -> tuple[sc.Array, sc.Array]:
+        """``f(x)``, ``(outputs,)``, and the responses, ``(centres, k, outputs)``.
+
+        ``steps`` holds the values of z: ``(k,)`` for all centres alike, or ``(centres, k)``.
+        """
+        features = len(self.x)
+        centres = np.arange(features) if centres is None else centres
+        steps = np.broadcast_to(steps, (len(centres), steps.shape[-1]))
+        moving = np.flatnonzero(self.centre_scale[centres])
+        columns = chunks(steps.shape[1], features)
+        parts = chunks(len(moving), steps.shape[1] * features) or [slice(0)]
+        responses = None
+        for done, part in enumerate(parts, 1):
+            rows = moving[part]
+            shapes = self._shapes(centres[rows])
+            for column in columns:
+                base, response = self._batch(shapes, steps[rows, column])
+                if responses is None:
+                    responses = _allocate((*steps.shape, len(base)))
+                responses[rows, column] = response
+            if len(parts) >= _LONG_JOB:
+                sc.progress("Probing", done, len(parts))
+        assert responses is not None
+        return base, responses
+
+    def _shapes(self, centres: sc.Array) -> sc.Array:
+        shapes = self.windows.at(centres)
+        shapes *= self.centre_scale[centres, None]
+        return shapes if self.bin_scale is None else shapes * self.bin_scale
+
+    def _batch(self, shapes: sc.Array, steps: sc.Array) -> tuple[sc.Array, sc.Array]:
+        # x travels in every batch, since a model's rounding may depend on the batch's size.
+        probes = np.empty((steps.size + 1, len(self.x)))
+        probes[:] = self.x
+        moved = probes[1:].reshape(*steps.shape, len(self.x))
+        centre, feature = np.nonzero(shapes)
+        if 4 * len(centre) < shapes.size:
+            change = steps[centre] * shapes[centre, feature, None]
+            moved[centre, :, feature] = change + self.x[feature, None]
+        else:
+            moved += steps[:, :, None] * shapes[:, None]
+        answers = self.model.predict(probes)
+        return answers[0], (answers[1:] - answers[0]).reshape(*steps.shape, answers.shape[1])
+
+
+def _allocate(shape: tuple[int, ...]) -> sc.Array:
+    copies = 4  # what the statistics of the responses take at their peak
+    sc.require_memory(
+        8.0 * copies * shape[0] * shape[1] * shape[2],
+        "Keeping {:,} × {:,} responses of {} outputs".format(*shape),
+        "ask for fewer samples",
+    )
+    return np.zeros(shape)

@@ -1,0 +1,118 @@
+"""Tier 1: the slope of each response, how far from straight it is, and how sure the slope is."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import attrs
+import numpy as np
+from numpy.polynomial import hermite_e
+
+import spectracage as sc
+from spectracage_perturb_c._prober import Prober
+
+#: The grid, in σ, that replaces quadrature where a response has steps.
+_STEPPED_GRID = np.linspace(-4, 4, 128)
+
+
+@attrs.frozen(eq=False)
+class Slopes:
+    """Of responses R(z) to z ~ N(0, 1), with δ = R - slope·z. Each is ``(features, outputs)``.
+
+    Attributes
+    ----------
+    slope : E[zR] / E[z²]
+    nonlinearity : Var(δ) / Var(slope·z)
+    scatter : E[z²δ²] / E[z²]², which over K is the variance of a slope from K random draws
+    error : the likely size of the slope's error
+    """
+
+    slope: sc.Array
+    nonlinearity: sc.Array
+    scatter: sc.Array
+    error: sc.Array
+
+    def arrays(self, accuracy: float, z: float) -> dict[str, sc.Array]:
+        """With the draws that give the slope to within ``accuracy``, at ``z`` standard errors."""
+        factor = (z / accuracy) ** 2
+        return {
+            "error": self.error,
+            "nonlinearity": self.nonlinearity,
+            "draws_needed": np.ceil(factor * _ratio(self.scatter, np.square(self.slope))),
+            "draws_needed_paper": np.ceil(factor * self.nonlinearity),
+        }
+
+
+def by_quadrature(prober: Prober, nodes: int, refine: bool) -> tuple[Slopes, bool]:
+    """Gauss-Hermite slopes, and whether the model answers in steps."""
+    steps, weights, highest = _gauss_hermite(nodes)
+    _, responses = prober.respond(steps)
+    slope, nonlinearity, scatter = _moments(steps, weights, responses)
+    error = np.abs(highest @ responses)
+    stepped = has_steps(responses)
+    if stepped and refine:
+        return on_grid(_STEPPED_GRID, prober.respond(_STEPPED_GRID)[1]), True
+    return Slopes(slope, nonlinearity, scatter, error), stepped
+
+
+def from_draws(steps: sc.Array, responses: sc.Array) -> Slopes:
+    """Least squares on random draws, ``(features, k)``. The error is a standard error."""
+    draws = steps.shape[1]
+    slope, nonlinearity, scatter = _moments(steps, np.full(draws, 1 / draws), responses)
+    return Slopes(slope, nonlinearity, scatter, np.sqrt(scatter / (draws - 1)))
+
+
+def on_grid(steps: sc.Array, responses: sc.Array) -> Slopes:
+    """The trapezoid rule on an even grid. The error is the change on leaving out every other."""
+    weights = np.exp(-np.square(steps) / 2)
+    slope, nonlinearity, scatter = _moments(steps, weights / weights.sum(), responses)
+    half = (weights * steps)[::2]
+    coarse = half @ responses[:, ::2] / (half @ steps[::2])
+    return Slopes(slope, nonlinearity, scatter, np.abs(slope - coarse))
+
+
+def has_steps(responses: sc.Array) -> bool:
+    """Whether most curves that move at all, sampled in rising order, also stand quite still."""
+    still = responses[:, 1:] == responses[:, :-1]
+    if not still.any():
+        return False
+    moves = ~still.all(axis=1)
+    return bool(2 * (moves & still.any(axis=1)).sum() > moves.sum())
+
+
+def _moments(
+    steps: sc.Array, weights: sc.Array, responses: sc.Array
+) -> tuple[sc.Array, sc.Array, sc.Array]:
+    def mean(factor: sc.Array, values: sc.Array) -> sc.Array:
+        return np.asarray(((weights * factor)[..., None, :] @ values)[:, 0])
+
+    power = (np.square(steps) @ weights)[..., None]
+    slope = mean(steps, responses) / power
+    residual = responses - steps[..., None] * slope[:, None]
+    offset = weights @ residual
+    np.square(residual, out=residual)
+    variance = np.maximum(weights @ residual - np.square(offset), 0)
+    step_variance = power - np.square(steps @ weights)[..., None]
+    scatter = mean(np.square(steps), residual) / np.square(power)
+    return slope, _ratio(variance, np.square(slope) * step_variance), scatter
+
+
+def _ratio(top: sc.Array, bottom: sc.Array) -> sc.Array:
+    """A flat response counts as straight, and a bent one with no slope as infinitely bent."""
+    with np.errstate(over="ignore"):
+        return np.asarray(
+            np.divide(top, bottom, out=np.where(top > 0, np.inf, 0), where=bottom > 0)
+        )
+
+
+@cache
+def _gauss_hermite(nodes: int) -> tuple[sc.Array, sc.Array, sc.Array]:
+    """Nodes, weights, and the weights that give the highest odd Hermite coefficient resolved.
+
+    The slope is the first coefficient, and its error comes from odd terms past the last one
+    resolved. That one's size stands in for them.
+    """
+    steps, weights = hermite_e.hermegauss(nodes)
+    weights /= weights.sum()
+    polynomial = hermite_e.HermiteE.basis(nodes - 1 - nodes % 2)(steps)
+    return steps, weights, weights * polynomial / np.sqrt(weights @ np.square(polynomial))

@@ -1,0 +1,89 @@
+"""Gaussian windows, and the stretches of a spectrum that they may not leave."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+import spectracage as sc
+
+DEFAULT_EPSILON = 4.0
+#: A step along the axis this many times longer than those around it is a gap.
+_GAP = 3.0
+#: Below exp(-37) a weight is lost in rounding, and only slows the arithmetic.
+_NEGLIGIBLE = 37.0
+_CHUNK_VALUES = 2**20
+
+
+def chunks(count: int, values_each: int) -> list[slice]:
+    """Split ``count`` items so that those handled together take a few megabytes."""
+    size = max(1, _CHUNK_VALUES // values_each)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def segments(features: int, axis: sc.Array | None, blocks: sc.Array | None) -> sc.Array:
+    """Number the unbroken runs of bins, ``(features,)``.
+
+    A run ends at a block boundary, at a gap, and where the axis turns back, as it does between
+    overlapping instruments. An input that is not on the axis is a run by itself.
+    """
+    breaks = np.zeros(features - 1, dtype=bool) if blocks is None else blocks[1:] != blocks[:-1]
+    if axis is not None:
+        steps = np.diff(axis)
+        breaks |= np.isnan(steps)
+        joined = np.flatnonzero(~breaks)
+        steps = steps[joined]
+        steps *= 1 if np.sign(steps).sum() >= 0 else -1
+        breaks[joined] = (steps < 0) | (steps > _GAP * _usual(np.abs(steps)))
+    return np.concatenate([[0], np.cumsum(breaks)])
+
+
+def _usual(steps: sc.Array) -> sc.Array:
+    """The median of each step and two on either side, which follows a change of resolution."""
+    last = len(steps) - 1
+    around = np.abs(np.arange(len(steps))[:, None] + np.arange(-2, 3))
+    mirrored = np.abs(last - np.abs(last - around))
+    usual = np.sort(steps[np.minimum(mirrored, last)], axis=1)[:, 2]
+    return np.where(usual > 0, usual, np.inf)
+
+
+@attrs.frozen(eq=False)
+class Windows:
+    """``w_m(j) = exp(-4 ln 2 (p_j - p_m)² / fwhm²)`` within the segment of ``m``, else 0."""
+
+    position: sc.Array
+    segment: sc.Array
+    fwhm: float
+
+    @classmethod
+    def of(cls, query: sc.Query, epsilon: float, fwhm: float | None = None) -> Windows:
+        """``fwhm`` is in the axis's units. Without it, the width is ``epsilon / 2`` bins."""
+        segment = segments(len(query.x), query.axis, query.blocks)
+        if fwhm is None:
+            return cls(np.arange(len(segment), dtype=float), segment, epsilon / 2)
+        if query.axis is None:
+            raise sc.ConfigError(
+                "fwhm is in the units of the axis, and these spectra have no axis. "
+                "Give axis, or set the width in bins with epsilon."
+            )
+        return cls(np.nan_to_num(query.axis), segment, fwhm)
+
+    @classmethod
+    def single(cls, features: int) -> Windows:
+        """Windows of one bin each."""
+        return cls(np.zeros(features), np.arange(features), 1.0)
+
+    def at(self, centres: sc.Array) -> sc.Array:
+        """The windows around these bins, ``(centres, features)``."""
+        exponent = np.square((self.position - self.position[centres, None]) / self.fwhm)
+        exponent *= -4 * np.log(2)
+        near = (exponent > -_NEGLIGIBLE) & (self.segment == self.segment[centres, None])
+        return np.asarray(np.exp(exponent, where=near, out=np.zeros_like(exponent)))
+
+    @cached_property
+    def total(self) -> sc.Array:
+        """The sum of all windows at each bin. Divided by it, they sum to one."""
+        bins = np.arange(len(self.segment))
+        return np.concatenate([self.at(bins[p]).sum(axis=1) for p in chunks(len(bins), len(bins))])
