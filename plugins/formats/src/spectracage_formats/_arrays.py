@@ -1,0 +1,90 @@
+"""From named arrays, as in an npz, HDF5 or MATLAB file, to tables."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import spectracage as sc
+
+from spectracage_formats._cells import text
+from spectracage_formats._table import Table, positions
+
+_AXIS = re.compile(r"wave|axis|lambda|freq|shift|energy|(?<![a-z])(wl|wn|wvl|nm)s?(?![a-z])", re.I)
+_LABELS = re.compile(r"name|label|column|items|features|targets", re.I)
+_ROW_LABELS = re.compile(r"sample|row|obj", re.I)
+_SYNONYMS = {"feature": "x", "features": "x", "spectra": "x", "target": "y", "targets": "y"}
+
+
+def tables_of_arrays(arrays: Mapping[str, sc.Array], file: str) -> list[Table]:
+    """One table for each vector and matrix. A vector that labels a matrix becomes its header."""
+    usable = {
+        name: array.ravel() if array.ndim == 2 and 1 in array.shape[1:] else array
+        for name, array in arrays.items()
+        if array.ndim in (1, 2) and array.size and array.dtype.kind in "fiubUSOV"
+    }
+    if all(array.ndim == 1 and not array.dtype.names for array in usable.values()):
+        usable = _with_lone_spectra(usable)
+    tables, headers = [], set()
+    for name, array in usable.items():
+        header = None
+        if array.ndim == 2:
+            header = _header(name, array.shape[1], usable)
+            if not header and (header := _header(name, len(array), usable, axis_only=True)):
+                array = array.T
+        headers.add(header)
+        tables.append((name, _table(name, array, file, usable[header] if header else None)))
+    return [table for name, table in tables if name not in headers]
+
+
+def closeness(first: str, second: str) -> int:
+    """How many words two names share, as ``X_test`` and ``y_test`` do."""
+    return len(words(first) & words(second))
+
+
+def words(name: str) -> set[str]:
+    parts = re.findall(r"^[xy](?=train|test|cal|val)|[^\W_]+", name.lower())
+    return {_SYNONYMS.get(part, part) for part in parts}
+
+
+def leaf(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _with_lone_spectra(vectors: dict[str, sc.Array]) -> dict[str, sc.Array]:
+    """In a file of vectors alone, those as long as its axis are spectra."""
+    lengths = {len(vector) for name, vector in vectors.items() if _AXIS.search(leaf(name))}
+    return {
+        name: vector[None] if len(vector) in lengths and not _AXIS.search(leaf(name)) else vector
+        for name, vector in vectors.items()
+    }
+
+
+def _header(
+    matrix: str, length: int, arrays: Mapping[str, sc.Array], axis_only: bool = False
+) -> str | None:
+    def fits(name: str) -> bool:
+        folder = name.removesuffix(leaf(name))
+        has_own = any(a.ndim == 2 and other.startswith(folder) for other, a in arrays.items())
+        is_text = arrays[name].dtype.kind in "USO" and not axis_only
+        return (
+            (matrix.startswith(folder) or not has_own)
+            and len((words(name) | words(matrix)) & {"x", "y"}) < 2
+            and not _ROW_LABELS.search(leaf(name))
+            and bool(_AXIS.search(leaf(name)) or (is_text and _LABELS.search(leaf(name))))
+        )
+
+    vectors = [name for name, array in arrays.items() if array.shape == (length,) and fits(name)]
+    return max(vectors, key=lambda name: closeness(name, matrix), default=None)
+
+
+def _table(name: str, array: sc.Array, file: str, header: sc.Array | None) -> Table:
+    name = name.removesuffix("/data")
+    if array.dtype.names:
+        header = np.array(array.dtype.names)
+    elif array.ndim == 1:
+        header = np.array([leaf(name)])
+    frame = pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False), copy=False)
+    columns = positions(frame.shape[1]) if header is None else tuple(map(text, header))
+    title = f"{name!r} in {file}"
+    return Table(name, title, columns, frame, has_header=header is not None, is_array=True)

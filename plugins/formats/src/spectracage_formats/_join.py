@@ -1,0 +1,106 @@
+"""Matching the rows of another sheet, array or file to the spectra."""
+
+from __future__ import annotations
+
+import re
+
+import attrs
+import numpy as np
+import pandas as pd
+import spectracage as sc
+
+from spectracage_formats._cells import listing, text
+from spectracage_formats._select import by_name, guess_id
+from spectracage_formats._table import Table
+
+UNMATCHED = -1
+
+
+@attrs.frozen(eq=False)
+class Join:
+    """Rows of ``side`` for blocks of ``main``: by id where both have one, else in their order."""
+
+    main: Table
+    side: Table
+    main_key: int | None = None
+    side_key: int | None = None
+    row_of_key: dict[str, int] = attrs.Factory(dict)
+
+    @classmethod
+    def of(cls, main: Table, side: Table, main_id: int | None, used: list[int]) -> Join:
+        keys = _key_columns(main, side, main_id, used)
+        if keys is None:
+            return cls(main, side)
+        main_keys, side_keys = _keys(main.head, keys[0]), _keys(side.head, keys[1])
+        values = side.head.iloc[:, used].to_numpy(object)
+        row_of_key: dict[str, int] = {}
+        for row, key in enumerate(side_keys):
+            first = row_of_key.setdefault(key, row) if key else row
+            if list(map(text, values[first])) == list(map(text, values[row])):
+                continue
+            if main.name and main_keys == side_keys:  # Repeats, listed alike on both sheets.
+                return cls(main, side)
+            places = " and ".join(side.where(side.head.index[at]) for at in (first, row))
+            raise sc.DataError(
+                f"{side.title} gives id {key!r} different values, in {places}. Keep one of them."
+            )
+        return cls(main, side, *keys, row_of_key)
+
+    def __str__(self) -> str:
+        if self.main_key is None or self.side_key is None:
+            return f"joined: {self.side.title}, row by row (no id is shared)"
+        return f"joined: {self.side.title}, by {self.side.label(self.side_key)}"
+
+    def rows(self, block: pd.DataFrame, start: int) -> pd.DataFrame:
+        """One row of ``side`` for each row of the block. A blank one has the index UNMATCHED."""
+        if self.main_key is None:
+            found = np.arange(start, start + len(block))
+            found[found >= len(self.side.head)] = UNMATCHED
+        else:
+            keys = _keys(block, self.main_key)
+            found = np.array([self.row_of_key.get(key, UNMATCHED) for key in keys], dtype=int)
+        return self.side.head.reindex(np.where(found < 0, UNMATCHED, self.side.head.index[found]))
+
+    def require_complete(self, rows: int, matched: int) -> None:
+        if self.main_key is None and rows != len(self.side.head):
+            raise sc.DataError(
+                f"{self.main.title} has {rows:,} rows and {self.side.title} has "
+                f"{len(self.side.head):,}, so they cannot be matched in order. Give both an id "
+                "column with the same name, or set `transpose` if each spectrum is a column."
+            )
+        if self.main_key is not None and not matched:
+            ours = listing(_keys(self.main.head, self.main_key), most=3)
+            raise sc.DataError(
+                f"No id in {self.main.title} ({ours}) is in {self.side.title} "
+                f"({listing(self.row_of_key, most=3)}). Name the shared column with `id`."
+            )
+
+
+def _key_columns(
+    main: Table, side: Table, main_id: int | None, used: list[int]
+) -> tuple[int, int] | None:
+    if main.is_array and side.is_array:
+        return None
+    side_id = guess_id(side, used)
+    if main.has_header and side.has_header:
+        if main_id is not None and (same := by_name(side, main.columns[main_id])):
+            return main_id, same[0]
+        if side_id is not None and (same := by_name(main, side.columns[side_id])):
+            return same[0], side_id
+    if main_id is not None and side_id is not None:
+        return main_id, side_id
+    shared = [name for name in side.columns if name and by_name(main, name)]
+    if shared and main.has_header and side.has_header:
+        ours, theirs = by_name(main, shared[0])[0], by_name(side, shared[0])[0]
+        if _keys(main.head, ours) != _keys(side.head, theirs)[: len(main.head)]:
+            raise sc.DataError(
+                f"{main.title} and {side.title} both have {shared[0]!r}, but not in the same "
+                "order. Name the column to join them by with `id`."
+            )
+    return None
+
+
+def _keys(frame: pd.DataFrame, column: int) -> list[str]:
+    """A spreadsheet turns the id 007 into 7, and pandas turns 7 into 7.0."""
+    labels = map(text, frame.iloc[:, column])
+    return [re.sub(r"^0*(\d+)(\.0)?$", r"\1", label) for label in labels]

@@ -1,0 +1,70 @@
+"""What the user says about a file."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, TypedDict
+
+import spectracage as sc
+from numpy.typing import ArrayLike
+
+PathLike = str | os.PathLike[str]
+Column = str | int
+Columns = Column | Sequence[Column]
+
+
+class Options(TypedDict, total=False):
+    """The keywords of ``read``, which describes them."""
+
+    target: Columns | None
+    group: Column | None
+    id: Column | None
+    features: Columns | None
+    where: Mapping[str, object] | str | Sequence[str] | None
+    targets_from: PathLike | None
+    sigma: PathLike | ArrayLike | None
+    axis: PathLike | ArrayLike | None
+    expect: Sequence[str] | None
+    sheet: str | None
+    header: int | None
+    transpose: bool | None
+    decimal: Literal[".", ","] | None
+
+
+def check(options: Options) -> None:
+    if unknown := options.keys() - Options.__optional_keys__:
+        valid = ", ".join(Options.__annotations__)
+        raise sc.ConfigError(f"Unknown option {min(unknown)!r} for reading. Valid: {valid}.")
+    if (decimal := options.get("decimal")) not in (None, ".", ","):
+        raise sc.ConfigError(f"`decimal` must be '.' or ',', got {decimal!r}.")
+    if (options.get("header") or 0) < 0:
+        raise sc.ConfigError("`header` is a line number, from 1, or 0 if there is no header.")
+
+
+def selectors(columns: Columns | None) -> list[str]:
+    if columns is None:
+        return []
+    many = isinstance(columns, Iterable) and not isinstance(columns, str)
+    return [str(column).strip() for column in (columns if many else [columns])]  # type: ignore[union-attr]
+
+
+def conditions(options: Options) -> dict[str, list[str]]:
+    """The ``where`` option, as the values allowed in each column."""
+    where = options.get("where")
+    if isinstance(where, Mapping):
+        return {
+            column: list(map(str, value)) if isinstance(value, list | tuple | set) else [str(value)]
+            for column, value in where.items()
+        }
+    allowed: dict[str, list[str]] = {}
+    for condition in selectors(where):
+        column, equals, value = condition.partition("=")
+        if not equals:
+            raise sc.ConfigError(f"`where` must be column=value, got {condition!r}.")
+        allowed.setdefault(column.strip(), []).append(value.strip())
+    return allowed
+
+
+def named_columns(options: Options) -> list[str]:
+    """The columns that the user named for anything but the spectrum."""
+    roles = options.get("target"), options.get("group"), options.get("id")
+    return [name for role in roles for name in selectors(role)] + list(conditions(options))

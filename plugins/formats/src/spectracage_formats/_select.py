@@ -1,0 +1,123 @@
+"""Finding columns by name, position, range or pattern."""
+
+import difflib
+import re
+from collections import Counter
+from fnmatch import fnmatchcase
+
+import spectracage as sc
+
+from spectracage_formats._cells import fold, is_number, listing, text
+from spectracage_formats._table import Table
+
+_ID = re.compile(r"(sample|specimen|spectrum|object|scan|file)?(ids?|names?|no\.?|number|code)?")
+_INDEX = re.compile(r"|unnamed:0|indexlevel0|index|\.\.\.1")
+_NUMBERS = re.compile(r"(-?\d*\.?\d*)\s*(:|(?<=\d)-|–)\s*(-?\d*\.?\d*)")
+
+
+def by_name(table: Table, name: str) -> list[int]:
+    """The column with this name, or failing that with this name in another case or spacing."""
+    found = [i for i, column in enumerate(table.columns) if column == text(name)]
+    return found or [i for i, column in enumerate(table.columns) if fold(column) == fold(name)]
+
+
+def select(table: Table, selector: str) -> list[int]:
+    """The columns that a selector means, or none."""
+    if found := by_name(table, selector):
+        require_distinct(table, found, [selector] * len(found))
+        return found
+    width = len(table.columns)
+    if re.fullmatch(r"-?\d+", selector):
+        # Among numbered columns, a number that names none is a slip, not a position.
+        is_position = not table.has_header or not any(map(is_number, table.columns))
+        return [int(selector) % width] if is_position and -width <= int(selector) < width else []
+    if match := _NUMBERS.fullmatch(selector):
+        return _between(table, *match.groups())
+    first, _, last = selector.partition(":")
+    if last and (starts := by_name(table, first)) and (ends := by_name(table, last)):
+        low, high = sorted([starts[0], ends[0]])
+        return list(range(low, high + 1))
+    pattern = selector.casefold()
+    return [i for i, column in enumerate(table.columns) if fnmatchcase(column.casefold(), pattern)]
+
+
+def split(selectors: list[str], tables: list[Table]) -> list[str]:
+    """Take a selector with commas for several, unless it is a column's name."""
+    return [
+        part.strip()
+        for selector in selectors
+        for part in (
+            [selector] if any(by_name(t, selector) for t in tables) else selector.split(",")
+        )
+        if part.strip()
+    ]
+
+
+def is_id_name(name: str) -> bool:
+    return bool(name and _ID.fullmatch(fold(name)))
+
+
+def is_index_name(name: str) -> bool:
+    """Whether this is what pandas or R call the row labels that they save."""
+    return bool(_INDEX.fullmatch(fold(name)))
+
+
+def guess_id(table: Table, taken: list[int]) -> int | None:
+    """A column named like an id, or else a first column of labels that all differ."""
+    free = [i for i in range(len(table.columns)) if i not in taken]
+    if named := [i for i in free if is_id_name(table.columns[i])]:
+        return named[0]
+    for column in free[:2]:
+        labels = [text(cell) for cell in table.head.iloc[:, column]]
+        is_label = table.holds_text(column) or is_index_name(table.columns[column])
+        if is_label and all(labels) and len(set(labels)) == len(labels):
+            return column
+    return None
+
+
+def require_distinct(table: Table, columns: list[int], names: list[str]) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            places = [str(c) for c, other in zip(columns, names, strict=True) if other == name]
+            raise sc.DataError(
+                f"{table.title} has {count} columns named {name!r} (at {', '.join(places[:5])}, "
+                "counting from 0). Rename or remove all but one."
+            )
+
+
+def not_found(option: str, selector: str, tables: list[Table]) -> sc.DataError:
+    """The error for a selector that means no column, with what there is to choose from."""
+    names = [name for table in tables for name in (*table.columns, table.name) if name]
+    near = difflib.get_close_matches(selector, dict.fromkeys(names), n=3, cutoff=0.7)
+    guess = f" Did you mean {listing(near)}?" if near else ""
+    shown = [table for table in tables if not table.is_detail][:8]
+    offers = "; ".join(f"{table.title} has {describe(table)}" for table in shown)
+    return sc.DataError(
+        f"`{option}` is {selector!r}, but there is no such column.{guess} {offers}."
+    )
+
+
+def describe(table: Table) -> str:
+    width = len(table.columns)
+    if not table.has_header:
+        return f"no header, so its columns go by position, 0 to {width - 1}"
+    large = [family.columns for family in table.families if len(family.columns) > 8][:3]
+    inside = {column for columns in large for column in columns}
+    others = listing((name for i, name in enumerate(table.columns) if i not in inside), most=20)
+    spans = [f"{table.label(columns[0])} to {table.label(columns[-1])}" for columns in large]
+    return ", ".join(filter(None, [others, *spans]))
+
+
+def _between(table: Table, low: str, mark: str, high: str) -> list[int]:
+    """Wavelengths, with both ends. Where there are none, positions: ``a:b`` stops before b."""
+    try:
+        if table.families:
+            ends = float(low or "-inf"), float(high or "inf")
+            family = table.families[0]
+            inside = (family.values >= min(ends)) & (family.values <= max(ends))
+            return [column for column, keep in zip(family.columns, inside, strict=True) if keep]
+        stop = int(high) + (mark != ":") if high else None
+        columns = list(range(len(table.columns)))
+        return columns[int(low or 0) : stop] if (stop or 0) <= len(columns) else []
+    except ValueError:
+        return []

@@ -1,0 +1,198 @@
+"""Which table and which of its columns hold the spectrum."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_formats._arrays import closeness, leaf, words
+from spectracage_formats._cells import fold, listing
+from spectracage_formats._options import Options, selectors
+from spectracage_formats._select import (
+    by_name,
+    describe,
+    is_id_name,
+    is_index_name,
+    not_found,
+    require_distinct,
+    select,
+    split,
+)
+from spectracage_formats._table import Table
+from spectracage_formats._wavelengths import Family, families
+
+_ERRORS = re.compile(r"(?<![a-z])(err(or)?s?|sigmas?|unc(ertainty)?|std|sd|noise|e)(?![a-z])", re.I)
+# The table's width is part of the name, so that another grid is never cut to fit.
+_POSITION = "column {} of {}"
+
+
+@attrs.frozen(eq=False)
+class Spectrum:
+    columns: list[int]
+    names: list[str] | None
+    axis: sc.Array | None = None
+    unit: str | None = None
+
+
+def is_named(table: Table, name: str) -> bool:
+    return bool(table.name) and fold(name.replace(".", "/")) in {
+        fold(spelling.replace(".", "/"))
+        for spelling in (table.name, leaf(table.name), f"{table.name}/data")
+    }
+
+
+def choose_table(tables: list[Table], others: list[Table], options: Options) -> Table:
+    """The table that the user names, or else the likeliest. The first wins a tie."""
+    sheet = options.get("sheet")
+    for name in [sheet] if sheet else selectors(options.get("features")):
+        if named := [table for table in tables if is_named(table, name)]:
+            return named[0]
+    if sheet:
+        offers = listing(table.name for table in tables if table.name) or "only one table"
+        raise sc.DataError(f"`sheet` is {sheet!r}, but the file has {offers}.")
+    targets = split(selectors(options.get("target")), tables + others)
+    holders = [t for t in tables + others if any(by_name(t, n) or is_named(t, n) for n in targets)]
+    expected = set(options.get("expect") or ())
+
+    def merit(table: Table) -> tuple[int, ...]:
+        is_side = any(is_named(table, name) for name in targets) or "y" in words(table.name)
+        return (
+            len(expected & set(table.columns)),
+            not (table.is_array and (is_side or _ERRORS.search(table.name))),
+            len(table.columns) > 2
+            and (bool(table.families) or not table.has_header or _is_x(table)),
+            table in holders and len(table.columns) > 8,
+            any(len(holder.head) == len(table.head) for holder in holders),
+            _is_x(table),
+            max((closeness(table.name, name) for name in targets), default=0),
+            table.head.size,
+        )
+
+    return max(tables, key=merit)
+
+
+def find_spectrum(table: Table, taken: list[int], options: Options) -> Spectrum:
+    """The spectrum's columns, none of which is ``taken`` for a target, a group or an id."""
+    wanted = split(selectors(options.get("features")), [table])
+    expected = options.get("expect")
+    names = None
+    if wanted:
+        narrowed = [name for name in wanted if by_name(table, name) or not is_named(table, name)]
+        columns = _selected(table, narrowed, taken) if narrowed else _found(table, taken, True)
+    elif expected and (known := _expected(table, expected, taken)):
+        columns, names = list(known), list(known.values())
+    else:
+        columns = _found(table, taken, _is_x(table), expected)
+    if not table.has_header:
+        return Spectrum(columns, _position_names(table, columns, expected))
+    names = names or [table.columns[column] for column in columns]
+    require_distinct(table, columns, names)
+    family = next((f for f in families(names) if 2 * len(f.columns) >= len(names)), None)
+    if family is None:
+        return Spectrum(columns, names)
+    axis = np.full(len(names), np.nan)
+    axis[family.columns] = family.values
+    return Spectrum(columns, names, axis, family.unit)
+
+
+def _is_x(table: Table) -> bool:
+    return table.is_array and "x" in words(leaf(table.name))
+
+
+def _position_names(
+    table: Table, columns: list[int], expected: Sequence[str] | None
+) -> list[str] | None:
+    width = len(table.columns)
+    names = [_POSITION.format(column, width) for column in columns]
+    is_nameless = len(columns) == width if expected is None else names != list(expected)
+    return None if is_nameless else names
+
+
+def _selected(table: Table, wanted: list[str], taken: list[int]) -> list[int]:
+    columns: dict[int, None] = {}
+    for selector in wanted:
+        found = select(table, selector)
+        if len(found) > 1:
+            found = [c for c in found if c not in taken and not _is_label(table, c)]
+        elif found and found[0] in taken:
+            raise sc.DataError(
+                f"{table.label(found[0])} is a target, group or id, so it cannot be in `features`."
+            )
+        if not found:
+            raise not_found("features", selector, [table])
+        columns |= dict.fromkeys(found)
+    return list(columns)
+
+
+def _is_label(table: Table, column: int) -> bool:
+    name = table.columns[column]
+    if table.families and column in table.families[0].columns:
+        return False
+    return is_index_name(name) or is_id_name(name) or table.holds_text(column)
+
+
+def _expected(table: Table, expected: Sequence[str], taken: list[int]) -> dict[int, str] | None:
+    """The columns that a cage was fitted on, with their names, if all of them are here."""
+    width = len(table.columns)
+    names = (
+        table.columns if table.has_header else [_POSITION.format(i, width) for i in range(width)]
+    )
+    for spell in (str, fold):
+        known = {spell(name): name for name in expected}
+        found = {i: known[spell(name)] for i, name in enumerate(names) if spell(name) in known}
+        if len(known) == len(expected) == len(set(found.values())):
+            return found
+    grid = next(iter(families(expected)), None)
+    if grid is None or len(grid.columns) < len(expected):
+        return None
+    for family in _candidates(table, taken):
+        shared = np.isin(family.values, grid.values)
+        if shared.sum() == len(expected) and not (
+            grid.is_counter and family.pattern != grid.pattern
+        ):
+            return {c: names[c] for c, keep in zip(family.columns, shared, strict=True) if keep}
+    return None
+
+
+def _candidates(table: Table, taken: list[int]) -> list[Family]:
+    """A family with a target in it is one of targets, as ``y1, y2, y3`` is."""
+    free = [family for family in table.families if set(family.columns).isdisjoint(taken)]
+    return [family for family in free if not _ERRORS.search(family.pattern)] or free
+
+
+def _found(
+    table: Table, taken: list[int], take_all: bool, expected: Sequence[str] | None = None
+) -> list[int]:
+    """The spectrum as the table itself shows it."""
+    free = [column for column in range(len(table.columns)) if column not in taken]
+    if take_all and table.is_array and not taken:
+        return free
+    if not table.has_header:
+        numeric = [c for c in free if any(table.sample[:, c] != "") and not table.holds_text(c)]
+        if numeric and all(map(table.holds_text, taken)):
+            return numeric
+    elif found := _candidates(table, taken):
+        rivals = [family for family in found if 2 * len(family.columns) > len(found[0].columns)]
+        if len(rivals) == 1:
+            return found[0].columns
+        firsts = listing(table.columns[family.columns[0]] for family in rivals)
+        if not expected:
+            raise sc.DataError(
+                f"{table.title} has several runs of columns that could be the spectrum, starting "
+                f"at {firsts}. Choose with `features`, such as {rivals[0].pattern!r}."
+            )
+    if expected and table.has_header:
+        absent = listing(name for name in expected if not by_name(table, name))
+        raise sc.DataError(
+            f"{table.title} lacks columns that the cage was fitted on: {absent}. "
+            f"It has {describe(table)}."
+        )
+    raise sc.DataError(
+        f"No spectrum was found in {table.title}, which has {describe(table)}. Name its columns "
+        "with `features`: names, a pattern ('band*') or a range ('first:last', or '0:13' for the "
+        "first 13 where there is no header)."
+    )

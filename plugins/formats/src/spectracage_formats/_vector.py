@@ -1,0 +1,52 @@
+"""A file with one number for each feature."""
+
+from pathlib import Path
+
+import numpy as np
+import spectracage as sc
+
+from spectracage_formats._cells import is_number, text
+from spectracage_formats._options import Column, PathLike
+from spectracage_formats._select import describe, is_index_name, not_found, select
+from spectracage_formats._source import open_tables
+from spectracage_formats._table import Table
+
+
+def read_vector(path: PathLike, column: Column | None = None) -> sc.Array:
+    """Read finite numbers, shape (features,), such as each feature's sigma or wavelength.
+
+    They are the file's only row or only numeric column, or else ``column``. In a file with two
+    numeric columns, the first of them the wavelengths, ``column=-1`` gives the second.
+    """
+    tables = [table.whole() for table in open_tables(Path(path))]
+    if column is not None:
+        found = [(table, c) for table in tables for c in select(table, str(column))]
+        if not found:
+            raise not_found("column", str(column), tables)
+    else:
+        found = [(table, c) for table in tables for c in _numeric_columns(table)]
+    is_row = len(tables) == 1 and len(tables[0].head) == 1
+    if not found or (len(found) > 1 and not is_row):
+        offers = "; ".join(
+            f"{t.title} has {len(t.head)} rows and {describe(t)}" for t in tables[:6]
+        )
+        raise sc.DataError(f"Expected one row or one column of numbers, but {offers}.")
+    table, columns = found[0][0], [c for _, c in found]
+    cells = table.head.iloc[:, columns].to_numpy()
+    values = table.notation.numbers(cells)
+    for row, place in np.argwhere(~np.isfinite(values))[:1]:
+        raise sc.DataError(
+            f"{table.title}, {table.where(table.head.index[row], columns[place])}: expected a "
+            f"number, got {text(cells[row, place])!r}."
+        )
+    return values.ravel()
+
+
+def _numeric_columns(table: Table) -> list[int]:
+    """A column inside the run of numbers counts too, so that a gap in a row is never skipped."""
+    numeric = [
+        column
+        for column, name in enumerate(table.columns)
+        if any(map(is_number, table.sample[:, column])) and not is_index_name(name)
+    ]
+    return list(range(numeric[0], numeric[-1] + 1)) if numeric else []
