@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from spectracage._data import Array
 
 # Keeps the factorisation alive on constant and duplicate columns, at any scale of the features.
 _LEAST_DAMPING = 1e-12
+_BLOCK = 2048
 
 
 class RidgeSystem:
@@ -33,10 +35,14 @@ class RidgeSystem:
         energy = float(np.trace(gram)) / width or 1.0
         self.penalty = max(penalty, max(damping, _LEAST_DAMPING * width) * energy)
         gram[np.diag_indices_from(gram)] += self.penalty
+        # Centring leaves the dual matrix a direction, the constant one, that α alone holds up.
+        # Lifting it changes no result, and keeps 1 / α out of the inverse.
+        self._lift = energy if self._dual else 0.0
+        if self._dual:
+            gram += self._lift
         # Only folds with more rows than there are features downdate A itself.
         self._gram = gram.copy() if rows > 2 * width else None
         self._factor = _cholesky(gram)
-        self._sensitivity: Array | None = None
 
     def solve(self, targets: Array) -> tuple[Array, Array]:
         """The weights ``(d, outputs)`` and the intercept that fit ``(n, outputs)`` targets."""
@@ -57,35 +63,64 @@ class RidgeSystem:
         Training row i moves the output at features φ by ``(1/n + (φ − mean) · G[i]) * r[i]``,
         r being its residual. At its own features, that factor is its leverage.
         """
-        if len(self.centred) > 5 * len(self.mean):
-            return _solve(self._factor, self.centred[rows].T).T
-        if self._sensitivity is None:
-            if self._dual:
-                self._sensitivity = _solve(self._factor, self.centred)
-            else:
-                self._sensitivity = _solve(self._factor, self.centred.T).T
-        return np.asarray(self._sensitivity[rows])
+        if self._dual:
+            return np.asarray(self._residual_maker[rows] @ self.centred / self.penalty)
+        return _divide(self._factor, self._whitened(rows).T, transposed=True).T
+
+    def leverages(self) -> Array:
+        """The diagonal of the hat matrix H, ``(n,)``, with the intercept's ``1/n``."""
+        total = len(self.centred)
+        if self._dual:
+            return np.asarray(1 - np.diag(self._residual_maker))
+        blocks = (self._whitened(slice(at, at + _BLOCK)) for at in range(0, total, _BLOCK))
+        return np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks]) + 1 / total
 
     def leave_out(self, rows: Array, residuals: Array) -> tuple[Array, Array]:
         """How the weights and the intercept change in a refit without these rows.
 
-        ``residuals`` are those of the ridge solution on all rows, ``(n, outputs)``.
+        ``residuals`` are those of the ridge solution on all rows, ``(n, outputs)``. The refit
+        leaves the rows k the errors ``e = (I − H_kk)⁻¹ r_k``, and moves the weights by ``−G_kᵀe``.
         """
-        total, left_out, errors = len(self.centred), self.centred[rows], residuals[rows]
+        total, errors = len(self.centred), residuals[rows]
         if self._gram is not None and len(rows) > len(self.mean):
-            kept = total - len(rows)
-            pull = left_out.sum(axis=0)
-            gram = self._gram - left_out.T @ left_out
-            gram -= np.outer(pull / kept, pull)
-            gradient = left_out.T @ errors + np.outer(pull / kept, errors.sum(axis=0))
-            weights = -_solve(_cholesky(gram), gradient)
-            offset = (pull @ weights - errors.sum(axis=0)) / kept
+            return self._downdate(self._gram, self.centred[rows], errors)
+        if self._dual:
+            maker = self._residual_maker[rows]
+            errors = np.linalg.solve(maker[:, rows], errors)
+            weights = -(self.centred.T @ (maker.T @ errors)) / self.penalty
         else:
-            sensitivity = self.sensitivity(rows)
-            hat = sensitivity @ left_out.T + 1 / total
-            errors = np.linalg.solve(np.eye(len(rows)) - hat, errors)
-            weights, offset = -sensitivity.T @ errors, -errors.sum(axis=0) / total
-        return weights, offset - self.mean @ weights
+            whitened = self._whitened(rows)
+            errors = np.linalg.solve(np.eye(len(rows)) - whitened @ whitened.T - 1 / total, errors)
+            weights = -_divide(self._factor, whitened.T @ errors, transposed=True)
+        return weights, -errors.sum(axis=0) / total - self.mean @ weights
+
+    def _downdate(self, gram: Array, left_out: Array, errors: Array) -> tuple[Array, Array]:
+        kept = len(self.centred) - len(left_out)
+        pull = left_out.sum(axis=0)  # the rows that stay have another mean
+        gram = gram - left_out.T @ left_out
+        gram -= np.outer(pull / kept, pull)
+        gradient = left_out.T @ errors + np.outer(pull / kept, errors.sum(axis=0))
+        weights = -_solve(_cholesky(gram), gradient)
+        return weights, (pull @ weights - errors.sum(axis=0)) / kept - self.mean @ weights
+
+    def _whitened(self, rows: Any) -> Array:
+        """Rows of ``W = ΦL⁻ᵀ``, where ``A = LLᵀ``, so that ``H = WWᵀ + 1/n``."""
+        if len(self.centred) > 5 * len(self.mean):  # five folds would downdate, and never ask
+            return _divide(self._factor, self.centred[rows].T).T
+        return np.asarray(self._all_whitened[rows])
+
+    @cached_property
+    def _all_whitened(self) -> Array:
+        return _divide(self._factor, self.centred.T).T
+
+    @cached_property
+    def _residual_maker(self) -> Array:
+        """``I − H = α(ΦΦᵀ + αI)⁻¹ − 1/n``, which stays accurate where H is close to I."""
+        inverse, _ = scipy.linalg.lapack.dpotri(self._factor, lower=True)
+        inverse += np.tril(inverse, -1).T
+        inverse -= 1 / (len(inverse) * (self.penalty + self._lift * len(inverse)))
+        inverse *= self.penalty
+        return np.asarray(inverse.T)
 
 
 def _cholesky(symmetric: Array) -> Array:
@@ -95,3 +130,12 @@ def _cholesky(symmetric: Array) -> Array:
 
 def _solve(factor: Array, right: Array) -> Array:
     return np.asarray(scipy.linalg.cho_solve((factor, True), right, check_finite=False))
+
+
+def _divide(factor: Array, right: Array, *, transposed: bool = False) -> Array:
+    """``L⁻¹ right``, or ``L⁻ᵀ right``."""
+    return np.asarray(
+        scipy.linalg.solve_triangular(
+            factor, right, trans=int(transposed), lower=True, check_finite=False
+        )
+    )
