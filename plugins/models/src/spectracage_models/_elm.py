@@ -10,9 +10,9 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import spread
+
 from spectracage_models import _options
 from spectracage_models._elm_cloud import CloudLayers
 from spectracage_models._ridge import ridge_head

@@ -22,3 +22,8 @@ def non_negative(_: object, option: attrs.Attribute[Any], value: Any) -> None:
 def flag(_: object, option: attrs.Attribute[Any], value: Any) -> None:
     if not isinstance(value, bool):
         raise ValueError(f"{option.name} must be true or false, got {value!r}.")
+
+
+def share(_: object, option: attrs.Attribute[Any], value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise ValueError(f"{option.name} must be from 0 up to but not including 1, got {value!r}.")

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import spread
+
 from spectracage_models import _options
 
 # A component whose scores are this small beside the spectra is rounding error.

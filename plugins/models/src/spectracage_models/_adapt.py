@@ -1,0 +1,44 @@
+"""The hook that recognises other libraries' models. Every command imports it, so it stays light."""
+
+import os
+import sys
+from typing import Any
+
+import spectracage as sc
+
+
+def _is_a(model: object, module: str, name: str) -> bool:
+    # An instance can only exist once its library has been imported.
+    return isinstance(model, getattr(sys.modules.get(module), name, ()))
+
+
+@sc.hookimpl(trylast=True)
+def spectracage_adapt_model(model: Any) -> Any:
+    if isinstance(model, os.PathLike):
+        from spectracage_models._load import read_model
+
+        model = read_model(model, allow_pickle=False)
+        return spectracage_adapt_model(model) or model
+    if _is_a(model, "sklearn.base", "BaseEstimator"):
+        from spectracage_models._sklearn import from_sklearn
+
+        return from_sklearn(model)
+    if _is_a(model, "torch.nn", "Module"):
+        from spectracage_models._torch import TorchModel
+
+        return TorchModel(model)
+    if _is_a(model, "lightgbm", "Booster"):
+        from spectracage_models._lightgbm import BoosterModel
+
+        return BoosterModel(model)
+    if _is_a(model, "onnx", "ModelProto"):
+        from spectracage_models._onnx import OnnxModel
+
+        return OnnxModel(model.SerializeToString())
+    if _is_a(model, "onnxruntime", "InferenceSession"):
+        from spectracage_models._onnx import from_session
+
+        return from_session(model)
+    if _is_a(model, "spectracage_models._onnx", "ONNX"):
+        return model.open()
+    return None

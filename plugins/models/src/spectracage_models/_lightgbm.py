@@ -1,0 +1,135 @@
+"""LightGBM's Boosters, and what its scikit-learn estimators need beyond the others."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_models import _columns
+
+_ROUNDS = (
+    *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),
+    *("num_rounds", "nrounds", "num_boost_round", "n_estimators", "max_iter"),
+)
+_EARLY_STOPPING = ("early_stopping_round", "early_stopping_rounds", "early_stopping")
+# A refit runs here and now, whatever cluster the original was trained on.
+_CLUSTER = ("machines", "machine_list_filename", "num_machines", "tree_learner")
+
+
+@attrs.frozen(eq=False, repr=False)
+class BoosterModel:
+    """A trained ``lightgbm.Booster``. ``columns`` says where its features are in the data."""
+
+    booster: Any
+    columns: sc.Array | None = None
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        objective = self.booster.params.get("objective", "regression")
+        is_custom = callable(objective) or objective in ("custom", "none")
+        return frozenset({"store"} if is_custom else {"store", "refit"})
+
+    def for_features(self, names: Sequence[str]) -> BoosterModel:
+        """The same model, for arrays whose columns have these names."""
+        own = given_names(self.booster.feature_name())
+        if own is None:
+            return self
+        return attrs.evolve(self, columns=_columns.positions(own, spelt(names)))
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        X = _columns.select(X, self.columns, self.booster.num_feature())
+        return np.asarray(self.booster.predict(X)).reshape(len(X), -1)
+
+    def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> BoosterModel:
+        """Train with the same parameters, for as many rounds as this one predicts with."""
+        import lightgbm
+
+        if y.shape[1] != 1:
+            raise sc.ModelError(f"A Booster predicts one target, and the data has {y.shape[1]}.")
+        dropped = (*_ROUNDS, *_EARLY_STOPPING, *_CLUSTER, "verbose")
+        given = {k: v for k, v in self.booster.params.items() if k not in dropped}
+        best = self.booster.best_iteration
+        booster = lightgbm.train(
+            {"seed": int(rng.integers(2**31)), **given, "verbosity": -1},
+            lightgbm.Dataset(_columns.select(X, self.columns, None), np.array(y[:, 0])),
+            best if best > 0 else self.booster.current_iteration(),
+        )
+        return attrs.evolve(self, booster=booster)
+
+    def store(self) -> tuple[str, sc.State]:
+        text = np.frombuffer(self.booster.model_to_string().encode(), np.uint8)
+        return "lightgbm", {"text": text, "columns": self.columns}
+
+    def __repr__(self) -> str:
+        return f"Booster(trees={self.booster.num_trees()})"
+
+
+@attrs.frozen
+class LightGBM:
+    """Gradient-boosted trees, one ensemble for each target.
+
+    Parameters
+    ----------
+    parameters
+        The arguments of ``lightgbm.LGBMRegressor``.
+    """
+
+    api_version: ClassVar[int] = 1
+    capabilities: ClassVar[frozenset[str]] = frozenset({"refit", "store"})
+    citation: ClassVar[str] = "Ke et al. (2017), NeurIPS 30, 3146"
+
+    parameters: Mapping[str, Any] = attrs.field(factory=dict, converter=dict[str, Any])
+
+    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> sc.Model:
+        import lightgbm
+
+        from spectracage_models._sklearn import SklearnLearner
+
+        return SklearnLearner(lightgbm.LGBMRegressor(**self.parameters)).fit(X, y, rng)
+
+    @staticmethod
+    def restore(state: sc.State) -> BoosterModel:
+        return BoosterModel(parse(state["text"].tobytes()), state["columns"])
+
+
+def parse(text: bytes) -> Any:
+    """A Booster from the text that ``save_model`` writes."""
+    import lightgbm
+
+    # LightGBM aborts the whole process on a model that is cut off among its trees.
+    if not text.startswith(b"tree") or b"end of trees" not in text:
+        raise sc.StoreError("Expected a whole LightGBM model, from 'tree' to 'end of trees'.")
+    try:
+        # Without the table of sizes it reads the trees in turn, and can report a bad one.
+        lines = [line for line in text.decode().splitlines() if not line.startswith("tree_sizes=")]
+        return lightgbm.Booster(model_str="\n".join(lines) + "\n")
+    except (lightgbm.basic.LightGBMError, ValueError) as error:
+        raise sc.StoreError(f"The LightGBM model is damaged: {error}") from error
+
+
+def is_estimator(value: Any) -> bool:
+    return type(value).__module__ == "lightgbm.sklearn"
+
+
+def prepare_clone(estimator: Any) -> None:
+    """Keep a clone quiet, and from stopping early on a validation set that it will not get."""
+    given = estimator.get_params()
+    estimator.set_params(**{name: 0 for name in _EARLY_STOPPING if name in given})
+    if not given.keys() & {"verbose", "verbosity"}:
+        estimator.set_params(verbosity=-1)
+
+
+def given_names(names: Sequence[str] | None) -> tuple[str, ...] | None:
+    """Feature names, unless they are the ones that LightGBM makes up for an array."""
+    if names is None or all(name == f"Column_{place}" for place, name in enumerate(names)):
+        return None
+    return tuple(map(str, names))
+
+
+def spelt(names: Sequence[str]) -> list[str]:
+    """Feature names as LightGBM keeps them."""
+    return [name.replace(" ", "_") for name in names]

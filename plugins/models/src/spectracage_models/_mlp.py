@@ -1,0 +1,136 @@
+"""A multilayer perceptron. torch trains it, and numpy is enough to predict with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+from spectracage.numerics import spread
+
+from spectracage_models import _options
+from spectracage_models._extras import require
+
+LEAK = 0.01
+_ROWS_AT_ONCE = 1024
+
+
+@attrs.frozen(eq=False, repr=False)
+class FittedMLP:
+    """Hidden ``layers`` of ``(weights, bias)`` with leaky ReLU on ``X - mean``, then the head."""
+
+    learner: MLP
+    mean: sc.Array
+    layers: list[tuple[sc.Array, sc.Array]]
+    head: sc.Head
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return self.learner.capabilities
+
+    def activations(self, X: sc.Array) -> sc.Array:
+        """The last hidden layer's pre-activations."""
+        return self._onward(self._first(X), [1.0] * (len(self.layers) - 1))
+
+    def head_features(self, X: sc.Array) -> sc.Array:
+        return _leaky(self.activations(X))
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        prediction = np.empty((len(X), len(self.head.intercept)))
+        for start in range(0, len(X), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            prediction[rows] = self.head.predict(self.head_features(X[rows]))
+        return prediction
+
+    def sample(self, X: sc.Array, passes: int, seed: int) -> sc.Array:
+        rng, rate, first = np.random.default_rng(seed), self.learner.dropout, self._first(X)
+        samples = []
+        for _ in range(passes):
+            *masks, last = ((rng.random(len(b)) >= rate) / (1 - rate) for _, b in self.layers)
+            samples.append(self.head.predict(_leaky(self._onward(first, masks)) * last))
+        return np.stack(samples)
+
+    def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedMLP:
+        return self.learner.fit(X, y, rng)
+
+    def store(self) -> tuple[str, sc.State]:
+        return "mlp", attrs.asdict(self)
+
+    def __repr__(self) -> str:
+        return f"mlp(hidden={list(self.learner.hidden)})"
+
+    def _first(self, X: sc.Array) -> sc.Array:
+        weights, bias = self.layers[0]
+        return np.asarray((X - self.mean) @ weights + bias)
+
+    def _onward(self, hidden: sc.Array, masks: Iterable[Any]) -> sc.Array:
+        for (weights, bias), mask in zip(self.layers[1:], masks, strict=True):
+            hidden = _leaky(hidden) * mask @ weights + bias
+        return hidden
+
+
+def _leaky(values: sc.Array) -> sc.Array:
+    return np.asarray(np.maximum(values, LEAK * values))
+
+
+def _as_sizes(hidden: int | Iterable[int]) -> tuple[int, ...]:
+    return tuple(hidden) if isinstance(hidden, Iterable) else (hidden,)
+
+
+@attrs.frozen
+class MLP:
+    """A multilayer perceptron with leaky ReLU, on standardised spectra and targets. Needs torch.
+
+    Parameters
+    ----------
+    hidden
+        The width of each hidden layer.
+    dropout
+        The share of each hidden layer that is dropped in training and in Monte Carlo dropout.
+    epochs
+        A ceiling on the passes over the data.
+    patience
+        Epochs without progress after which the learning rate is cut. The third cut ends training.
+    validation
+        The share of rows that measures progress and picks the best epoch. With 0, all are trained
+        on, and progress is measured on them.
+    batch_size, learning_rate, weight_decay
+        AdamW's settings.
+    """
+
+    api_version: ClassVar[int] = 1
+
+    hidden: tuple[int, ...] = attrs.field(
+        default=(128, 128),
+        converter=_as_sizes,
+        validator=attrs.validators.deep_iterable(_options.count, attrs.validators.min_len(1)),
+    )
+    dropout: float = attrs.field(default=0.05, validator=_options.share)
+    epochs: int = attrs.field(default=400, validator=_options.count)
+    patience: int = attrs.field(default=20, validator=_options.count)
+    validation: float = attrs.field(default=0.1, validator=_options.share)
+    batch_size: int = attrs.field(default=64, validator=_options.count)
+    learning_rate: float = attrs.field(default=2e-3, validator=attrs.validators.gt(0))
+    weight_decay: float = attrs.field(default=1e-2, validator=_options.non_negative)
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        always = {"refit", "head", "activations", "store"}
+        return frozenset(always | {"dropout"} if self.dropout else always)
+
+    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedMLP:
+        require("torch", "torch", "Training the mlp model")
+        from spectracage_models._mlp_training import train
+
+        mean, x_scale, offset, y_scale = X.mean(axis=0), spread(X), y.mean(axis=0), spread(y)
+        *layers, (weights, bias) = train(self, (X - mean) / x_scale, (y - offset) / y_scale, rng)
+        layers[0] = (layers[0][0] / x_scale[:, None], layers[0][1])
+        return FittedMLP(self, mean, layers, sc.Head(weights * y_scale, bias * y_scale + offset))
+
+    @staticmethod
+    def restore(state: sc.State) -> FittedMLP:
+        return FittedMLP(
+            MLP(**state["learner"]), state["mean"], state["layers"], sc.Head(**state["head"])
+        )

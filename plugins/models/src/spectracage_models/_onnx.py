@@ -1,0 +1,175 @@
+"""ONNX graphs, run by onnxruntime."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_models._extras import require
+
+_DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
+_STANDARD_DOMAINS = {"", "ai.onnx", "ai.onnx.ml"}
+_CPU = ("CPUExecutionProvider",)
+_ROWS_AT_ONCE = 4096
+
+
+class OnnxModel:
+    """A serialised graph with one input, whose first axis is the batch."""
+
+    def __init__(
+        self, graph: bytes, output: str | None = None, providers: Sequence[str] = _CPU
+    ) -> None:
+        parsed = _parse(graph)
+        if _has_external_data(parsed):
+            raise sc.ModelError(
+                "The ONNX graph points to weights in other files. Give the path of its .onnx file."
+            )
+        self._graph, self._providers = graph, providers
+        self.capabilities = frozenset(() if _custom_operators(parsed) else ("store",))
+        self._session = _start(graph, providers)
+        inputs = self._session.get_inputs()
+        if len(inputs) != 1 or inputs[0].type not in _DTYPES or len(inputs[0].shape) == 1:
+            found = ", ".join(f"{each.name}: {each.type} {each.shape}" for each in inputs)
+            raise sc.ModelError(
+                f"Expected an ONNX graph with one floating input (rows, features), got {found}."
+            )
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = outputs[0] if output is None and len(outputs) == 1 else output
+        if self._output not in outputs:
+            raise sc.ModelError(
+                f"The ONNX graph's outputs are {', '.join(outputs)}. Choose the prediction with "
+                '{"name": "onnx", "path": ..., "output": ...}.'
+            )
+        self._input, self._dtype = inputs[0].name, _DTYPES[inputs[0].type]
+        sizes = [size if isinstance(size, int) else -1 for size in inputs[0].shape or (None, None)]
+        self._fixed_rows, self._row_shape = max(sizes[0], 0), sizes[1:]
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        if -1 not in self._row_shape and math.prod(self._row_shape) != X.shape[1]:
+            raise sc.ModelError(
+                f"The ONNX graph takes {math.prod(self._row_shape)} features, and the data has "
+                f"{X.shape[1]}. Give spectra as rows, on the model's wavelength grid."
+            )
+        size = self._fixed_rows or _ROWS_AT_ONCE
+        parts = [self._run(X[start : start + size]) for start in range(0, len(X), size)]
+        return np.concatenate(parts, dtype=np.float64)
+
+    def store(self) -> tuple[str, sc.State]:
+        return "onnx", {"graph": np.frombuffer(self._graph, np.uint8), "output": self._output}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OnnxModel, (self._graph, self._output, self._providers)
+
+    def __repr__(self) -> str:
+        return f"onnx({self._input} -> {self._output})"
+
+    def _run(self, X: sc.Array) -> sc.Array:
+        rows = self._fixed_rows or len(X)
+        batch = X if rows == len(X) else np.resize(X, (rows, X.shape[1]))
+        try:
+            batch = np.ascontiguousarray(batch, self._dtype).reshape(rows, *self._row_shape)
+            output = self._session.run([self._output], {self._input: batch})[0]
+            return np.reshape(output, (rows, -1))[: len(X)]
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise sc.ModelError(f"The ONNX graph fails on shape {X.shape}: {error}") from error
+
+
+@attrs.frozen
+class ONNX:
+    """A trained model in an ONNX file.
+
+    Parameters
+    ----------
+    path
+        The ``.onnx`` file.
+    output
+        Which of the graph's outputs is the prediction, if it has several.
+    """
+
+    api_version: ClassVar[int] = 1
+    capabilities: ClassVar[frozenset[str]] = frozenset({"store"})
+
+    path: str = attrs.field(converter=str)
+    output: str | None = None
+
+    def open(self) -> OnnxModel:
+        return OnnxModel(_read(self.path), self.output)
+
+    @staticmethod
+    def restore(state: sc.State) -> OnnxModel:
+        graph = state["graph"].tobytes()
+        try:
+            if custom := _custom_operators(_parse(graph)):
+                raise sc.ModelError(f"It uses operators outside the standard: {custom}.")
+            return OnnxModel(graph, state["output"])
+        except sc.ModelError as error:
+            raise sc.StoreError(f"The stored ONNX model is refused. {error}") from error
+
+
+def from_session(session: Any) -> OnnxModel:
+    """Run the same graph on the same providers. A session itself cannot be stored or pickled."""
+    graph = session._model_bytes or _read(session._model_path)
+    return OnnxModel(graph, providers=session.get_providers())
+
+
+def _read(path: str | os.PathLike[str]) -> bytes:
+    """A file's graph, with any weights from the files beside it folded in."""
+    onnx = require("onnx", "onnx", "An ONNX model")
+    if not Path(path).is_file():
+        raise sc.ModelError(f"There is no model file at {path}.")
+    try:
+        return bytes(onnx.load(path, format="protobuf").SerializeToString())
+    except Exception as error:
+        raise sc.ModelError(f"{path} cannot be read as an ONNX model: {error}") from error
+
+
+def _parse(graph: bytes) -> Any:
+    onnx = require("onnx", "onnx", "An ONNX model")
+    try:
+        return onnx.load_model_from_string(graph)
+    except Exception as error:
+        raise sc.ModelError(f"The ONNX graph is damaged: {error}") from error
+
+
+def _start(graph: bytes, providers: Sequence[str]) -> Any:
+    runtime = require("onnxruntime", "onnx", "An ONNX model")
+    options = runtime.SessionOptions()
+    options.log_severity_level = 4  # failures arrive as exceptions
+    options.add_session_config_entry("session.load_model_format", "ONNX")
+    # Spinning threads would take the cores from the indicators that run between two calls.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return runtime.InferenceSession(graph, options, providers=list(providers))
+    except Exception as error:
+        raise sc.ModelError(f"onnxruntime cannot run the graph: {error}") from error
+
+
+def _has_external_data(model: Any) -> bool:
+    return any(
+        tensor.data_location == tensor.EXTERNAL or tensor.external_data
+        for tensor in _messages(model, "TensorProto")
+    )
+
+
+def _custom_operators(model: Any) -> str:
+    defined = {(function.domain, function.name) for function in model.functions}
+    used = {(node.domain, node.op_type) for node in _messages(model, "NodeProto")}
+    custom = (f"{d}.{name}" for d, name in sorted(used - defined) if d not in _STANDARD_DOMAINS)
+    return ", ".join(custom)
+
+
+def _messages(message: Any, kind: str) -> Iterator[Any]:
+    """Every message of a kind, however deep: in subgraphs, attributes and functions."""
+    if message.DESCRIPTOR.name == kind:
+        yield message
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for child in [value] if hasattr(value, "ListFields") else value:
+                yield from _messages(child, kind)

@@ -1,0 +1,118 @@
+"""Finding a torch module's head, hidden layer and dropout by watching it run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+import torch
+from torch import nn
+
+from spectracage_models._torch_calls import as_rows, to_array
+
+_PROBE_ROWS = 7
+CHANNEL_DROPOUT = (nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
+
+
+@attrs.frozen(eq=False)
+class Tap:
+    """The input or the output of a layer."""
+
+    layer: nn.Module
+    before: bool = False
+
+    def read(self, run: Callable[..., sc.Array], X: sc.Array) -> sc.Array:
+        seen = []
+
+        def keep(_: Any, inputs: tuple[Any, ...], output: Any) -> None:
+            value = inputs[0] if self.before else output
+            # Copied at once, because an in-place activation may come next.
+            seen.append(as_rows(value[0] if isinstance(value, tuple) else value, len(X)))
+
+        run(X, [(self.layer, keep)])
+        if not seen:
+            raise sc.ModelError(f"The module never calls its layer {self.layer}. Choose another.")
+        return seen[-1]
+
+
+@attrs.frozen(eq=False)
+class Layout:
+    hidden: Tap | None = None
+    features: Tap | None = None
+    head: sc.Head | None = None
+    dropouts: tuple[nn.Module, ...] = ()
+
+
+def likely_width(module: nn.Module) -> int | None:
+    """How many features the first linear layer takes, which may be how many the module takes."""
+    return next((m.in_features for m in module.modules() if isinstance(m, nn.Linear)), None)
+
+
+def discover(module: nn.Module, run: Callable[..., sc.Array], width: int) -> Layout:
+    """``run(X, hooks)`` calls the module. Layers count in the order in which they run."""
+    probe = np.random.default_rng(0).uniform(0.5, 1.5, (_PROBE_ROWS, width))
+    calls: list[tuple[nn.Module, bool]] = []
+
+    def note(layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
+        by_row = isinstance(output, torch.Tensor) and output.shape[:-1].numel() == _PROBE_ROWS
+        calls.append((layer, by_row and len(output) == _PROBE_ROWS and len(inputs) == 1))
+
+    prediction = run(probe, [(layer, note) for layer in module.modules() if _can_hook(layer)])
+    ran = [layer for layer, _ in calls]
+    dropouts = tuple(
+        layer
+        for layer in dict.fromkeys(ran)
+        if isinstance(layer, (nn.Dropout, *CHANNEL_DROPOUT)) and 0 < layer.p < 1
+    )
+    linear = [layer for layer, by_row in calls if by_row and isinstance(layer, nn.Linear)]
+    if not linear:
+        return Layout(dropouts=dropouts)
+    *earlier, last = linear
+    features = Tap(last, before=True)
+    # Of several output layers side by side, none is a hidden layer.
+    wide = [layer for layer in earlier if layer.out_features > last.out_features] or earlier
+    is_deep = any(next(layer.parameters(), None) is not None for layer in ran[: ran.index(last)])
+    hidden = Tap(wide[-1]) if wide else features if is_deep else None
+    head = _head(last, run, probe, prediction) if ran.count(last) == 1 else None
+    return Layout(hidden, features, head, dropouts)
+
+
+def _can_hook(layer: nn.Module) -> bool:
+    return not isinstance(layer, torch.jit.ScriptModule)
+
+
+def _head(
+    last: nn.Linear, run: Callable[..., sc.Array], probe: sc.Array, prediction: sc.Array
+) -> sc.Head | None:
+    """The last layer, if the module's output is a fixed scaling and shift of that layer's.
+
+    The layer's output is replaced by values of both signs and many sizes, so that a clamp, a link
+    function or a skip connection shows even where real rows would hide it.
+    """
+    if prediction.shape[1] != last.out_features:
+        return None
+
+    def output_given(values: sc.Array) -> sc.Array:
+        return run(probe, [(last, lambda _, __, out: out.new_tensor(values).reshape(out.shape))])
+
+    # Powers of two are exact in every dtype.
+    levels = np.array([0, 1024, -1024, 32, -32, 1, -1.0])[:, None]
+    values = levels * 2.0 ** -(np.arange(last.out_features) % 3)
+    shift, answer = output_given(np.zeros_like(values)), output_given(values)
+    tolerance = 16 * torch.finfo(last.weight.dtype).eps
+    with np.errstate(all="ignore"):
+        scale = (answer[1] - answer[2]) / (2 * values[1])
+        expected = scale * values + shift[0]
+        size = np.abs(scale * values) + np.abs(shift[0])
+        if not (np.abs(answer - expected) <= tolerance * size).all() or (shift != shift[0]).any():
+            return None
+        bias = 0.0 if last.bias is None else to_array(last.bias)
+        head = sc.Head(to_array(last.weight).T * scale, bias * scale + shift[0])
+        features = Tap(last, before=True).read(run, probe)
+        size = np.abs(features) @ np.abs(head.weights) + np.abs(bias * scale) + np.abs(shift[0])
+        # A GPU may multiply float32 in a shorter format.
+        agrees = np.abs(head.predict(features) - prediction) <= max(tolerance, 1e-3) * size
+    return head if agrees.all() else None
