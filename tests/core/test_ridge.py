@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
-
 from spectracage.numerics import RidgeSystem
 
 shapes = pytest.mark.parametrize(

@@ -73,7 +73,7 @@ class RidgeSystem:
         if self._dual:
             return np.asarray(1 - np.diag(self._residual_maker))
         blocks = (self._whitened(slice(at, at + _BLOCK)) for at in range(0, total, _BLOCK))
-        return np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks]) + 1 / total
+        return np.concatenate([np.vecdot(block, block) + 1 / total for block in blocks])
 
     def leave_out(self, rows: Array, residuals: Array) -> tuple[Array, Array]:
         """How the weights and the intercept change in a refit without these rows.
@@ -136,6 +136,6 @@ def _divide(factor: Array, right: Array, *, transposed: bool = False) -> Array:
     """``L⁻¹ right``, or ``L⁻ᵀ right``."""
     return np.asarray(
         scipy.linalg.solve_triangular(
-            factor, right, trans=int(transposed), lower=True, check_finite=False
+            factor, right, trans="T" if transposed else "N", lower=True, check_finite=False
         )
     )

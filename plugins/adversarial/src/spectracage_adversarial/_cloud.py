@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-
 import spectracage as sc
 
 _CHUNK_VALUES = 2**20

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
+import spectracage as sc
 from attrs import validators
 
-import spectracage as sc
 from spectracage_adversarial._cloud import deviations, draw_steps
 
 _REFERENCE_ROWS = 256
@@ -28,7 +28,8 @@ class _CloudIndicator(ABC):
         """From ``(points, n, outputs)`` to ``(n, outputs)``."""
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        steps = draw_steps(self.points, np.atleast_2d(context.sigma).any(axis=0), context.rng)
+        uncertain = np.atleast_2d(context.sigma).max(axis=0) > 0
+        steps = draw_steps(self.points, uncertain, context.rng)
         rows = context.rng.permutation(len(context.X))[:_REFERENCE_ROWS]
         # In units of the training rows' median, the risks of a fold's model and of the final one
         # are comparable, though one of them may be steeper everywhere.
@@ -37,7 +38,7 @@ class _CloudIndicator(ABC):
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         # A linear model is equally steep at every row. That must be a tie, not a ranking by noise.
-        return np.round(self._measure(state["steps"], batch) / state["usual"], 8)
+        return (self._measure(state["steps"], batch) / float(state["usual"])).round(8)
 
     def _measure(self, steps: sc.Array, batch: sc.Batch) -> sc.Array:
         values = np.zeros(len(batch.X))

@@ -1,1 +1,5 @@
-"""Run spectracage on a Dask cluster."""
+"""Run spectracage on a Dask cluster: pass a ``distributed.Client`` as ``workers``."""
+
+from spectracage_dask._connect import connect
+
+__all__ = ["connect"]

@@ -4,9 +4,8 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from attrs import validators
-
 import spectracage as sc
+from attrs import validators
 
 _CHUNK_VALUES = 2**21
 
@@ -31,7 +30,7 @@ class Dropout:
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         spread = np.empty(batch.prediction.shape)
-        size = max(1, _CHUNK_VALUES // (self.passes * spread.shape[1]))
+        size = max(1, _CHUNK_VALUES // (self.passes * batch.prediction.shape[1]))
         for start in range(0, len(spread), size):
             rows = slice(start, start + size)
             samples = batch.model.sample(batch.X[rows], self.passes, state["seed"])

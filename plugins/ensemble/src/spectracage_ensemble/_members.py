@@ -4,7 +4,6 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-
 import spectracage as sc
 
 _REFERENCE_ROWS = 512
@@ -17,7 +16,7 @@ def _standard_error(batch: sc.Batch) -> sc.Array:
     deviation would shrink from a fold's four members to the final five; this does not.
     """
     members = batch.member_predictions
-    return batch.once(__name__, lambda: members.std(axis=0) * np.sqrt(len(members) - 1))
+    return np.asarray(batch.once(__name__, lambda: members.std(axis=0)) * np.sqrt(len(members) - 1))
 
 
 class _MemberIndicator:

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from attrs import validators
-
 import spectracage as sc
+from attrs import validators
 from spectracage.numerics import spread
+
 from spectracage_influence._kernel import fit_kernel, squared_kernel
 
 

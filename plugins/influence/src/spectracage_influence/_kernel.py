@@ -8,7 +8,6 @@ then products of K² and r², and the rows × training × outputs tensor is neve
 from collections.abc import Iterator
 
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import spread
 

@@ -1,0 +1,67 @@
+"""From what a user types to a client."""
+
+# mypy: allow-untyped-calls
+
+from __future__ import annotations
+
+import json
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import spectracage as sc
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_FORMS = "an address such as tcp://host:8786, or the path of a scheduler's .json file"
+
+
+def connect(address: str, *, timeout: float = 10.0) -> Client:
+    """A client of a running scheduler, to pass as ``workers``. Close it, or use it in ``with``.
+
+    Parameters
+    ----------
+    address
+        ``tcp://host:port``, or the ``.json`` file written by ``dask scheduler --scheduler-file``.
+    timeout
+        The seconds to wait for an answer.
+    """
+    try:
+        from distributed import Client
+    except ImportError:
+        raise sc.ConfigError(
+            "Running on a scheduler needs Dask. In the spectracage checkout, run: "
+            'pip install ".[dask]"'
+        ) from None
+    address = str(address).strip()
+    if address.lower().endswith(".json"):
+        address = _address_in(Path(address))
+    if not address:  # Dask would start a cluster of its own
+        raise sc.ConfigError(f"The scheduler must be {_FORMS}, got nothing.")
+    try:
+        client = Client(address, timeout=timeout, set_as_default=False)
+    except OSError as error:
+        raise sc.ConfigError(
+            f"No Dask scheduler answered at {address} within {timeout:g} s. Start one with "
+            "`dask scheduler`, and give the address that it prints, not the dashboard's."
+        ) from error
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise sc.ConfigError(f"The scheduler must be {_FORMS}, got {address!r}: {error}") from error
+    if not client.nthreads():
+        warnings.warn(
+            f"The scheduler at {address} has no workers yet. The job waits until one joins.",
+            sc.SpectracageWarning,
+            stacklevel=2,
+        )
+    return client
+
+
+def _address_in(path: Path) -> str:
+    # Dask can read the file too, but waits for ever for one that is missing.
+    try:
+        return str(json.loads(path.read_bytes())["address"])
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise sc.ConfigError(
+            f"The scheduler must be {_FORMS}. There is none at {path}, or it holds no address."
+        ) from error
