@@ -1,7 +1,4 @@
-"""The extreme learning machine: a fixed random sigmoid layer under a ridge head.
-
-With σ(z) = (1 + tanh(z / 2)) / 2, the layer runs on numpy's vectorised tanh, in place.
-"""
+"""The extreme learning machine: a fixed random sigmoid layer under a ridge head."""
 
 from __future__ import annotations
 
@@ -18,6 +15,7 @@ from spectracage_models._elm_cloud import CloudLayers
 from spectracage_models._ridge import ridge_head
 
 _ROWS_AT_ONCE = 256
+_CACHED_VALUES = 2**16
 _POSITIVE_POWER = 0.25
 
 
@@ -53,10 +51,17 @@ class FittedELM:
     def predict_cloud(self, X: sc.Array, sigma: sc.Array, steps: sc.Array) -> sc.Array:
         """The hidden layer runs in float32: expect about five correct digits."""
         sigma = np.broadcast_to(sigma, X.shape)
-        if (sigma == sigma[:1]).all():
-            sigma = sigma[:1]
-        encoded = self._cloud_layers.apply(self._standardise(X), sigma / self.scale, steps)
-        return self.head.decode(encoded)
+        cloud = np.empty((len(steps), len(X), len(self.head.intercept)))
+        for start in range(0, len(X), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            encoded = self._cloud_layers.apply(
+                self._standardise(X[rows]),
+                self.activations(X[rows]),
+                sigma[rows] / self.scale,
+                steps,
+            )
+            cloud[:, rows] = self.head.decode(encoded).swapaxes(0, 1)
+        return cloud
 
     def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedELM:
         """The hidden layer never saw a label and is kept, so a refit equals the closed form."""
@@ -81,14 +86,16 @@ def _features(inputs: sc.Array, weights: sc.Array, bias: sc.Array) -> sc.Array:
     units = len(bias)
     features = np.empty((len(inputs), units + inputs.shape[1]))
     features[:, units:] = inputs
-    half_bias = bias / 2
-    for start in range(0, len(inputs), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        hidden = np.matmul(inputs[rows] / 2, weights, out=features[rows, :units])
-        hidden += half_bias
-        np.tanh(hidden, out=hidden)
-        hidden += 1
-        hidden *= 0.5
+    np.matmul(-inputs, weights, out=features[:, :units])
+    # In place and within the cache, numpy's vectorised exp is several times as fast as expit.
+    size = max(1, _CACHED_VALUES // units)
+    with np.errstate(over="ignore"):
+        for start in range(0, len(inputs), size):
+            hidden = features[start : start + size, :units]
+            hidden -= bias
+            np.exp(hidden, out=hidden)
+            hidden += 1
+            np.divide(1, hidden, out=hidden)
     return features
 
 
