@@ -30,6 +30,8 @@ def explain(
     sigma: ArrayLike | None = None,
     axis: ArrayLike | None = None,
     background: Any = None,
+    blocks: ArrayLike | None = None,
+    check_probes: bool = False,
     seed: int = 0,
     workers: Any = 1,
     **options: Any,
@@ -44,29 +46,57 @@ def explain(
     sigma : the noise of ``x``. Without it, it is estimated from the background.
     axis : (features,) wavelengths
     background : (n, features), spectra like those that the model was trained on
+    blocks : (features,) labels, such as instruments, that no window may span
+    check_probes : count the probes that look like the background, as a cage always does
     workers : threads, an Executor or a Dask client, for many spectra
     """
     data = with_sigma(as_dataset(x), sigma)
-    if axis is not None:
-        data = attrs.evolve(data, axis=axis)
-    reference = None if background is None else as_dataset(background)
-    if reference is not None:
-        require_finite(reference, "background")
-        if data.feature_names is not None and reference.feature_names is not None:
-            reference = Schema.of(data, ()).align(attrs.evolve(reference, y=None))
-        if reference.X.shape[1] != data.X.shape[1] or not len(reference):
-            raise DataError(
-                f"background must hold spectra of {data.X.shape[1]} features, like x, "
-                f"got shape {reference.X.shape}."
-            )
+    if given := {k: v for k, v in (("axis", axis), ("blocks", blocks)) if v is not None}:
+        data = attrs.evolve(data, **given)
+    reference = None
+    if background is not None:
+        data, reference = _with_background(data, as_dataset(background))
     job = Job(
         as_model(model),
         configure_explainer(explainer, options),
         background=None if reference is None else reference.X,
         output_names=data.target_names,
         seed=seed,
+        envelope=_envelope_of(reference) if check_probes else None,
     )
     return job.run(data, workers)
+
+
+def _with_background(data: Dataset, reference: Dataset) -> tuple[Dataset, Dataset]:
+    """Both on one grid, and x with whatever only the background says about that grid."""
+    if reference.y is not None or reference.sigma is not None:
+        reference = attrs.evolve(reference, y=None, sigma=None)
+    require_finite(reference, "background")
+    if len(data) and data.feature_names is not None and reference.feature_names is not None:
+        reference = Schema.of(data, ()).align(reference)
+    if reference.X.shape[1] != data.X.shape[1] or not len(reference):
+        raise DataError(
+            f"background must hold spectra of {data.X.shape[1]} features, like x, "
+            f"got shape {reference.X.shape}."
+        )
+    ours, theirs = data.axis, reference.axis
+    # An axis that was read from column names may be in other units, or only count channels.
+    stated = reference.feature_names is None and ours is not None and theirs is not None
+    if stated and not np.allclose(ours, theirs, 1e-6, 0, equal_nan=True):  # type: ignore[arg-type]
+        raise DataError("The axis of x does not match the background's. Put them on one grid.")
+    inherited = {
+        name: getattr(reference, name)
+        for name in ("axis", "axis_unit", "blocks", "feature_names")
+        if getattr(data, name) is None and getattr(reference, name) is not None
+    }
+    return attrs.evolve(data, **inherited) if inherited else data, reference
+
+
+def _envelope_of(reference: Dataset | None) -> Envelope:
+    if reference is None:
+        raise DataError("check_probes needs background spectra to compare the probes with.")
+    groups = np.arange(len(reference)) if reference.groups is None else reference.groups
+    return Envelope.fit(reference.X, np.unique(groups, return_inverse=True)[1] % 5)
 
 
 def with_sigma(data: Dataset, sigma: ArrayLike | None) -> Dataset:

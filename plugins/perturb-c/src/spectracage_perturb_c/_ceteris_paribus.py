@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-
 import spectracage as sc
+
 from spectracage_perturb_c import _options
 from spectracage_perturb_c._prober import Prober
 from spectracage_perturb_c._windows import Windows

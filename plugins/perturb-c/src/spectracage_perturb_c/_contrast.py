@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import spread
+
 from spectracage_perturb_c import _options
 from spectracage_perturb_c._prober import Prober
 from spectracage_perturb_c._width import choose_epsilon

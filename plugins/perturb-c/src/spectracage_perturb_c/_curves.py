@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-
 import spectracage as sc
+
 from spectracage_perturb_c._prober import Prober
 
 #: A straight line stands in for a stretch of curve if it errs by less than this share of the

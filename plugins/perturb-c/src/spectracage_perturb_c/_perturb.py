@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
-
 import spectracage as sc
+
 from spectracage_perturb_c import _curves, _options, _slopes
 from spectracage_perturb_c._prober import Prober
 from spectracage_perturb_c._tolerance import Spec, Tolerance

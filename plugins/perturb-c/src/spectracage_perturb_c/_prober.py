@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import attrs
 import numpy as np
-
 import spectracage as sc
+
 from spectracage_perturb_c._windows import Windows, chunks
 
 #: A job of fewer batches is over before a progress bar could show.

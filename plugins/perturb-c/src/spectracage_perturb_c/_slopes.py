@@ -6,9 +6,9 @@ from functools import cache
 
 import attrs
 import numpy as np
+import spectracage as sc
 from numpy.polynomial import hermite_e
 
-import spectracage as sc
 from spectracage_perturb_c._prober import Prober
 
 #: The grid, in σ, that replaces quadrature where a response has steps.

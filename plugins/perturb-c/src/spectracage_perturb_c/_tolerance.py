@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 import attrs
 import numpy as np
-
 import spectracage as sc
 
 Spec: TypeAlias = float | str | Sequence[float | str]

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
-
 import spectracage as sc
+from numpy.typing import ArrayLike
 from spectracage.numerics import spread
+
 from spectracage_perturb_c._frames import data_frame
 from spectracage_perturb_c._windows import chunks, segments
 

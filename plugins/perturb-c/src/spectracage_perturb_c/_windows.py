@@ -6,7 +6,6 @@ from functools import cached_property
 
 import attrs
 import numpy as np
-
 import spectracage as sc
 
 DEFAULT_EPSILON = 4.0

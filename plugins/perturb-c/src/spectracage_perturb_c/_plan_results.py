@@ -1,0 +1,224 @@
+"""What the planner returns: a plan for one target, and a ranking of many."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from statistics import NormalDist
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_perturb_c._frames import data_frame
+
+_NAMED_BINS = 5
+
+
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Plan(sc.Result):
+    """The plan for one spectrum. Bins are given as indices, the most telling first.
+
+    Attributes
+    ----------
+    visits
+        Backwards, the fewest that meet the tolerance; forwards, the number given, unless it is per
+        instrument. None if there is a ``problem``.
+    problem
+        None, "rejected", "model error", "no response", "floor" or "too many visits".
+        ``reason`` says it in a sentence.
+    interval
+        Where the output falls in ``confidence`` of the noise draws. It leaves out the model's own
+        error, ``held_out_error``.
+    allowed, coverage, coverage_one_fewer
+        The tolerance as an interval, and the share of draws inside it; also with one visit fewer.
+    arrays
+        ``outputs``, one for each draw, and per bin: ``sigma_single``; ``sigma`` as planned; the
+        largest ``rise`` and ``fall`` from one window within 2σ; the ``variance`` that the bin's
+        noise adds; ``drop_cost``; and with a tolerance, ``limit_down`` and ``limit_up``.
+    """
+
+    kind: ClassVar[str] = "perturb-c.plan"  # type: ignore[misc]
+    target: str
+    output: str
+    prediction: float
+    backwards: bool
+    visits: int | None
+    problem: str | None
+    reason: str | None
+    confidence: float
+    interval: tuple[float, float]
+    tolerance: str | None
+    allowed: tuple[float, float] | None
+    coverage: float | None
+    coverage_one_fewer: float | None
+    held_out_error: float | None
+    arrays: Mapping[str, sc.Array]
+    feature_names: tuple[str, ...]
+    axis: sc.Array | None
+    axis_unit: str | None
+    model_rows: int
+    notes: tuple[str, ...]
+
+    @property
+    def largest_sigma(self) -> sc.Array:
+        """The most noise that each window could have if no other had any, ``(features,)``.
+
+        NaN where that is beyond the range probed, or there is no tolerance.
+        """
+        if self.allowed is None:
+            return np.full(len(self.feature_names), np.nan)
+        nearest = np.fmin(-self.arrays["limit_down"], self.arrays["limit_up"])
+        return np.asarray(nearest / NormalDist().inv_cdf((1 + self.confidence) / 2))
+
+    @property
+    def limiting(self) -> sc.Array:
+        """The bins whose noise uses up most of the tolerance, or else moves the output most."""
+        low, high = self.allowed or (self.prediction - 1, self.prediction + 1)
+        rise, fall = self.arrays["rise"], self.arrays["fall"]
+        return _largest(np.maximum(rise / (high - self.prediction), fall / (self.prediction - low)))
+
+    @property
+    def limiting_above(self) -> sc.Array:
+        return _largest(self.arrays["rise"])
+
+    @property
+    def limiting_below(self) -> sc.Array:
+        return _largest(self.arrays["fall"])
+
+    @property
+    def droppable(self) -> sc.Array:
+        """All bins that neighbours could stand in for, the cheapest to lose first."""
+        cost = self.arrays["drop_cost"]
+        return np.argsort(cost, kind="stable")[: np.isfinite(cost).sum()]
+
+    @property
+    def instruments(self) -> dict[str, float]:
+        """Each instrument's share of the variance of the output, to first order."""
+        labels, variance = self.arrays.get("instruments"), self.arrays["variance"]
+        if labels is None or not variance.any():
+            return {}
+        names = dict.fromkeys(labels.tolist())
+        return {name: float(variance[labels == name].sum() / variance.sum()) for name in names}
+
+    def summary(self) -> str:
+        """The plan in plain words."""
+        lines = [f"The model predicts {self.output} = {self.prediction:.4g}.", self._finding()]
+        if self.problem in (None, "floor", "too many visits"):
+            sides = {"Limiting bins": self.limiting}
+            if not self.backwards:
+                sides = {
+                    "Limiting above": self.limiting_above,
+                    "Limiting below": self.limiting_below,
+                }
+            for title, bins in (sides | {"Cheapest to drop": self.droppable}).items():
+                if len(bins):
+                    lines.append(f"{title}: {self._named(bins)}.")
+            if len(shares := self.instruments) > 1:
+                listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+                lines.append(f"Share of the output's variance: {listed}.")
+        return "\n".join([*lines, *self.notes])
+
+    def _finding(self) -> str:
+        if self.reason is not None:
+            return self.reason
+        visits = _counted(self.visits) if self.visits else "the visits given"
+        if self.backwards:
+            fewer = self.coverage_one_fewer
+            return (
+                f"It takes {visits} to keep it within {self.tolerance}: {self.coverage:.1%} of the "
+                f"noise draws are{'' if fewer is None else f', and {fewer:.1%} with one fewer'}."
+            )
+        within = f" {self.coverage:.1%} are within {self.tolerance}." if self.tolerance else ""
+        return (
+            f"With {visits}, {100 * self.confidence:g}% of the noise draws put it between "
+            f"{self.interval[0]:.4g} and {self.interval[1]:.4g}.{within}"
+        )
+
+    def _named(self, bins: sc.Array) -> str:
+        return ", ".join(self.feature_names[index] for index in bins[:_NAMED_BINS])
+
+    def to_frame(self) -> Any:
+        """One row per bin."""
+        columns: dict[str, Any] = {} if self.axis is None else {"axis": self.axis}
+        if "instruments" in self.arrays:
+            columns["instrument"] = self.arrays["instruments"]
+        columns |= {k: v for k, v in self.arrays.items() if k not in ("outputs", "instruments")}
+        if self.allowed is not None:
+            largest = self.largest_sigma
+            columns["largest_sigma"] = largest
+            columns["limit"] = np.where(np.isnan(largest), "beyond the range probed", "found")
+        columns["limiting"] = np.isin(np.arange(len(self.feature_names)), self.limiting)
+        return data_frame(columns, self.feature_names)
+
+    def _headline(self) -> str:
+        if self.problem is not None:
+            return self.problem
+        if self.backwards and self.visits:
+            return f"{_counted(self.visits)} for {self.tolerance}"
+        return f"{self.interval[0]:.4g} to {self.interval[1]:.4g}"
+
+    def __repr__(self) -> str:
+        return f"<Plan for {self.output} = {self.prediction:.4g}: {self._headline()}>"
+
+
+def _ranked(plans: Iterable[Plan]) -> tuple[Plan, ...]:
+    def cost(plan: Plan) -> tuple[bool, int, float]:
+        return plan.problem is not None, plan.visits or 0, plan.interval[1] - plan.interval[0]
+
+    return tuple(sorted(plans, key=cost))
+
+
+@attrs.frozen(eq=False, repr=False)
+class Ranking(sc.Result):
+    """Plans, best first: by visits, then by the width of the interval. Problems come last."""
+
+    kind: ClassVar[str] = "perturb-c.ranking"  # type: ignore[misc]
+    plans: tuple[Plan, ...] = attrs.field(converter=_ranked)
+
+    def __len__(self) -> int:
+        return len(self.plans)
+
+    def __iter__(self) -> Iterator[Plan]:
+        return iter(self.plans)
+
+    def __getitem__(self, rank: int) -> Plan:
+        return self.plans[rank]
+
+    def summary(self) -> str:
+        lines = [f"{rank}. {p.target}: {p._headline()}" for rank, p in enumerate(self, 1)]
+        shared = [n for p in self.plans[:1] for n in p.notes if all(n in q.notes for q in self)]
+        return "\n".join([*lines, *shared])
+
+    def to_frame(self) -> Any:
+        """One row per target, in ranked order."""
+        rows = [
+            {
+                "rank": rank,
+                "visits": plan.visits,
+                "prediction": plan.prediction,
+                "lower": plan.interval[0],
+                "upper": plan.interval[1],
+                "coverage": plan.coverage,
+                "limiting": plan._named(plan.limiting),
+                "problem": plan.problem or "",
+                "reason": plan.reason or "",
+            }
+            for rank, plan in enumerate(self, 1)
+        ]
+        frame = data_frame(rows, [plan.target for plan in self], "target")
+        return frame.astype({"visits": "Int64", "coverage": float})
+
+    def __repr__(self) -> str:
+        sound = [plan for plan in self if plan.problem is None]
+        best = f", best {sound[0].target} ({sound[0]._headline()})" if sound else ""
+        return f"<Ranking of {len(self)} targets: {len(sound)} with a plan{best}>"
+
+
+def _largest(sizes: sc.Array) -> sc.Array:
+    order = np.argsort(-sizes, kind="stable")[:_NAMED_BINS]
+    return order[sizes[order] > 0]
+
+
+def _counted(visits: int) -> str:
+    return f"{visits:,} visit{'s' * (visits != 1)}"

@@ -1,0 +1,61 @@
+"""Tier 1 at several widths, to see which features depend on the choice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_perturb_c._frames import data_frame
+from spectracage_perturb_c._subject import ask
+
+
+@attrs.frozen(eq=False, repr=False)
+class WidthScan(sc.Result):
+    """One explanation for each of the ``widths``, which are values of the option ``option``."""
+
+    kind: ClassVar[str] = "perturb-c.scan"  # type: ignore[misc]
+    option: str
+    widths: tuple[float, ...]
+    explanations: tuple[sc.Explanation, ...]
+
+    @property
+    def values(self) -> sc.Array:
+        """``(widths, features, outputs)``."""
+        return np.stack([one.values for one in self.explanations])
+
+    def to_frame(self) -> Any:
+        """One row for each width and feature."""
+        first = self.explanations[0]
+        columns = {self.option: np.repeat(self.widths, len(first.values))}
+        columns |= dict(zip(first.output_names, np.vstack(list(self.values)).T, strict=True))
+        return data_frame(columns, first.feature_names * len(self.widths))
+
+    def __repr__(self) -> str:
+        return f"<WidthScan over {self.option} {', '.join(f'{w:g}' for w in self.widths)}>"
+
+
+def scan_widths(
+    model: object,
+    x: Any,
+    *,
+    epsilon: Sequence[float] | None = None,
+    fwhm: Sequence[float] | None = None,
+    explainer: str = "perturb-c",
+    **options: Any,
+) -> WidthScan:
+    """Explain x at each ``epsilon``, by default 1 to 32 bins, or each ``fwhm`` in axis units.
+
+    ``model`` is a ``Cage`` or any fitted model. ``options`` are those of ``spectracage.explain``.
+    """
+    if epsilon is not None and fwhm is not None:
+        raise sc.ConfigError("Give the widths as epsilon or as fwhm, not both.")
+    option, given = ("epsilon", epsilon) if fwhm is None else ("fwhm", fwhm)
+    widths = tuple(np.ravel(2 ** np.arange(6) if given is None else given).tolist())
+    if not widths or isinstance(widths[0], str):
+        raise sc.ConfigError(f"{option} must be a list of widths, got {given!r}.")
+    found = [ask(model, x, explainer, **{option: width}, **options) for width in widths]
+    return WidthScan(option, widths, tuple(found))

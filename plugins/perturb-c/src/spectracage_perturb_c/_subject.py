@@ -1,0 +1,56 @@
+"""Asking a cage or a bare model in the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+
+def cage_of(subject: object) -> sc.Cage | None:
+    return subject if isinstance(subject, sc.Cage) else None
+
+
+def ask(subject: object, x: Any, explainer: object, **given: Any) -> sc.Explanation:
+    """Explain through the cage, which has its own axis and background, or else without one."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if (cage := cage_of(subject)) is None:
+        return sc.explain(subject, x, explainer, **given)
+    if extra := sorted(given.keys() & {"axis", "background", "blocks"}):
+        raise sc.ConfigError(f"A cage has its own {extra[0]}. Leave it out, or pass cage.model.")
+    return cage.explain(x, explainer, **given)
+
+
+def listen(subject: object, x: Any, **given: Any) -> tuple[sc.Explanation, list[sc.Query]]:
+    """An empty explanation that bears the labels, and the question about each spectrum."""
+    listener = _Listener()
+    return ask(subject, x, listener, **given), listener.queries
+
+
+def dataset_of(queries: Sequence[sc.Query], echo: sc.Explanation, with_sigma: bool) -> sc.Dataset:
+    """The spectra that ``listen`` heard of, to put the same question again."""
+    first, names = queries[0], echo.feature_names
+    counted = names == tuple(map(str, range(len(names))))  # these would be taken for an axis
+    return sc.Dataset(
+        [query.x for query in queries],
+        axis=first.axis,
+        sigma=[query.sigma for query in queries] if with_sigma else None,
+        feature_names=None if counted else names,
+        axis_unit=echo.axis_unit,
+        blocks=None if first.blocks is None else first.blocks.astype(str),
+    )
+
+
+@attrs.frozen
+class _Listener:
+    """An explainer that only keeps its questions, which core has checked and aligned."""
+
+    api_version: ClassVar[int] = 1
+    queries: list[sc.Query] = attrs.field(factory=list)
+
+    def explain(self, model: sc.Model, query: sc.Query) -> sc.Explanation:
+        self.queries.append(query)
+        return sc.Explanation(np.zeros((len(query.x), len(query.output_names))))
