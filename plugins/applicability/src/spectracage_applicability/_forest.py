@@ -10,38 +10,74 @@ from attrs.validators import ge, instance_of
 
 import spectracage as sc
 from spectracage.numerics import Trees
-from spectracage_applicability._latent import describe, fit_latent
+from spectracage_applicability._bias import bias_size, fit_bias
+from spectracage_applicability._latent import Latent, describe, fit_latent
+
+_MOST_ROWS = 20_000
+_ROWS_PER_TREE = 3000
+_LEAF_ROWS = 4
+_FEATURE_SHARE = 0.4
 
 
 @attrs.frozen(kw_only=True)
 class ErrorForest:
-    """The held-out error as predicted by extra trees, from latent scores and the prediction."""
+    """The held-out error as predicted by extra trees, in the metric's own unit.
+
+    The trees see the principal scores of the spectrum and of the prediction, T², Q, and the size
+    of the signed error that a smooth regression on those scores foresees.
+
+    Parameters
+    ----------
+    components
+        The most principal components of the spectra to use.
+    trees
+        The size of the forest.
+    """
 
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
     needs: ClassVar[tuple[str, ...]] = ("errors",)
     meaning: ClassVar[str] = "the model made large errors on spectra of this kind"
-    citation: ClassVar[str] = "Sheridan (2013), J. Chem. Inf. Model. 53, 2837"
+    citation: ClassVar[str] = (
+        "Sheridan (2013), J. Chem. Inf. Model. 53, 2837; "
+        "Geurts, Ernst & Wehenkel (2006), Machine Learning 63, 3"
+    )
 
-    components: int = attrs.field(default=20, validator=[instance_of(int), ge(1)])
+    components: int = attrs.field(default=30, validator=[instance_of(int), ge(1)])
     trees: int = attrs.field(default=100, validator=[instance_of(int), ge(1)])
 
     def fit(self, context: sc.FitContext) -> sc.State:
         from sklearn.ensemble import ExtraTreesRegressor
 
-        held, latent = context.held_out, fit_latent(context, self.components)
-        unit = float(held.error.mean()) or 1.0
+        held, basis = context.held_out, fit_latent(context, self.components)
+        rows = context.rng.permutation(len(held.X))[:_MOST_ROWS]
+        prediction = held.prediction[rows]
+        latent = describe(basis, held.X[rows], prediction)
+        signed = (held.y[rows] - prediction) / context.metric.output_scale(prediction)
+        # Both in units near one: scikit-learn takes a tiny range for a constant.
+        unit, signed_unit = float(held.error.mean()) or 1.0, np.abs(signed).mean() or 1.0
+        bias, foreseen = fit_bias(latent, signed / signed_unit, held.groups[rows], context.rng)
+        sampled = len(rows) > _ROWS_PER_TREE
         forest = ExtraTreesRegressor(
             self.trees,
-            min_samples_leaf=5,
-            max_features=0.5,
+            min_samples_leaf=min(_LEAF_ROWS, 1 + len(rows) // 20),
+            max_features=_FEATURE_SHARE,
+            bootstrap=sampled,
+            max_samples=_ROWS_PER_TREE if sampled else None,
             random_state=context.rng.integers(2**31),
-        ).fit(describe(latent, held.X, held.prediction), held.error / unit)
-        return {"latent": latent, "unit": unit, "forest": Trees.from_sklearn(forest).state()}
+        ).fit(_features(latent, foreseen), held.error[rows] / unit)
+        stored = Trees.from_sklearn(forest).state()
+        return {"basis": basis, "bias": bias, "unit": unit, "forest": stored}
 
     def prepare(self, state: sc.State) -> sc.State:
         return {**state, "trees": Trees(**state["forest"])}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        features = describe(state["latent"], batch.X, batch.prediction)
+        latent = describe(state["basis"], batch.X, batch.prediction)
+        features = _features(latent, bias_size(state["bias"], latent))
         return np.asarray(state["unit"] * state["trees"].predict(features)[:, 0])
+
+
+def _features(latent: Latent, foreseen: sc.Array) -> sc.Array:
+    # A repeated column is offered to more splits, so the many minor scores do not crowd it out.
+    return np.column_stack([*latent, latent.outputs, foreseen, foreseen])

@@ -1,27 +1,52 @@
-"""A few numbers that describe a row: its latent scores, its residual and its prediction."""
+"""A few numbers that describe a row: its latent scores, its distances and its prediction."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 import spectracage as sc
 from spectracage.numerics import PCA
-from spectracage_applicability._subspace import fit_subspace
+from spectracage_applicability._subspace import fit_inputs, modelled
+
+_OUTPUT_COMPONENTS = 3
+_MODELLED_COMPONENTS = 15
+_NEGLIGIBLE = 1e-6  # far above rounding, so that an empty residual stays a constant
+
+
+class Latent(NamedTuple):
+    """Principal scores of unit variance, and the logarithms of T² and Q."""
+
+    inputs: sc.Array
+    outputs: sc.Array
+    distances: sc.Array
 
 
 def fit_latent(context: sc.FitContext, components: int) -> sc.State:
+    outputs = PCA.fit(context.held_out.prediction, _OUTPUT_COMPONENTS, standardise=True)
     return {
-        "inputs": fit_subspace(context, components),
-        "outputs": PCA.fit(context.held_out.prediction, 3, standardise=True).state(),
+        "inputs": fit_inputs(context, min(components, max(1, len(context.X) // 4))).state(),
+        "outputs": outputs.state(),
+        "modelled": modelled(context, _MODELLED_COMPONENTS),
     }
 
 
-def describe(state: sc.State, X: sc.Array, prediction: sc.Array) -> sc.Array:
-    inputs, outputs = PCA(**state["inputs"]), PCA(**state["outputs"])
-    return np.column_stack(
-        [
-            inputs.scores(X) / np.sqrt(inputs.variances),
-            outputs.scores(prediction) / np.sqrt(outputs.variances),
-            np.log(inputs.q(X) + 1e-12),
-        ]
-    )
+def describe(state: sc.State, X: sc.Array, prediction: sc.Array) -> Latent:
+    inputs, t2, q = _decompose(PCA(**state["inputs"]), X, state["modelled"])
+    outputs, _, output_q = _decompose(PCA(**state["outputs"]), prediction, _OUTPUT_COMPONENTS)
+    distances = np.log(np.maximum(np.column_stack([t2, q, output_q]), _NEGLIGIBLE))
+    return Latent(inputs, outputs, distances)
+
+
+def _decompose(pca: PCA, values: sc.Array, leading: int) -> tuple[sc.Array, sc.Array, sc.Array]:
+    """All scores, with T² and Q for the ``leading`` components."""
+    centred = (values - pca.mean) / pca.scale
+    scores = centred @ pca.loadings
+    q = _squared_norms(centred) - _squared_norms(scores[:, :leading])
+    scores /= np.sqrt(pca.variances)
+    return scores, _squared_norms(scores[:, :leading]), q
+
+
+def _squared_norms(rows: sc.Array) -> sc.Array:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))

@@ -6,72 +6,105 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
+import scipy
 from attrs.validators import ge, instance_of
 
 import spectracage as sc
-from spectracage.numerics import PCA
+from spectracage.numerics import PCA, spread
 from spectracage_applicability._latent import describe, fit_latent
-from spectracage_applicability._subspace import fit_subspace
+from spectracage_applicability._search import NeighbourSearch
+from spectracage_applicability._subspace import fit_inputs, modelled
 
-_PAIRS_AT_ONCE = 2**18
-
-
-def nearest(points: sc.Array, queries: sc.Array, count: int) -> sc.Array:
-    """The positions of each query's ``count`` nearest points, ``(n, count)``, in no order."""
-    count = min(count, len(points))
-    half_norms = np.einsum("ij,ij->i", points, points) / 2
-    found = np.empty((len(queries), count), dtype=np.intp)
-    step = max(1, _PAIRS_AT_ONCE // len(points))
-    for first in range(0, len(queries), step):
-        remoteness = half_norms - queries[first : first + step] @ points.T
-        found[first : first + step] = np.argpartition(remoteness, count - 1, axis=1)[:, :count]
-    return found
+_RELEVANCE_BINS = 6
+_TINY = 1e-9
 
 
 @attrs.frozen(kw_only=True)
-class _Neighbours:
+class NeighbourDistance:
+    """Mean distance to the nearest training rows, in principal scores of unit variance.
+
+    Parameters
+    ----------
+    components
+        The most principal components to use.
+    neighbours
+        How many rows to average over.
+    max_rows
+        The most training rows to keep. Beyond it, they are drawn at random.
+    """
+
     api_version: ClassVar[int] = 1
-    role: ClassVar[str] = "error"
+    role: ClassVar[str] = "novelty"
+    needs: ClassVar[tuple[str, ...]] = ()
+    meaning: ClassVar[str] = "few training spectra are like this one"
     citation: ClassVar[str] = "Sheridan et al. (2004), J. Chem. Inf. Comput. Sci. 44, 1912"
 
     components: int = attrs.field(default=10, validator=[instance_of(int), ge(1)])
     neighbours: int = attrs.field(default=10, validator=[instance_of(int), ge(1)])
     max_rows: int = attrs.field(default=5000, validator=[instance_of(int), ge(1)])
 
-
-@attrs.frozen(kw_only=True)
-class NeighbourDistance(_Neighbours):
-    """Mean distance to the nearest training rows, in principal scores of unit variance."""
-
-    needs: ClassVar[tuple[str, ...]] = ()
-    meaning: ClassVar[str] = "few training spectra are like this one"
-
     def fit(self, context: sc.FitContext) -> sc.State:
-        pca = PCA(**fit_subspace(context, self.components))
+        pca = fit_inputs(context, modelled(context, self.components))
         rows = context.rng.permutation(len(context.X))[: self.max_rows]
         return {"pca": pca.state(), "points": pca.scores(context.X[rows]) / np.sqrt(pca.variances)}
 
+    def prepare(self, state: sc.State) -> sc.State:
+        return {**state, "search": NeighbourSearch(state["points"], self.neighbours)}
+
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         pca = PCA(**state["pca"])
-        queries = pca.scores(batch.X) / np.sqrt(pca.variances)
-        found = state["points"][nearest(state["points"], queries, self.neighbours)]
-        return np.asarray(np.linalg.norm(found - queries[:, None], axis=2).mean(axis=1))
+        _, distances = state["search"](pca.scores(batch.X) / np.sqrt(pca.variances))
+        return np.asarray(distances.mean(axis=1))
 
 
 @attrs.frozen(kw_only=True)
-class NeighbourError(_Neighbours):
-    """Mean held-out error of the nearest training rows."""
+class NeighbourError:
+    """A weighted mean of the held-out errors of the nearest training rows.
 
+    Rows are compared by the principal scores of spectrum and prediction, T² and Q, each counting
+    by how much it says about the error. A neighbour at distance d has the weight ``1 − d / D``,
+    D being the distance of the first row left out, so the risk has no jumps.
+
+    Parameters
+    ----------
+    components, neighbours, max_rows
+        As for ``NeighbourDistance``.
+    """
+
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "error"
     needs: ClassVar[tuple[str, ...]] = ("errors",)
     meaning: ClassVar[str] = "the model was wrong on the most similar training spectra"
+    citation: ClassVar[str] = "Briesemeister, Rahnenführer & Kohlbacher (2012), PLoS ONE 7, e48723"
+
+    components: int = attrs.field(default=30, validator=[instance_of(int), ge(1)])
+    neighbours: int = attrs.field(default=30, validator=[instance_of(int), ge(1)])
+    max_rows: int = attrs.field(default=5000, validator=[instance_of(int), ge(1)])
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        held, latent = context.held_out, fit_latent(context, self.components)
+        held, basis = context.held_out, fit_latent(context, self.components)
         rows = context.rng.permutation(len(held.X))[: self.max_rows]
-        points = describe(latent, held.X[rows], held.prediction[rows])
-        return {"latent": latent, "points": points, "error": held.error[rows]}
+        features = np.hstack(describe(basis, held.X[rows], held.prediction[rows]))
+        weights = _relevance(features, held.error[rows]) / spread(features)
+        # Identical rows become one, so that no tie has to be broken between their errors.
+        points, codes = np.unique(features * weights, axis=0, return_inverse=True)
+        error = np.bincount(codes.ravel(), held.error[rows]) / np.bincount(codes.ravel())
+        return {"basis": basis, "weights": weights, "points": points, "error": error}
+
+    def prepare(self, state: sc.State) -> sc.State:
+        return {**state, "search": NeighbourSearch(state["points"], self.neighbours + 1)}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        queries = describe(state["latent"], batch.X, batch.prediction)
-        found = nearest(state["points"], queries, self.neighbours)
-        return np.asarray(state["error"][found].mean(axis=1))
+        features = np.hstack(describe(state["basis"], batch.X, batch.prediction))
+        found, distances = state["search"](features * state["weights"])
+        closeness = distances.max(axis=1, keepdims=True) - distances + _TINY
+        return np.asarray((closeness * state["error"][found]).sum(axis=1) / closeness.sum(axis=1))
+
+
+def _relevance(features: sc.Array, error: sc.Array) -> sc.Array:
+    """Each column's correlation ratio with the error's rank, over bins of equal count."""
+    ranks = scipy.stats.rankdata(error)
+    ranks = (ranks - ranks.mean()) / (ranks.std() or 1.0)
+    bins = np.array_split(ranks[features.argsort(axis=0)], min(_RELEVANCE_BINS, len(ranks)))
+    ratio = np.sqrt(np.mean([np.square(part.mean(axis=0)) for part in bins], axis=0))
+    return np.where(np.ptp(features, axis=0) > 0, np.maximum(ratio, _TINY), 0.0)

@@ -11,17 +11,27 @@ from attrs.validators import ge, instance_of
 import spectracage as sc
 from spectracage.numerics import PCA
 
+_SHARED_COMPONENTS = 30
 _ROUNDING = 1e-20  # per feature: a smaller residual is arithmetic, and depends on the batch
 
 
-def fit_subspace(context: sc.FitContext, components: int) -> sc.State:
-    """A ``PCA`` state that leaves at least half of the directions to the residual."""
-    rows, features = context.X.shape
-    components = max(1, min(components, features // 2, rows // 4))
-    return context.once(
-        ("applicability.subspace", components),
-        lambda: PCA.fit(context.X, components, standardise=True).state(),
+def fit_inputs(context: sc.FitContext, components: int) -> PCA:
+    """Leading components of the standardised spectra. One decomposition serves all indicators."""
+    ceiling = max(components, _SHARED_COMPONENTS)
+    pca = context.once(
+        ("standardised input components", ceiling),
+        lambda: PCA.fit(context.X, ceiling, standardise=True),
     )
+    if components >= len(pca.variances):
+        return pca
+    loadings = pca.loadings[:, :components].copy()
+    return attrs.evolve(pca, loadings=loadings, variances=pca.variances[:components])
+
+
+def modelled(context: sc.FitContext, components: int) -> int:
+    """At most ``components``, and few enough to leave most directions to the residual."""
+    rows, features = context.X.shape
+    return max(1, min(components, features // 2, rows // 4))
 
 
 @attrs.frozen(kw_only=True)
@@ -33,7 +43,8 @@ class _Subspace:
     components: int = attrs.field(default=10, validator=[instance_of(int), ge(1)])
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        return {"pca": fit_subspace(context, self.components), "rows": len(context.X)}
+        pca = fit_inputs(context, modelled(context, self.components))
+        return {"pca": pca.state(), "rows": len(context.X)}
 
 
 @attrs.frozen(kw_only=True)

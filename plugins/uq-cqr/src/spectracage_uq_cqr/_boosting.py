@@ -12,18 +12,14 @@ from spectracage.numerics import Trees
 #: A column to predict, with the quantile to fit, or None for the mean.
 Task = tuple[sc.Array, float | None]
 
-_DEPTH = 4
+_DEPTH = 5
 _BINS = 31
 _FEATURE_SHARE = 0.5
-_TOTAL_RATE = 4.0  # trees × learning rate
+_LEARNING_RATE = 0.05
 
 
 def _leaf_rows(rows: int) -> int:
-    return int(np.clip(rows // 8, 2, 40))
-
-
-def _rate(trees: int) -> float:
-    return min(_TOTAL_RATE / trees, 0.5)
+    return int(np.clip(rows // 20, 2, 30))
 
 
 def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int, seed: int) -> Trees:
@@ -36,7 +32,7 @@ def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int, seed: int) 
         ) from error
 
     settings = {
-        "learning_rate": _rate(trees),
+        "learning_rate": _LEARNING_RATE,
         "max_depth": _DEPTH,
         "num_leaves": 2**_DEPTH,
         "min_data_in_leaf": _leaf_rows(len(features)),
@@ -65,7 +61,7 @@ def _scikit_learn(features: sc.Array, tasks: Sequence[Task], trees: int, seed: i
             HistGradientBoostingRegressor(
                 loss="quantile" if quantile else "squared_error",
                 quantile=quantile,
-                learning_rate=_rate(trees),
+                learning_rate=_LEARNING_RATE,
                 max_iter=trees,
                 max_depth=_DEPTH,
                 min_samples_leaf=_leaf_rows(len(features)),

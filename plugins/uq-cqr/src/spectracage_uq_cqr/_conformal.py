@@ -1,17 +1,21 @@
-"""Stretching intervals until they cover held-out targets as often as promised."""
+"""Stretching intervals until they cover held-out targets as often as promised.
+
+An interval is held as its reach below and above the prediction, ``(2, n, outputs)``, positive.
+The correction is a factor, not an added margin (Sesia & Candès 2020): it cannot cross the bounds,
+and it lets outputs of any unit share one joint score.
+"""
 
 from __future__ import annotations
-
-from collections.abc import Mapping
 
 import numpy as np
 
 import spectracage as sc
 from spectracage.numerics import conformal_quantile
 
+_LEAST_STRETCH = 1e-3
+
 
 def intervals(state: sc.State, prediction: sc.Array, reach: sc.Array) -> dict[str, sc.Array]:
-    """Bounds from the reach below and above the prediction, ``(2, n, outputs)`` and positive."""
     (below, above), stretch, joint = reach, state["stretch"], state["joint_stretch"]
     return {
         "lower": prediction - stretch * below,
@@ -21,23 +25,16 @@ def intervals(state: sc.State, prediction: sc.Array, reach: sc.Array) -> dict[st
     }
 
 
-def stretches(scores: sc.Array, level: float) -> dict[str, sc.Array]:
-    """The factors that cover each output, and all at once, from conformity ``(n, outputs)``."""
-    each = np.maximum(conformal_quantile(scores, level), _LEAST_STRETCH)
-    together = np.maximum(conformal_quantile(scores.max(axis=1), level), each)
-    return {"stretch": each, "joint_stretch": together}
-
-
-def conformity(error: sc.Array, reach: sc.Array) -> sc.Array:
-    """The least stretch with which each interval would cover ``error = y - prediction``."""
-    return np.asarray(np.abs(error) / np.where(error < 0, *reach))
-
-
-def recalibrated(state: sc.State, held_out: sc.HeldOut, level: float) -> Mapping[str, sc.Array]:
+def reach_of(state: sc.State, held_out: sc.HeldOut) -> sc.Array:
+    """The inverse of ``intervals``."""
     details, prediction = held_out.details, held_out.prediction
-    reach = np.stack([prediction - details["lower"], details["upper"] - prediction])
-    reach = np.maximum(reach, np.spacing(np.abs(prediction)) + 1e-150) / state["stretch"]
-    return stretches(conformity(held_out.y - prediction, reach), level)
+    stretched = np.stack([prediction - details["lower"], details["upper"] - prediction])
+    return np.asarray(np.maximum(stretched, np.spacing(np.abs(prediction))) / state["stretch"])
 
 
-_LEAST_STRETCH = 1e-3
+def stretches(errors: sc.Array, reach: sc.Array, level: float) -> dict[str, sc.Array]:
+    """The factors with which intervals cover ``y − ŷ``: in each output, and in all at once."""
+    needed = np.abs(errors) / np.where(errors < 0, *reach)
+    each = np.maximum(conformal_quantile(needed, level), _LEAST_STRETCH)
+    together = np.maximum(conformal_quantile(needed.max(axis=1), level), each)
+    return {"stretch": each, "joint_stretch": together}

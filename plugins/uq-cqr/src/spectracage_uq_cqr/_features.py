@@ -7,16 +7,27 @@ import numpy as np
 import spectracage as sc
 from spectracage.numerics import PCA
 
+_INPUT_COMPONENTS = 30
+_OUTPUT_COMPONENTS = 3
+_NEGLIGIBLE = 1e-6  # far above rounding, so that an empty residual stays a constant
+
 
 def fit_features(context: sc.FitContext) -> sc.State:
-    return {
-        "inputs": PCA.fit(
-            context.X, max(1, min(20, context.X.shape[1] // 2)), standardise=True
-        ).state(),
-        "outputs": PCA.fit(context.held_out.prediction, 3, standardise=True).state(),
-    }
+    inputs = context.once(
+        ("standardised input components", _INPUT_COMPONENTS),
+        lambda: PCA.fit(context.X, _INPUT_COMPONENTS, standardise=True),
+    )
+    outputs = PCA.fit(context.held_out.prediction, _OUTPUT_COMPONENTS, standardise=True)
+    return {"inputs": inputs.state(), "outputs": outputs.state()}
 
 
 def describe(state: sc.State, X: sc.Array, prediction: sc.Array) -> sc.Array:
-    inputs, outputs = PCA(**state["inputs"]), PCA(**state["outputs"])
-    return np.column_stack([inputs.scores(X), outputs.scores(prediction), inputs.q(X)])
+    """The principal scores of spectrum and prediction, and what their first halves leave over."""
+    columns = []
+    for pca, values in ((PCA(**state["inputs"]), X), (PCA(**state["outputs"]), prediction)):
+        centred = (values - pca.mean) / pca.scale
+        scores = centred @ pca.loadings
+        leading = scores[:, : -(-scores.shape[1] // 2)]
+        rest = np.einsum("ij,ij->i", centred, centred) - np.square(leading).sum(axis=1)
+        columns += [scores, np.maximum(rest, _NEGLIGIBLE)]
+    return np.column_stack(columns)

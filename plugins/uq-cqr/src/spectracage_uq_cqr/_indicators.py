@@ -1,8 +1,13 @@
-"""Prediction intervals learnt from held-out errors, and risks made of their width."""
+"""Prediction intervals learnt from held-out errors, and risks made of their width.
+
+Errors are ``(y − ŷ) / output_scale``. Boosters fit the ``arcsinh`` of their targets, which tames
+heavy tails and keeps quantiles in place.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from statistics import NormalDist
 from typing import ClassVar
 
 import attrs
@@ -12,28 +17,44 @@ from attrs.validators import ge, gt, in_, instance_of, lt
 import spectracage as sc
 from spectracage.numerics import PCA, Trees, conformal_rows_needed
 from spectracage_uq_cqr._boosting import BOOSTERS, Task
-from spectracage_uq_cqr._conformal import intervals, recalibrated
+from spectracage_uq_cqr._conformal import intervals, reach_of, stretches
 from spectracage_uq_cqr._features import describe, fit_features
 
 _MOST_ROWS = 20_000
-_LEAST_REACH = 0.05  # of the typical error
+_LEAST_SIZE = 0.01  # of the typical error
+_LEAST_SIDE = 0.25  # of half the width
+_NO_ERROR = 1e-12
+
+_Boost = Callable[[Sequence[Task], int], Trees]
 
 
 @attrs.frozen(kw_only=True)
-class _Intervals:
-    """Learns how far the truth may reach below and above a prediction, in its output scale."""
+class DirectLoss:
+    """Mean relative width of symmetric intervals, from a model of the error's size.
+
+    A booster predicts the root mean square of a row's errors, and each output keeps a fixed
+    proportion to it. Risks use the width before the conformal correction.
+
+    Parameters
+    ----------
+    level
+        The share of targets that the intervals cover.
+    trees
+        Boosting rounds for the error's size.
+    booster
+        ``"lightgbm"`` or ``"scikit-learn"``.
+    """
 
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
     needs: ClassVar[tuple[str, ...]] = ("errors",)
-    meaning: ClassVar[str] = "the prediction interval is wide"
+    meaning: ClassVar[str] = "the expected error is large"
     citation: ClassVar[str] = (
-        "Romano, Patterson & Candès (2019), Conformalized Quantile Regression, NeurIPS; "
-        "safety cage, arXiv:2609.13514"
+        "Lei et al. (2018), J. Am. Stat. Assoc. 113, 1094; safety cage, arXiv:2609.13514"
     )
 
     level: float = attrs.field(default=0.9, validator=[instance_of(float), gt(0), lt(1)])
-    trees: int = attrs.field(default=50, validator=[instance_of(int), ge(1)])
+    trees: int = attrs.field(default=75, validator=[instance_of(int), ge(1)])
     booster: str = attrs.field(default="lightgbm", validator=in_(tuple(BOOSTERS)))
 
     @property
@@ -41,28 +62,30 @@ class _Intervals:
         return conformal_rows_needed(self.level)
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        held, features = context.held_out, fit_features(context)
+        held, basis = context.held_out, fit_features(context)
         rows = context.rng.permutation(len(held.X))[:_MOST_ROWS]
+        seed = int(context.rng.integers(2**31))
         prediction = held.prediction[rows]
+        features = describe(basis, held.X[rows], prediction)
         errors = (held.y[rows] - prediction) / context.metric.output_scale(prediction)
-        state, tasks = self._tasks(errors)
-        trees = BOOSTERS[self.booster](
-            describe(features, held.X[rows], prediction),
-            tasks,
-            self.trees,
-            int(context.rng.integers(2**31)),
-        )
-        ones = np.ones(errors.shape[1])
+
+        def boost(tasks: Sequence[Task], trees: int) -> Trees:
+            return BOOSTERS[self.booster](features, tasks, trees, seed)
+
+        size = np.sqrt(np.square(errors).mean(axis=1))
+        sizer = boost([(np.arcsinh(size / _typical(size)), None)], self.trees)
+        shape, shapers = self._fit_shape(errors / _size(sizer, features), boost)
+        unstretched = np.ones(errors.shape[1])
         return {
-            **state,
-            "features": features,
-            "boosted": trees.state(),
-            "stretch": ones,
-            "joint_stretch": ones,
+            **shape,
+            "basis": basis,
+            "boosted": [trees.state() for trees in (sizer, *shapers)],
+            "stretch": unstretched,
+            "joint_stretch": unstretched,
         }
 
     def prepare(self, state: sc.State) -> sc.State:
-        return {**state, "trees": Trees(**state["boosted"])}
+        return {**state, "trees": tuple(Trees(**stored) for stored in state["boosted"])}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         return np.asarray(self._reach(state, batch).sum(axis=0).mean(axis=1))
@@ -71,77 +94,94 @@ class _Intervals:
         return intervals(state, batch.prediction, self._reach(state, batch) * batch.output_scale)
 
     def calibrate(self, state: sc.State, held_out: sc.HeldOut) -> sc.State:
-        return {**state, **recalibrated(state, held_out, self.level)}
+        errors = held_out.y - held_out.prediction
+        return {**state, **stretches(errors, reach_of(state, held_out), self.level)}
 
     def _reach(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        """How far the interval extends below and above, ``(2, n, outputs)``, in output scales."""
+
         def compute() -> sc.Array:
-            features = describe(state["features"], batch.X, batch.prediction)
-            return self._decode(state, state["trees"].predict(features))
+            features = describe(state["basis"], batch.X, batch.prediction)
+            return np.asarray(_size(state["trees"][0], features) * self._shape(state, features))
 
         return batch.once(("uq-cqr", state["trees"]), compute)
 
-    def _tasks(self, errors: sc.Array) -> tuple[sc.State, list[Task]]:
-        """What to boost, given the scaled errors, and what ``_decode`` needs to undo it."""
-        raise NotImplementedError
+    def _fit_shape(self, errors: sc.Array, boost: _Boost) -> tuple[sc.State, list[Trees]]:
+        """Learn the interval of errors that are already divided by their predicted size."""
+        return {"half": np.maximum(np.quantile(np.abs(errors), self.level, axis=0), _NO_ERROR)}, []
 
-    def _decode(self, state: sc.State, boosted: sc.Array) -> sc.Array:
-        """The reach below and above, ``(2, n, outputs)``, from the boosters' outputs."""
-        raise NotImplementedError
-
-
-def _typical(values: sc.Array) -> sc.Array:
-    return np.asarray(np.maximum(np.median(np.abs(values), axis=0), 1e-12))
+    def _shape(self, state: sc.State, features: sc.Array) -> sc.Array:
+        return np.stack([state["half"]] * 2)[:, None]
 
 
 @attrs.frozen(kw_only=True)
-class IntervalWidth(_Intervals):
-    """Mean over outputs of the interval's width, divided by the output scale."""
+class IntervalWidth(DirectLoss):
+    """Conformalised quantile regression: the mean over outputs of width / output scale.
+
+    Errors are divided by their predicted size, since a tail quantile alone is a noisy thing to
+    learn. Boosters then fit the lower and upper quantiles of their principal components. Through
+    the loadings, centres add up and half-widths add in quadrature, so bounds never cross.
+    An interval always holds the prediction: a foreseen bias widens it.
+
+    Parameters
+    ----------
+    components
+        The most components with quantiles of their own. The rest follow the predicted size.
+    level, trees, booster
+        As for ``DirectLoss``. Each quantile gets a third as many rounds as the size.
+    """
+
+    meaning: ClassVar[str] = "the prediction interval is wide"
+    citation: ClassVar[str] = (
+        "Romano, Patterson & Candès (2019), Conformalized Quantile Regression, NeurIPS; "
+        "safety cage, arXiv:2609.13514"
+    )
 
     components: int = attrs.field(default=3, validator=[instance_of(int), ge(1)])
 
-    def _tasks(self, errors: sc.Array) -> tuple[sc.State, list[Task]]:
-        loadings = PCA.fit(errors, self.components).loadings
-        scores = errors @ loadings
-        unit = _typical(scores)
-        tail = (1 - self.level) / 2
-        squashed = np.arcsinh(scores / unit).T
-        tasks: list[Task] = [(column, q) for q in (tail, 1 - tail) for column in squashed]
-        rest = np.sqrt(np.mean(np.square(errors - scores @ loadings.T), axis=0))
-        return {
-            "loadings": loadings,
-            "unit": unit,
-            "rest": rest,
-            "typical": _typical(errors),
-        }, tasks
+    def _fit_shape(self, errors: sc.Array, boost: _Boost) -> tuple[sc.State, list[Trees]]:
+        pca, tail = PCA.fit(errors, self.components), (1 - self.level) / 2
+        unit = _typical(pca.scores(errors))
+        columns = np.arcsinh(pca.scores(errors) / unit).T
+        tasks = [(column, quantile) for quantile in (tail, 1 - tail) for column in columns]
+        rest = NormalDist().inv_cdf(1 - tail) * pca.residuals(errors).std(axis=0)
+        shape = {
+            "centre": pca.mean,
+            "loadings": (pca.loadings * unit).T,
+            "rest": np.maximum(rest, _NO_ERROR),
+        }
+        return shape, [boost(tasks, -(-self.trees // 3))]
 
-    def _decode(self, state: sc.State, boosted: sc.Array) -> sc.Array:
-        low, high = (np.sinh(side) * state["unit"] for side in np.split(boosted, 2, axis=1))
-        centre = (low + high) / 2 @ state["loadings"].T
-        half = np.sqrt(
-            np.square((high - low) / 2) @ np.square(state["loadings"].T) + state["rest"] ** 2
-        )
-        return np.maximum(np.stack([half - centre, half + centre]), _LEAST_REACH * state["typical"])
+    def _shape(self, state: sc.State, features: sc.Array) -> sc.Array:
+        loadings, quantiles = state["loadings"], np.sinh(state["trees"][1].predict(features))
+        low, high = quantiles[:, : len(loadings)], quantiles[:, len(loadings) :]
+        centre = state["centre"] + (low + high) / 2 @ loadings
+        half = np.sqrt(np.square((high - low) / 2) @ np.square(loadings) + state["rest"] ** 2)
+        return np.asarray(np.maximum([half - centre, half + centre], _LEAST_SIDE * half))
 
 
 @attrs.frozen(kw_only=True)
 class SignalToNoise(IntervalWidth):
-    """Minus the prediction's peak-to-peak over half the mean width of its intervals."""
+    """Minus the prediction's peak-to-peak over half the mean width of its intervals.
 
-    meaning: ClassVar[str] = "the predicted features are small beside their uncertainty"
+    A single output has no peak-to-peak, so its magnitude is the signal.
+    """
+
+    meaning: ClassVar[str] = "the predicted signal is small beside its uncertainty"
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        prediction = batch.prediction
+        signal = np.ptp(prediction, axis=1) if prediction.shape[1] > 1 else abs(prediction[:, 0])
         noise = (self._reach(state, batch) * batch.output_scale).mean(axis=(0, 2))
-        return np.asarray(-np.ptp(batch.prediction, axis=1) / noise)
+        return np.asarray(-signal / noise)
 
 
-@attrs.frozen(kw_only=True)
-class DirectLoss(_Intervals):
-    """Mean relative width of symmetric intervals from a model of the error's size."""
+def _typical(values: sc.Array) -> sc.Array:
+    """Twice the median magnitude: ``arcsinh`` is linear below it, and logarithmic above."""
+    magnitude = np.abs(values)
+    # The mean stands in where most errors are exactly zero.
+    return np.asarray(2 * np.median(magnitude, axis=0) + 0.1 * magnitude.mean(axis=0) + _NO_ERROR)
 
-    def _tasks(self, errors: sc.Array) -> tuple[sc.State, list[Task]]:
-        typical = _typical(errors)
-        return {"typical": typical}, [(np.arcsinh(np.abs(errors / typical).mean(axis=1)), None)]
 
-    def _decode(self, state: sc.State, boosted: sc.Array) -> sc.Array:
-        size = np.maximum(np.sinh(boosted), _LEAST_REACH) * state["typical"]
-        return np.stack([size, size])
+def _size(sizer: Trees, features: sc.Array) -> sc.Array:
+    return np.asarray(np.maximum(np.sinh(sizer.predict(features)), _LEAST_SIZE))
