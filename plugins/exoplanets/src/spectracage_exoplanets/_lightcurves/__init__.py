@@ -1,0 +1,1 @@
+"""Transit light curves: challenge files, their features, and a simulator of both."""

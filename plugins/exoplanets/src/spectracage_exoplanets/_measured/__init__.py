@@ -1,0 +1,1 @@
+"""Measured transmission spectra, as their authors publish them."""

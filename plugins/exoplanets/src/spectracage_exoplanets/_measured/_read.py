@@ -1,0 +1,206 @@
+"""Reading a published transmission spectrum."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_exoplanets._bins import bin_edges
+from spectracage_exoplanets._measured import _units as units
+from spectracage_exoplanets._measured._columns import ECLIPSE, Columns, eclipse_error, identify
+from spectracage_exoplanets._measured._sheet import Sheet, read_sheet
+from spectracage_exoplanets._measured._spectrum import Spectrum
+from spectracage_exoplanets._physics import Array
+from spectracage_exoplanets._text import PathLike
+
+_TRANSIT = re.compile(r"(?i)transit|transmission|trandep|tr_depth|rp.{0,3}r.?(s|\*)")
+
+
+def read_spectrum(
+    path: PathLike,
+    *,
+    columns: str | Sequence[str] | None = None,
+    wavelength_unit: str | None = None,
+    depth_unit: str | None = None,
+    width: str | None = None,
+) -> Spectrum:
+    """Read a transmission spectrum from text, ECSV or an IPAC table, in order of wavelength.
+
+    Each option overrides what the file says, and an error names the one that is needed.
+
+    Parameters
+    ----------
+    columns
+        What each column holds, such as ``"wavelength,-,depth,error"``. The kinds are
+        ``wavelength``, ``low`` and ``high`` (a bin's edges), ``width``, ``depth``, ``ratio``
+        (Rp/Rs), ``error`` (twice, for a lower and an upper one), and ``-`` to skip a column.
+    wavelength_unit : um, nm, angstrom, mm, cm or m
+    depth_unit : fraction, percent, ppt or ppm
+    width : half or full
+        What the column of bin widths holds.
+    """
+    wavelength_unit = units.chosen("wavelength_unit", wavelength_unit, units.MICRONS)
+    depth_unit = units.chosen("depth_unit", depth_unit, units.FRACTIONS)
+    if width not in (None, "half", "full"):
+        raise sc.ConfigError(f"width must be 'half' or 'full', got {width!r}.")
+    try:
+        sheet = read_sheet(path)
+        layout = identify(sheet, columns)
+        _refuse_eclipse(sheet, layout, Path(path).name, trusted=columns is not None)
+        reading = _Reading(sheet, layout)
+        wavelength, edges = reading.bins(wavelength_unit, width)
+        depth, sigma = reading.depths(depth_unit)
+    except sc.DataError as error:
+        if str(path) in str(error):
+            raise
+        raise sc.DataError(f"Cannot use {path}: {error}") from None
+    spectrum = Spectrum(wavelength, depth, sigma, edges)[np.lexsort((depth, wavelength))]
+    if _errors_exceed_scatter(spectrum):
+        reading.doubts.append(
+            "the errors are over twice the scatter between neighbouring bins. They may belong to "
+            "another quantity, such as Rp/Rs, or the spectrum may be a model."
+        )
+    name = Path(path).name
+    for doubt in reading.doubts:
+        warnings.warn(f"{name}: {doubt}", sc.SpectracageWarning, stacklevel=2)
+    return attrs.evolve(
+        spectrum, notes=tuple(f"{name}: {n}" for n in reading.notes + reading.doubts)
+    )
+
+
+def _refuse_eclipse(sheet: Sheet, layout: Columns, name: str, *, trusted: bool) -> None:
+    if re.search(r"(?i)spec_?type\W+(value\W+)?(eclipse|emission)", sheet.preamble):
+        raise eclipse_error("its SPEC_TYPE")
+    if trusted or _TRANSIT.search(layout.heading("depth") + layout.heading("ratio")):
+        return
+    for place, text in (("name", name), ("header", sheet.preamble)):
+        if hint := ECLIPSE.search(text):
+            raise sc.DataError(
+                f"{hint[0]!r} in its {place} suggests an eclipse (emission) spectrum. If it is a "
+                f'transit after all, say so with columns="{",".join(layout.roles)}" (--columns).'
+            )
+
+
+class _Reading:
+    """Turns identified columns into µm and fractions, and keeps note of what that took."""
+
+    def __init__(self, sheet: Sheet, layout: Columns) -> None:
+        self.layout, self.preamble = layout, sheet.preamble
+        self.notes: list[str] = []
+        self.doubts: list[str] = []
+        used = [index for index, role in enumerate(layout.roles) if role != "-"]
+        for index in set(used) & set(sheet.text):
+            raise sc.DataError(f"{sheet.text[index]} where the {layout.roles[index]} should be.")
+        needed = [index for index in used if layout.roles[index] != "width"]
+        complete = np.isfinite(sheet.values[:, needed]).all(axis=1)
+        if not complete.any():
+            raise sc.DataError("no row has a wavelength, a depth and an error.")
+        if not complete.all():
+            self.doubts.append(f"left out {(~complete).sum()} rows that lack a value.")
+        self.values = sheet.values[complete]
+        if not any(layout.headings):
+            self.notes.append(f"took the columns as {','.join(layout.roles)}.")
+        for index, heading in enumerate(layout.headings):
+            flags = np.count_nonzero(np.nan_to_num(self.values[:, index]))
+            if flags and re.search(r"(?i)flag|bad|ignore|mask|lim$", heading):
+                self.doubts.append(f"kept {flags} rows that are marked under {heading!r}.")
+
+    def column(self, role: str) -> Array | None:
+        return next((self.values[:, index] for index in self.layout.find(role)), None)
+
+    def bins(self, option: str | None, width: str | None) -> tuple[Array, Array]:
+        centre, low, high, widths = map(self.column, ("wavelength", "low", "high", "width"))
+        heading = self.layout.heading("low" if centre is None else "wavelength")
+        if re.search(r"(?i)number|cm.?-1|/cm", heading):
+            raise sc.DataError(f"{heading!r} holds wavenumbers. Convert them to µm: 10,000 / ν.")
+        edges = None if low is None or high is None else np.column_stack([low, high])
+        if centre is None:
+            centre = np.mean(np.asarray(edges), axis=1)
+        factor = units.to_microns(centre, option or units.unit_in(heading, units.MICRONS))
+        if edges is None and widths is not None:
+            own = units.unit_in(self.layout.heading("width"), units.MICRONS)
+            widths = np.abs(widths) * (units.MICRONS[own] / factor if own and not option else 1)
+            if share := self._half_share(centre, widths, width):
+                edges = centre[:, None] + share * widths[:, None] * [-1, 1]
+        if edges is not None and not ((edges[:, 0] - centre) * (edges[:, 1] - centre) < 0).all():
+            self.doubts.append("some bins' widths or edges are unusable, so neighbours set them.")
+            edges = None
+        return centre * factor, bin_edges(
+            centre * factor, None if edges is None else edges * factor
+        )
+
+    def _half_share(self, centre: Array, widths: Array, option: str | None) -> float | None:
+        """Headings such as BANDWIDTH stand for both half and full widths; the spacing tells."""
+        said = re.search(r"(?i)half|full", option or self.layout.heading("width"))
+        if said:
+            return 1.0 if said[0].lower() == "half" else 0.5
+        order = np.argsort(centre)
+        pairs = np.concatenate([np.c_[o[:-1], o[1:]] for o in (order, np.arange(len(order)))])
+        spacing = np.abs(np.diff(centre[pairs], axis=1))[:, 0] / (
+            widths[pairs].mean(axis=1) + 1e-300
+        )
+        half, full = (np.count_nonzero(np.abs(spacing / n - 1) < 0.2) for n in (2, 1))
+        if max(half, full) > max(3 * min(half, full), 0.2 * len(pairs)):
+            self.notes.append(f"took the widths as {'half' if half > full else 'full'} widths.")
+            return 1.0 if half > full else 0.5
+        self.doubts.append(
+            "cannot tell half widths from full ones, so neighbours set the bins' edges. "
+            "Say which with width (--width)."
+        )
+        return None
+
+    def depths(self, option: str | None) -> tuple[Array, Array]:
+        role = "depth" if self.layout.find("depth") else "ratio"
+        value, heading = self.values[:, self.layout.find(role)[0]], self.layout.heading(role)
+        error = np.abs(self.values[:, self.layout.find("error")]).mean(axis=1)
+        if not (error > 0).all():
+            raise sc.DataError(
+                f"{(error == 0).sum()} of its errors are zero. Fill in or remove those rows."
+            )
+        label = units.unit_in(heading, units.FRACTIONS)
+        error_label = units.unit_in(self.layout.heading("error"), units.FRACTIONS)
+        if role == "ratio":
+            scale = units.FRACTIONS[option or label or "fraction"]
+            value, error, unit = (scale * value) ** 2, 2 * scale**2 * value * error, "fraction"
+            self.notes.append("squared Rp/Rs to get the depth.")
+        else:
+            stated = option or label or self._stated_elsewhere(heading)
+            if error_label and not (option and error_label == label):
+                # The errors may have a unit of their own, as in "depth, error (ppm)".
+                stated = stated or ("fraction" if np.median(value) < 0.05 else None)
+                error = (
+                    error * units.FRACTIONS[error_label] / units.FRACTIONS[stated or error_label]
+                )
+                stated = stated or error_label
+            unit = units.to_fraction(value, error, stated)
+            if stated is None:
+                self.notes.append(f"took the depths to be in {unit}.")
+        depth, sigma = value * units.FRACTIONS[unit], error * units.FRACTIONS[unit]
+        units.to_fraction(depth, sigma, "fraction")
+        if np.median(sigma) > np.median(depth) or (np.abs(depth) >= 1).any():
+            raise sc.DataError(
+                f"depths up to {np.abs(depth).max():.3g} with errors near {np.median(sigma):.3g} "
+                "are no transit. Check the columns (columns, --columns) and their units."
+            )
+        return depth, sigma
+
+    def _stated_elsewhere(self, heading: str) -> str | None:
+        if "pl_trandep" in heading.lower():  # the Exoplanet Archive's column
+            return "percent"
+        # Pyrat Bay's keyword, or a remark such as "transit depths in ppm".
+        remark = re.search(r"(?m)^@DEPTH_UNITS\s+(\w+)", self.preamble) or re.search(
+            r"(?i)depths?\W+(?:(?:are|is|given|in|units?|of)\W+)*(ppm|ppt|per ?cent|%)",
+            self.preamble,
+        )
+        return None if remark is None else units.unit_in(remark[1], units.FRACTIONS)
+
+
+def _errors_exceed_scatter(spectrum: Spectrum) -> bool:
+    if len(spectrum) < 30:
+        return False
+    steps = np.diff(spectrum.depth) / np.hypot(spectrum.sigma[1:], spectrum.sigma[:-1])
+    return bool(1.4826 * np.median(np.abs(steps)) < 0.5)

@@ -1,0 +1,131 @@
+"""A measured spectrum, and putting it on a model's grid."""
+
+import attrs
+import numpy as np
+import pandas as pd
+import spectracage as sc
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from spectracage_exoplanets._bins import bin_edges
+from spectracage_exoplanets._physics import Array
+
+
+@attrs.frozen(eq=False, repr=False)
+class Spectrum:
+    """Transit depth against wavelength.
+
+    Attributes
+    ----------
+    wavelength : (bins,)
+        Centres in µm.
+    depth, sigma : (bins,)
+        (Rp/Rs)² and its standard error, as fractions. NaN where ``rebin`` found no data.
+    edges : (bins, 2)
+    notes
+        What was assumed or left out on the way.
+    """
+
+    wavelength: Array
+    depth: Array
+    sigma: Array
+    edges: Array
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.wavelength)
+
+    def __getitem__(self, bins: Array | slice) -> "Spectrum":
+        arrays = (self.wavelength, self.depth, self.sigma, self.edges)
+        wavelength, depth, sigma, edges = (array[bins] for array in arrays)
+        return Spectrum(wavelength, depth, sigma, edges, self.notes)
+
+    def __repr__(self) -> str:
+        span = f", {self.wavelength.min():.3g} to {self.wavelength.max():.3g} µm" if self else ""
+        empty = f", {count} without data" if (count := (~self.covered).sum()) else ""
+        return f"<Spectrum: {len(self)} bins{span}{empty}>"
+
+    @property
+    def covered(self) -> Array:
+        """Which bins have data. ``spectrum[spectrum.covered]`` keeps only those."""
+        return np.asarray(np.isfinite(self.depth))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A table that ``read_spectrum`` reads again when it is saved as CSV."""
+        columns = {"wavelength [um]": self.wavelength}
+        columns |= {"wave_low [um]": self.edges[:, 0], "wave_high [um]": self.edges[:, 1]}
+        return pd.DataFrame(columns | {"depth [fraction]": self.depth, "sigma": self.sigma})
+
+    def rebin(
+        self, wavelength: ArrayLike, *, edges: ArrayLike | None = None, min_cover: float = 0.5
+    ) -> "Spectrum":
+        """Average onto other bins, given by their centres in µm.
+
+        A measurement with the share f of its width inside a bin has weight w = f / σ² there, and
+        the bin's error is sqrt(Σ w²σ²) / Σ w. Bins that share a measurement are correlated.
+        A bin with data over less than ``min_cover`` of its width gets NaN.
+        """
+        if not 0 <= min_cover <= 1:
+            raise sc.ConfigError(f"min_cover must lie between 0 and 1, got {min_cover}.")
+        centres, target = np.array(wavelength, float), bin_edges(wavelength, edges)
+        data = self[self.covered]
+        weights = _overlap(target, data.edges) @ sparse.diags_array(
+            1 / (np.ptp(data.edges, axis=1) * data.sigma**2)
+        )
+        total = weights.sum(axis=1)
+        cover = _overlap(target, _union(data.edges)).sum(axis=1) / np.ptp(target, axis=1)
+        total[(cover < min_cover) | (cover < 1e-6)] = np.nan
+        notes = self.notes
+        if (empty := np.isnan(total)).any():
+            spans = ", ".join(f"{low:.3g}–{high:.3g}" for low, high in _union(target[empty]))
+            notes += (f"{empty.sum()} of {len(target)} bins have no data: {spans} µm.",)
+        sigma = np.sqrt(weights.power(2) @ data.sigma**2) / total
+        return Spectrum(centres, weights @ data.depth / total, sigma, target, notes)
+
+
+def join(*spectra: Spectrum, offsets: ArrayLike | None = None) -> Spectrum:
+    """Put instruments together in order of wavelength. Overlapping bins are all kept.
+
+    ``offsets`` holds a depth, as a fraction, to add to each spectrum.
+    """
+    if not spectra or not all(isinstance(one, Spectrum) for one in spectra):
+        raise sc.DataError("join takes one or more spectra: join(first, second) or join(*many).")
+    shifts = np.zeros(len(spectra)) if offsets is None else np.asarray(offsets, float)
+    if shifts.shape != (len(spectra),) or not (np.abs(shifts) < 1).all():
+        raise sc.DataError(f"offsets must hold {len(spectra)} fractions, got {offsets}.")
+    levels = [np.nanmedian(one.depth) for one in spectra]
+    if max(levels) > 2 * min(levels):
+        raise sc.DataError(
+            f"These spectra have depths from {min(levels):.3g} to {max(levels):.3g}, so they are "
+            "not of one planet, or one was read in the wrong unit."
+        )
+    joined = Spectrum(
+        np.concatenate([one.wavelength for one in spectra]),
+        np.concatenate([one.depth + shift for one, shift in zip(spectra, shifts, strict=True)]),
+        np.concatenate([one.sigma for one in spectra]),
+        np.concatenate([one.edges for one in spectra]),
+        tuple(note for one in spectra for note in one.notes),
+    )
+    return joined[np.argsort(joined.wavelength, kind="stable")]
+
+
+def _overlap(targets: Array, sources: Array) -> "sparse.csr_array":
+    """The length that each target interval shares with each source interval."""
+    order = np.argsort(sources[:, 0])
+    starts = np.searchsorted(np.maximum.accumulate(sources[order, 1]), targets[:, 0], "right")
+    stops = np.maximum(np.searchsorted(sources[order, 0], targets[:, 1]), starts)
+    row = np.repeat(np.arange(len(targets)), stops - starts)
+    column = order[np.concatenate(list(map(np.arange, starts, stops)))]
+    high = np.minimum(targets[row, 1], sources[column, 1])
+    length = np.maximum(high - np.maximum(targets[row, 0], sources[column, 0]), 0)
+    return sparse.csr_array((length, (row, column)), shape=(len(targets), len(sources)))
+
+
+def _union(intervals: Array) -> Array:
+    merged: list[list[float]] = []
+    for low, high in sorted(intervals.tolist()):
+        if merged and low <= merged[-1][1] * (1 + 1e-9):
+            merged[-1][1] = max(merged[-1][1], high)
+        else:
+            merged.append([low, high])
+    return np.reshape(merged, (-1, 2))

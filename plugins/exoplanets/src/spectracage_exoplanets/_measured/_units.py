@@ -1,0 +1,75 @@
+"""Units: from an option, a label, or the size of the numbers, and always checked for sense."""
+
+import re
+
+import numpy as np
+import spectracage as sc
+
+from spectracage_exoplanets._physics import Array
+
+MICRONS = {"um": 1.0, "nm": 1e-3, "angstrom": 1e-4, "mm": 1e3, "cm": 1e4, "m": 1e6}
+FRACTIONS = {"fraction": 1.0, "percent": 1e-2, "ppt": 1e-3, "ppm": 1e-6}
+_SPELLINGS = {
+    "um": r"[uµμ\ufffd]m|mum|microns?|micromet(er|re)s?",
+    "nm": r"nm|nanomet(er|re)s?",
+    "angstrom": r"angstroms?|ang|aa|å|(?<=[(\[])a(?=[)\]])",
+    "mm": "mm",
+    "cm": r"cm(?![-^⁻])(?<!/cm)",
+    "m": r"m|met(er|re)s?",
+    "fraction": r"fraction(al)?|dimensionless|none",
+    "percent": r"per ?cent|pct",
+    "ppt": "ppt",
+    "ppm": "d?ppm",
+}
+_SHORTEST, _LONGEST = 0.1, 30.0  # µm: no transit has been measured beyond these
+
+
+def unit_in(label: str, units: dict[str, float]) -> str | None:
+    """The one unit of that kind which the text names, if there is just one."""
+    text = label.lower().replace("%", " percent ")
+    named = [u for u in units if re.search(rf"(?<![a-z])({_SPELLINGS[u]})(?![a-z])", text)]
+    return named[0] if len(named) == 1 else None
+
+
+def chosen(option: str, value: str | None, units: dict[str, float]) -> str | None:
+    if value is not None and unit_in(value, units) is None:
+        raise sc.ConfigError(f"{option} must be one of {', '.join(units)}, got {value!r}.")
+    return None if value is None else unit_in(value, units)
+
+
+def to_microns(wavelength: Array, unit: str | None) -> float:
+    """The factor to µm, which is the unit where none is named."""
+    low, high = wavelength.min(), wavelength.max()
+    possible = [u for u, f in MICRONS.items() if low * f >= _SHORTEST and high * f <= _LONGEST]
+    if (unit or "um") in possible:
+        return MICRONS[unit or "um"]
+    raise sc.DataError(
+        f"its wavelengths run from {low:.4g} to {high:.4g}, which is impossible for a transit in "
+        f"{unit or 'um'}. {_advice('wavelength_unit', possible)}"
+    )
+
+
+def to_fraction(depth: Array, error: Array, unit: str | None) -> str:
+    """The unit of the depths, if it is named and possible or else is plain from their size."""
+    level, noise = float(np.median(depth)), float(np.median(error))
+    # The deepest transit of a star, and the best precision ever reached, with room to spare.
+    possible = [u for u, f in FRACTIONS.items() if 1e-5 < level * f < 0.6 and noise * f > 1e-6]
+    if unit in possible:
+        return unit
+    if unit is None and level < 0.05 and noise < 1e-3 and "fraction" in possible:
+        return "fraction"
+    if unit is None and level > 200 and "ppm" in possible:
+        return "ppm"
+    fault = "have no unit" if unit is None else f"are impossible in {unit}"
+    ratio = " If they are Rp/Rs, call the column 'ratio' in columns (--columns)." * (level < 0.6)
+    raise sc.DataError(
+        f"its depths, about {level:.4g} ± {noise:.2g}, {fault}. "
+        f"{_advice('depth_unit', possible)}{ratio}"
+    )
+
+
+def _advice(option: str, possible: list[str]) -> str:
+    if not possible:
+        return "Check which column is which, and name them with columns (--columns)."
+    flag = "--" + option.replace("_", "-")
+    return f"Say which unit is meant with {option} ({flag}): {' or '.join(possible)} would fit."

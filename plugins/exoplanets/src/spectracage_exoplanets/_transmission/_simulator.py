@@ -1,0 +1,242 @@
+"""Transmission spectra of isothermal H2/He atmospheres under a grey cloud deck."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import spectracage as sc
+from numpy.typing import ArrayLike
+from scipy import constants
+
+from spectracage_exoplanets import _physics as physics
+from spectracage_exoplanets._bins import bin_edges
+from spectracage_exoplanets._physics import Array
+from spectracage_exoplanets._planets import Catalogue, draw_planets
+from spectracage_exoplanets._text import PathLike
+from spectracage_exoplanets._transmission import _bands as bands
+from spectracage_exoplanets._transmission._isothermal import apparent_radius
+from spectracage_exoplanets._transmission._opacity import read_cross_sections
+
+# The PERTURB-c paper's training ranges: log10 of the mixing ratio, and of the cloud top in bar.
+RANGES = {
+    **dict.fromkeys(["H2O", "CO2", "CH4"], (-10, -3)),
+    **dict.fromkeys(["NH3", "H2S", "PH3", "SO2", "SiO", "TiO"], (-10, -5)),
+    "VO": (-10, -6),
+    "cloud": (-5, -1),
+}
+PAPER_GRID = np.geomspace(0.4, 16, 201)[1::2]
+
+_HELIUM = 0.1756 / 1.1756  # its share of the background gas
+_BASE = 1e5  # Pa at the planet's radius
+_LOOSEST = 40.0  # radius over scale height; a puffier atmosphere would have lost its hydrogen
+_BULK = ("planet_radius", "planet_mass", "planet_temp", "star_rad")
+_ATOMS = {"H": 1.008, "He": 4.003, "C": 12.011, "N": 14.007, "O": 15.999, "F": 18.998}
+_ATOMS |= {"Na": 22.99, "Mg": 24.305, "Al": 26.982, "Si": 28.085, "P": 30.974, "S": 32.06}
+_ATOMS |= {"Cl": 35.45, "K": 39.098, "Ca": 40.078, "Ti": 47.867, "V": 50.942, "Cr": 51.996}
+_ATOMS |= {"Fe": 55.845, "Li": 6.94}
+_FORMULA = re.compile(rf"({'|'.join(sorted(_ATOMS, key=len, reverse=True))})(\d*)")
+
+Atmospheres = pd.DataFrame | Mapping[str, Any]
+
+
+@attrs.frozen(eq=False, repr=False)
+class SimulatedSpectra:
+    """Noisy transit depths (``data``), the same without noise, and the planets behind them."""
+
+    data: sc.Dataset
+    noise_free: Array
+    atmospheres: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"<SimulatedSpectra: {len(self.data):,} × {self.data.X.shape[1]} bins>"
+
+
+class TransmissionSimulator:
+    """Transit depths of many atmospheres at once.
+
+    An atmosphere is a row of a DataFrame, or a mapping, with ``planet_radius`` (Earth radii, at
+    1 bar), ``planet_mass`` (Earth masses), ``planet_temp`` (K), ``star_rad`` (solar radii), and
+    optionally ``cloud`` (log10 of the deck's pressure in bar) and the log10 mixing ratio of any
+    molecule in ``sources``.
+
+    Parameters
+    ----------
+    wavelength : (bins,), optional
+        Bin centres in µm. The default is 100 bins from 0.4 to 16 µm.
+    edges : (bins + 1,) or (bins, 2), optional
+    opacity
+        A file or folder of cross sections. They replace the built-in bands of their molecules.
+    collisions
+        Whether to include collision-induced absorption by the background gas.
+
+    Attributes
+    ----------
+    sources
+        Where each molecule's opacity comes from.
+    """
+
+    def __init__(
+        self,
+        wavelength: ArrayLike | None = None,
+        *,
+        edges: ArrayLike | None = None,
+        opacity: PathLike | None = None,
+        collisions: bool = True,
+    ) -> None:
+        self.wavelength: Array = np.array(PAPER_GRID if wavelength is None else wavelength, float)
+        self.edges = bin_edges(self.wavelength, edges)
+        count = 4 if opacity is None else 16
+        points = np.linspace(*self.edges.T, 2 * count + 1, axis=1)[:, 1::2]
+        self.sources = dict.fromkeys(bands.BANDS, "built-in bands")
+        self._tables = {
+            molecule: (bands.TEMPERATURES, bands.band_spectrum(table, points.ravel()))
+            for molecule, table in bands.BANDS.items()
+        }
+        read: dict[str, Path] = {}
+        for file, table in () if opacity is None else read_cross_sections(Path(opacity)):
+            if table.molecule in read:
+                raise sc.DataError(
+                    f"{read[table.molecule]} and {file} both hold {table.molecule}. Give one."
+                )
+            if _FORMULA.sub("", table.molecule):
+                raise sc.DataError(f"{file}: cannot tell the mass of {table.molecule!r}.")
+            read[table.molecule], self.sources[table.molecule] = file, file.name
+            self._tables[table.molecule] = table.temperature, table.sample(points, self.edges)
+        self._rayleigh = bands.rayleigh(points.ravel(), _HELIUM)
+        self._collisions = collisions * bands.band_spectrum(bands.COLLISION_BANDS, points.ravel())
+
+    def depth(self, atmospheres: Atmospheres) -> Array:
+        """(Rp/Rs)² in each bin, shape (atmospheres, bins)."""
+        return self._depth(self._checked(atmospheres))
+
+    def contributions(self, atmospheres: Atmospheres) -> dict[str, Array]:
+        """How much shallower each transit would be if one molecule stopped absorbing."""
+        table = self._checked(atmospheres)
+        whole = self._depth(table)
+        return {name: whole - self._depth(table, name) for name in self._tables if name in table}
+
+    def scale_height_signal(self, atmospheres: Atmospheres) -> Array:
+        """The depth that one scale height adds, 2·Rp·H / Rs², shape (atmospheres,)."""
+        table = self._checked(atmospheres)
+        return np.asarray(2 * _bare_depth(table) / self._binding(table))
+
+    def simulate(
+        self,
+        count: int,
+        *,
+        noise: ArrayLike = 0.05,
+        catalogue: Catalogue | None = None,
+        seed: int = 0,
+    ) -> SimulatedSpectra:
+        """Observe random atmospheres. The targets are the ten log abundances and the cloud top.
+
+        ``noise`` is the standard error in units of each planet's scale-height signal: a number,
+        or an array that broadcasts to (count, bins). Rows are grouped by planet.
+        """
+        rng = np.random.default_rng(seed)
+        planets = draw_planets(count, rng, catalogue, repeat=True)
+        atmospheres = planets.assign(**draw_air(count, rng))
+        depth = self.depth(atmospheres)
+        try:
+            level = np.broadcast_to(np.asarray(noise, float), depth.shape)
+        except ValueError:
+            raise sc.ConfigError(f"noise must be numbers that fit shape {depth.shape}.") from None
+        sigma = level * self.scale_height_signal(atmospheres)[:, None]
+        data = sc.Dataset(
+            depth + sigma * rng.normal(size=depth.shape),
+            atmospheres[list(RANGES)].to_numpy(),
+            groups=pd.factorize(planets.index, use_na_sentinel=False)[0],
+            axis=self.wavelength,
+            sigma=sigma,
+            target_names=list(RANGES),
+            axis_unit="µm",
+        )
+        return SimulatedSpectra(data, depth, atmospheres)
+
+    def _checked(self, atmospheres: Atmospheres) -> dict[str, Array]:
+        names = [str(name) for name in atmospheres]
+        if missing := [name for name in _BULK if name not in names]:
+            raise sc.DataError(f"An atmosphere needs {', '.join(missing)}.")
+        known = [*_BULK, "cloud", *self._tables]
+        for name in names:
+            if name not in known and (
+                not _FORMULA.sub("", name) or name.lower() in map(str.lower, known)
+            ):
+                raise sc.DataError(
+                    f"There is no opacity or parameter named {name!r}. Known: {', '.join(known)}. "
+                    "Give further cross sections with `opacity`."
+                )
+        used = [name for name in known if name in names]
+        try:
+            columns = np.broadcast_arrays(*(np.array(atmospheres[n], float, ndmin=1) for n in used))
+        except ValueError as error:
+            raise sc.DataError(f"Atmospheres must be numbers of one length: {error}") from None
+        table = dict(zip(used, columns, strict=True))
+        for name, values in table.items():
+            fine = np.isfinite(values) & (values > 0) if name in _BULK else values <= 0
+            if not fine.all():
+                rule = "positive" if name in _BULK else "a logarithm, at most 0"
+                raise sc.DataError(f"{name} must be {rule}, got {values[~fine][0]}.")
+        return table
+
+    def _binding(self, table: Mapping[str, Array]) -> Array:
+        """Radius over scale height."""
+        background = (1 - _HELIUM) * _mass("H2") + _HELIUM * _mass("He")
+        weight = background + sum(
+            10 ** table[name] * (_mass(name) - background) for name in self._tables if name in table
+        )
+        potential = physics.EARTH_GM * table["planet_mass"]
+        potential = potential / (physics.EARTH_RADIUS * table["planet_radius"])
+        thermal = constants.k * table["planet_temp"] / (weight * constants.atomic_mass)
+        return np.asarray(np.maximum(potential / thermal, _LOOSEST))
+
+    def _depth(self, table: Mapping[str, Array], transparent: str | None = None) -> Array:
+        temperature, binding = table["planet_temp"], self._binding(table)
+        deck = 1e5 * 10 ** table.get("cloud", np.zeros_like(temperature))
+        density = 1e-6 * deck / (constants.k * temperature)  # per cm³
+        path = 100 * physics.EARTH_RADIUS * table["planet_radius"] * np.sqrt(2 * np.pi / binding)
+        column = (density * path)[:, None]
+        present = [name for name in self._tables if name in table and name != transparent]
+        stacked = np.vstack([self._rayleigh, *(self._tables[name][1] for name in present)])
+        depth = np.empty((len(temperature), len(self.wavelength)))
+        step = max(1, 50_000 // stacked.shape[1])  # rows that keep the work in the cache
+        for block in range(0, len(depth), 64 * step):
+            rows = slice(block, block + 64 * step)
+            heat = temperature[rows]
+            mix = [np.ones((len(heat), 1))]
+            mix += [10 ** table[n][rows, None] * _blend(heat, self._tables[n][0]) for n in present]
+            pairs = density[rows, None] / np.sqrt(2) * (1 - _HELIUM)
+            parts = (
+                (column[rows] * np.hstack(mix)) @ stacked,
+                (column[rows] * pairs * _blend(heat, bands.TEMPERATURES)) @ self._collisions,
+                np.log(_BASE / deck[rows, None]),
+                binding[rows, None],
+            )
+            for start in range(0, len(heat), step):
+                chunk = (part[start : start + step].astype(np.float32) for part in parts)
+                area = apparent_radius(*chunk).astype(float) ** 2
+                binned = area.reshape(len(area), len(self.wavelength), -1).mean(axis=2)
+                depth[rows][start : start + step] = binned
+        return np.asarray(depth * _bare_depth(table)[:, None])
+
+
+def draw_air(count: int, rng: np.random.Generator) -> dict[str, Array]:
+    return {name: rng.uniform(low, high, count) for name, (low, high) in RANGES.items()}
+
+
+def _bare_depth(table: Mapping[str, Array]) -> Array:
+    radius = table["planet_radius"] * physics.EARTH_RADIUS
+    return np.asarray((radius / (table["star_rad"] * physics.SUN_RADIUS)) ** 2)
+
+
+def _blend(temperature: Array, grid: Array) -> Array:
+    """Weights (n, grid) of linear interpolation, held constant beyond the grid."""
+    return np.column_stack([np.interp(temperature, grid, unit) for unit in np.eye(len(grid))])
+
+
+def _mass(formula: str) -> float:
+    return sum(_ATOMS[atom] * int(count or 1) for atom, count in _FORMULA.findall(formula))

@@ -1,0 +1,182 @@
+import numpy as np
+import pytest
+import spectracage as sc
+from hypothesis import given
+from hypothesis import strategies as st
+from spectracage_exoplanets import Spectrum, join, read_spectrum
+
+WAVELENGTH = np.array([1.0, 1.25, 1.5, 1.75, 2.0, 2.25])
+DEPTH = np.array([2.01, 2.04, 1.99, 2.06, 2.0, 2.03]) / 100
+SIGMA = np.array([8, 9, 7, 8, 11, 12]) / 1e5
+HALF = np.full(6, 0.125)
+
+
+def table(*columns, sep=" "):
+    return "\n".join(sep.join(f"{v:.10g}" for v in row) for row in zip(*columns, strict=True))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="planet.txt", **options):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return read_spectrum(tmp_path / name, **options)
+
+    return read
+
+
+PLAIN = table(WAVELENGTH, DEPTH, SIGMA)
+LAYOUTS = {
+    "no header": PLAIN,
+    "descending": table(WAVELENGTH[::-1], DEPTH[::-1], SIGMA[::-1]),
+    "TauREx's four columns": table(WAVELENGTH, DEPTH, SIGMA, 2 * HALF),
+    "half widths second": table(WAVELENGTH, HALF, DEPTH, SIGMA),
+    "edges": table(WAVELENGTH - HALF, WAVELENGTH + HALF, DEPTH, SIGMA),
+    "two errors": table(WAVELENGTH, DEPTH, -0.9 * SIGMA, 1.1 * SIGMA),
+    "a flag": table(WAVELENGTH, DEPTH, SIGMA, 0 * HALF),
+    "bare ppm": table(WAVELENGTH, 1e6 * DEPTH, 1e6 * SIGMA),
+    "spreadsheet": "\ufeffWASP-1 b, 2024;;\n;;\nWavelength (nm);Depth (%);Error (%)\n"
+    + table(1e3 * WAVELENGTH, 100 * DEPTH, 100 * SIGMA, sep=";").replace(".", ","),
+    "units below": "WAVE,DEPTH,ERR\nÅ,ppm,ppm\n"
+    + table(1e4 * WAVELENGTH, 1e6 * DEPTH, 1e6 * SIGMA, sep=","),
+    "errors in ppm": "# depth err(ppm) wl\n" + table(DEPTH, 1e6 * SIGMA, WAVELENGTH),
+    "radius ratio": "wave Rp/Rs Rp/Rs_err\n"
+    + table(WAVELENGTH, DEPTH**0.5, SIGMA / 2 / DEPTH**0.5),
+    "both quantities": "wavelength wave_err rprs rprs_err rprs2 rprs2_err\n"
+    + table(WAVELENGTH, HALF, DEPTH**0.5, SIGMA / 2 / DEPTH**0.5, DEPTH, SIGMA),
+    "a remark": "# Transit depths are in percent\n" + table(WAVELENGTH, 100 * DEPTH, 100 * SIGMA),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts_give_the_same_spectrum(read, layout):
+    spectrum = read(LAYOUTS[layout])
+    np.testing.assert_allclose(spectrum.wavelength, WAVELENGTH)
+    np.testing.assert_allclose(spectrum.depth, DEPTH)
+    np.testing.assert_allclose(spectrum.sigma, SIGMA)
+    np.testing.assert_allclose(np.ptp(spectrum.edges, axis=1), 0.25, rtol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "value"),
+    [
+        (table(WAVELENGTH, 100 * DEPTH, 100 * SIGMA), "depth_unit", "percent"),
+        ("wl depth(ppm) err\n" + PLAIN, "depth_unit", "fraction"),
+        (table(1e3 * WAVELENGTH, DEPTH, SIGMA), "wavelength_unit", "nm"),
+        (table(DEPTH, SIGMA, WAVELENGTH), "columns", "depth,error,wavelength"),
+        (
+            table(WAVELENGTH, DEPTH**0.5, SIGMA / 2 / DEPTH**0.5),
+            "columns",
+            "wavelength,ratio,error",
+        ),
+        (
+            "wl depth_a err_a depth_b err_b\n" + table(WAVELENGTH, 2 * DEPTH, SIGMA, DEPTH, SIGMA),
+            "columns",
+            "wavelength,-,-,depth,error",
+        ),
+        ("# Dayside, perhaps\n" + PLAIN, "columns", "wavelength,depth,error"),
+    ],
+)
+def test_an_ambiguity_names_the_option_that_settles_it(read, text, option, value):
+    with pytest.raises(sc.DataError, match=option):
+        read(text)
+    spectrum = read(text, **{option: value})
+    np.testing.assert_allclose([spectrum.wavelength, spectrum.depth], [WAVELENGTH, DEPTH])
+    np.testing.assert_allclose(spectrum.sigma, SIGMA)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("wavelength eclipse_depth error\n" + PLAIN, "eclipse"),
+        ("wavelength Fp/Fs error\n" + PLAIN, "eclipse"),
+        ("wavenumber depth error\n" + PLAIN, "wavenumbers"),
+        (PLAIN.replace("1.25 ", ""), "line 2 has 2 cells"),
+        (PLAIN + "\n2.5", "line 7 has 1 cells"),
+        (PLAIN.replace("0.0204", "0.02o4"), "line 2 has '0.02o4'"),
+        (PLAIN.replace("9e-05", "0"), "errors are zero"),
+        ("", "no rows"),
+    ],
+)
+def test_what_is_no_transit_spectrum_is_refused(read, text, message):
+    with pytest.raises(sc.DataError, match=message):
+        read(text)
+
+
+def test_a_row_without_a_depth_is_left_out_aloud(read):
+    with pytest.warns(sc.SpectracageWarning, match="left out 1 rows"):
+        assert len(read(PLAIN.replace("0.0204", "nan"))) == 5
+
+
+def test_a_saved_spectrum_reads_back(read):
+    frame = read(PLAIN).to_frame()
+    np.testing.assert_allclose(read(frame.to_csv()).to_frame(), frame)
+
+
+@pytest.mark.filterwarnings("ignore::spectracage.SpectracageWarning")
+def test_every_published_transit_has_its_planets_depth(shared_data):
+    depths = {"hatp26b": 0.0052, "hd209458b": 0.0147, "taurex": 0.0105}
+    depths |= {"wasp107b": 0.0206, "wasp39b": 0.0213}
+    paths = [p for p in (shared_data / "spectra").iterdir() if p.name.split("_")[0] in depths]
+    assert len(paths) >= 17
+    for path in paths:
+        spectrum = read_spectrum(path)
+        assert np.median(spectrum.depth) == pytest.approx(depths[path.name.split("_")[0]], 0.02)
+        assert 1e-5 < np.median(spectrum.sigma) < 4e-4
+        assert 0.3 < spectrum.wavelength[0] < spectrum.wavelength[-1] < 14
+
+
+def test_archive_files_join_to_the_authors_combined_spectrum(shared_data):
+    ours = join(*map(read_spectrum, (shared_data / "spectra").glob("wasp107b_welbanks2024_*")))
+    theirs = read_spectrum(shared_data / "spectra" / "wasp107b_combined_skryer.txt")
+    frames = (one[np.lexsort((one.depth, one.wavelength))].to_frame() for one in (ours, theirs))
+    np.testing.assert_allclose(*frames, rtol=1e-4)
+
+
+def test_real_slips_are_caught(shared_data):
+    folder = shared_data / "spectra"
+    with pytest.raises(sc.DataError, match="eclipse"):
+        read_spectrum(folder / "wasp69b_eclipse_ipac.tbl", columns="wavelength,-,depth,error")
+    with pytest.raises(sc.DataError, match="wavelength_unit"):
+        read_spectrum(folder / "trappist1b_niriss.spec")
+    spectrum = read_spectrum(folder / "trappist1b_niriss.spec", wavelength_unit="mm")
+    assert spectrum.wavelength[0] == pytest.approx(0.71, abs=0.001)
+    assert np.median(spectrum.depth) == pytest.approx(0.0073, 0.03)
+    with pytest.warns(sc.SpectracageWarning, match="twice the scatter"):
+        read_spectrum(folder / "wasp107b_taurex_3col.dat")
+
+
+def measured(depth=DEPTH):
+    return Spectrum(WAVELENGTH, depth, SIGMA, np.c_[WAVELENGTH - HALF, WAVELENGTH + HALF])
+
+
+def test_rebinning_is_a_weighted_mean_and_invents_nothing():
+    binned = measured().rebin([0.7, 1.25, 2.0, 3.0], edges=[0.5, 0.875, 1.625, 2.375, 4])
+    assert list(binned.covered) == [False, True, True, False]
+    assert binned.depth[1] == pytest.approx(np.average(DEPTH[:3], weights=SIGMA[:3] ** -2))
+    assert binned.sigma[1] == pytest.approx(np.sum(SIGMA[:3] ** -2) ** -0.5)
+    assert "2 of 4 bins have no data: 0.5–0.875, 2.38–4 µm" in binned.notes[-1]
+
+
+def test_a_gap_between_instruments_stays_empty(read):
+    both = join(read(PLAIN), read(table(WAVELENGTH + 4, DEPTH, SIGMA)))
+    grid = np.arange(1, 6.3, 0.25)
+    assert list(both.rebin(grid).covered) == list((grid <= 2.25) | (grid >= 5))
+
+
+def test_rebinned_errors_match_the_scatter_of_repeated_trials():
+    rng, grid = np.random.default_rng(0), [1.1, 1.5, 1.9]
+    trials = [measured(rng.normal(DEPTH, SIGMA)).rebin(grid).depth for _ in range(600)]
+    np.testing.assert_allclose(np.std(trials, axis=0), measured().rebin(grid).sigma, rtol=0.1)
+
+
+@given(st.lists(st.floats(0.5, 3), min_size=2, max_size=30, unique_by=lambda v: round(v, 2)))
+def test_a_flat_spectrum_stays_flat_on_any_grid(grid):
+    binned = measured(np.full(6, 0.02)).rebin(grid)
+    np.testing.assert_allclose(binned.depth[binned.covered], 0.02)
+    assert not binned.covered[(binned.edges[:, 0] > 2.375) | (binned.edges[:, 1] < 0.875)].any()
+
+
+def test_spectra_of_different_planets_are_not_joined():
+    with pytest.raises(sc.DataError, match="not of one planet"):
+        join(measured(), measured(DEPTH / 10))
+    assert join(measured(), offsets=[1e-4]).depth == pytest.approx(DEPTH + 1e-4)
