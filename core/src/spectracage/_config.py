@@ -25,6 +25,17 @@ class Configured:
     def spec(self) -> str | dict[str, Any]:
         return {"name": self.name, **self.options} if self.options else self.name
 
+    @property
+    def brief(self) -> str | dict[str, Any]:
+        """The spec without the options that are at their defaults."""
+        defaults = inspect.signature(type(self.plugin)).parameters
+        changed = {
+            name: value
+            for name, value in (self.options or {}).items()
+            if name not in defaults or repr(value) != repr(defaults[name].default)
+        }
+        return {"name": self.name, **changed} if changed else self.name
+
 
 def configure(kind: str, spec: object) -> Configured:
     if isinstance(spec, Configured):

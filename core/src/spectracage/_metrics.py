@@ -51,6 +51,10 @@ def metric_name(spec: MetricSpec) -> str:
     return f"own {name}" if name in _PER_ROW else name
 
 
+def pooling_of(spec: MetricSpec) -> str:
+    return "rms" if spec in ("rmse", "rmspe") else "mean"
+
+
 def require_measurable(spec: MetricSpec, y: Array) -> None:
     if spec == "rmspe" and (y <= 0).any():
         row, output = np.argwhere(y <= 0)[0]
@@ -87,11 +91,22 @@ class Metric:
 
     @property
     def pooling(self) -> str:
-        return "rms" if self.spec in ("rmse", "rmspe") else "mean"
+        return pooling_of(self.spec)
+
+    def with_function(self, function: Any) -> Metric:
+        """A file keeps only the name of a user's own metric, so they hand the function back."""
+        if not isinstance(self.spec, str) or self.spec in _PER_ROW:
+            return self
+        if not callable(function):
+            raise ConfigError(
+                f"This cage measures errors with your own {self.name}, which a file does not hold. "
+                "Pass that function as metric."
+            )
+        return attrs.evolve(self, spec=function)
 
     def __call__(self, y: Array, prediction: Array) -> Array:
         if isinstance(self.spec, str):
-            return _PER_ROW[check_metric(self.spec)](y, prediction, self.spread)  # type: ignore[index]
+            return _PER_ROW[self.spec](y, prediction, self.spread)
         error = np.asarray(self.spec(y, prediction), dtype=np.float64)
         if (
             error.shape not in ((len(y),), (len(y), 1))

@@ -63,8 +63,24 @@ class Schema:
             highest=high + _ABSURD_RANGES * span,
         )
 
-    def align(self, X: Any) -> Dataset:
-        """The data with this schema's columns in this schema's order."""
+    def align(self, X: Any, sigma: Any = None) -> Dataset:
+        """The data with this schema's columns in this schema's order, as ``sigma`` already is."""
+        data = self._reordered(X)
+        return data if sigma is None else attrs.evolve(data, sigma=sigma)
+
+    def describe(self, data: Dataset) -> Dataset:
+        """Aligned spectra with this schema's names, axis and blocks."""
+        return attrs.evolve(
+            data,
+            axis=self.axis,
+            axis_unit=self.axis_unit,
+            blocks=self.blocks,
+            feature_names=self.feature_names if self.named else None,
+        )
+
+    def _reordered(self, X: Any) -> Dataset:
+        if hasattr(X, "to_frame") and np.ndim(X) == 1:
+            X = X.to_frame().T.infer_objects()
         if self.named and hasattr(X, "columns"):  # a table may hold ids and text beside them
             wanted = set(self.feature_names)
             ours = [column for column in X.columns if str(column) in wanted]
@@ -80,6 +96,7 @@ class Schema:
             data.groups,
             sigma=None if data.sigma is None else data.sigma[..., columns],
             ids=data.ids,
+            target_names=None if data.y is None else self.target_names,
         )
 
     def faults(self, data: Dataset) -> dict[int, str]:

@@ -1,0 +1,224 @@
+"""What a cage file holds. docs/file-format.md describes it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+import spectracage
+from spectracage import _registry
+from spectracage._archive import read_archive, write_archive
+from spectracage._cage import Parts
+from spectracage._config import Configured, configure
+from spectracage._context import Members
+from spectracage._data import Array
+from spectracage._envelope import Envelope
+from spectracage._errors import PluginError, SpectracageError, StoreError
+from spectracage._files import PathLike
+from spectracage._gates import Certificate, as_gate, gate_spec
+from spectracage._judge import Judge, Reference
+from spectracage._metrics import Metric
+from spectracage._models import as_model, capabilities
+from spectracage._panel import Panel, role_of
+from spectracage._protocols import Head
+from spectracage._schema import Schema
+from spectracage._splits import Seen
+
+_FORMAT_VERSION = 1
+_PROBE_ROWS = 8
+_PREDICTION_TOLERANCE = 1e-4  # of each target's spread, or of the prediction if that is more
+_RISK_TOLERANCE = 0.01  # on the common scale
+
+
+def inspect(path: PathLike) -> dict[str, Any]:
+    """A cage file's manifest, after checking its checksum. No plugin or array is loaded."""
+    return read_archive(path, "cage", _FORMAT_VERSION, arrays=False)
+
+
+def save(
+    parts: Parts, judge: Judge, notes: Sequence[str], path: PathLike, allow_pickle: bool
+) -> list[str]:
+    """Write the file, and return what the user should be warned of."""
+    panel, probes = parts.panel, parts.background[:_PROBE_ROWS]
+    readings = panel.read(probes)
+    model = _model_entry(panel.model) or {"external": True}
+    content = {
+        "written_by": spectracage.__version__,
+        "gate": gate_spec(judge.gate),
+        "threshold": judge.threshold,
+        "certificate": judge.certificate and _fields(judge.certificate),
+        "notes": notes,
+        "metric": _fields(panel.metric) | {"spec": panel.metric.name},
+        "schema": _fields(parts.schema),
+        "model": model,
+        "members": [_member_entry(member, allow_pickle) for member in panel.members],
+        "indicators": {
+            label: _plugin_entry("indicators", indicator, panel.states[label])
+            for label, indicator in panel.indicators.items()
+        },
+        "aggregator": _plugin_entry("aggregators", judge.aggregator, judge.fusion),
+        "explainers": parts.explainers,
+        "scales": judge.scales,
+        "reference": _fields(parts.reference),
+        "tested": judge.tested,
+        "seen": _fields(parts.seen),
+        "sigma": panel.sigma,
+        "background": parts.background,
+        "envelope": _fields(parts.envelope),
+        "fit": {"seed": parts.seed, "notes": parts.notes, "sigma_note": parts.sigma_note},
+        "probes": {"X": probes, "prediction": readings.prediction, "raw": readings.raw},
+    }
+    write_archive(path, "cage", _FORMAT_VERSION, content, allow_pickle=allow_pickle)
+    if "external" in model and parts.trained_here:
+        return [
+            "The model was trained by the runner but cannot travel inside the file. Keep "
+            "cage.model yourself: Cage.load needs it as model=."
+        ]
+    return []
+
+
+def load(path: PathLike, model: object, allow_pickle: bool) -> tuple[Parts, Judge]:
+    content = read_archive(path, "cage", _FORMAT_VERSION, allow_pickle=allow_pickle)
+    try:
+        parts, judge = _rebuild(content, model)
+        _replay(parts.panel, judge, content["probes"], given=model is not None)
+    except SpectracageError:
+        raise
+    except Exception as error:
+        raise StoreError(
+            f"{path} does not hold a whole cage ({type(error).__name__}: {error}). Fit it again."
+        ) from error
+    return parts, judge
+
+
+def _rebuild(content: Mapping[str, Any], given: object) -> tuple[Parts, Judge]:
+    if given is None and "external" in content["model"]:
+        raise StoreError(
+            "This cage's model could not travel inside the file. Give the same model again: "
+            "Cage.load(path, model=...), or --model on the command line."
+        )
+    model = _restore_model(content["model"]) if given is None else as_model(given)
+    members: Members = tuple(_restore_member(entry, model) for entry in content["members"])
+    entries = content["indicators"]
+    indicators = {label: _restore_plugin("indicators", entry) for label, entry in entries.items()}
+    states = {label: entry["state"] for label, entry in entries.items()}
+    parts = Parts(
+        schema=Schema(**content["schema"]),
+        panel=Panel(
+            model, members, Metric(**content["metric"]), content["sigma"], indicators, states
+        ),
+        reference=Reference(**content["reference"]),
+        seen=Seen(**content["seen"]),
+        background=content["background"],
+        envelope=Envelope(**content["envelope"]),
+        explainers=tuple(content["explainers"]),
+        sigma_note=content["fit"]["sigma_note"],
+        notes=tuple(content["fit"]["notes"]),
+        seed=content["fit"]["seed"],
+    )
+    judge = Judge(
+        roles={label: role_of(indicator) for label, indicator in indicators.items()},
+        scales=content["scales"],
+        aggregator=_restore_plugin("aggregators", content["aggregator"]),
+        fusion=content["aggregator"]["state"],
+        gate=as_gate(content["gate"]),
+        tested=content["tested"],
+        threshold=float(content["threshold"]),
+        certificate=content["certificate"] and Certificate(**content["certificate"]),
+    )
+    return parts, judge
+
+
+def _replay(panel: Panel, judge: Judge, probes: Mapping[str, Array], given: bool) -> None:
+    cause = "It is not the model that the cage was fitted with" if given else "A library changed"
+    advice = "Give the same model, or fit again." if given else "Restore it, or fit the cage again."
+    try:
+        now = panel.read(probes["X"])
+    except SpectracageError as error:
+        raise StoreError(f"The cage fails on its probe rows. {error} {cause}. {advice}") from error
+    unit = np.maximum(panel.metric.spread, np.abs(probes["prediction"]) / 10)
+    gap = np.abs(now.prediction - probes["prediction"]) / unit
+    if not (gap <= _PREDICTION_TOLERANCE).all():
+        raise StoreError(
+            f"The model predicts other values on the cage's probe rows, by up to {gap.max():.2g} "
+            f"of the targets' spread. {cause}. {advice}"
+        )
+    same = np.isclose(judge.scaled(now.raw), judge.scaled(probes["raw"]), 0, _RISK_TOLERANCE, True)
+    changed = [
+        label for label, fine in zip(panel.indicators, same.all(axis=0), strict=True) if not fine
+    ]
+    if changed:
+        raise StoreError(
+            f"{', '.join(changed)} gave other risks on the cage's probe rows than when it was "
+            "saved: a plugin or a library changed. Restore it, or fit the cage again."
+        )
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    return attrs.asdict(instance, recurse=False)
+
+
+def _origin(kind: str, name: str) -> dict[str, Any]:
+    plugin = _registry.find(kind, name)
+    return {"name": name, "distribution": plugin.distribution, "version": plugin.version}
+
+
+def _plugin_entry(kind: str, configured: Configured, state: Any) -> dict[str, Any]:
+    if configured.options is None:  # no entry point can rebuild it, so only a pickle can
+        return {"name": configured.name, "unregistered plugin": configured.plugin, "state": state}
+    return _origin(kind, configured.name) | {"options": configured.options, "state": state}
+
+
+def _restore_plugin(kind: str, entry: Mapping[str, Any]) -> Configured:
+    if "unregistered plugin" in entry:
+        return Configured(entry["name"], entry["unregistered plugin"], None)
+    _require_installed(kind, entry)
+    return configure(kind, {**entry["options"], "name": entry["name"]})
+
+
+def _require_installed(kind: str, entry: Mapping[str, Any]) -> None:
+    if all(plugin.name != entry["name"] for plugin in _registry.plugins(kind)):
+        raise PluginError(
+            f"This cage needs the {kind[:-1]} {entry['name']!r} from {entry['distribution']} "
+            f"{entry['version']}, which is not installed. Install that distribution."
+        )
+
+
+def _model_entry(model: Any) -> dict[str, Any] | None:
+    if "store" not in capabilities(model):
+        return None
+    name, state = model.store()
+    return _origin("models", name) | {"state": state}
+
+
+def _restore_model(entry: Mapping[str, Any]) -> Any:
+    _require_installed("models", entry)
+    return _registry.find("models", entry["name"]).load().restore(entry["state"])
+
+
+def _member_entry(member: Any, allow_pickle: bool) -> dict[str, Any]:
+    if isinstance(member, Head):
+        return {"head": _fields(member)}
+    if entry := _model_entry(member):
+        return entry
+    if "weights" in capabilities(member):
+        return {"weights": member.weights()}
+    if not allow_pickle:
+        raise StoreError(
+            "The ensemble's members are refits of a model that cannot be saved safely. Fit without "
+            "the ensemble indicators, or pass allow_pickle=True to both save and load."
+        )
+    return {"object": member}
+
+
+def _restore_member(entry: Mapping[str, Any], model: Any) -> Any:
+    if "head" in entry:
+        return Head(**entry["head"])
+    if "weights" in entry:
+        if not hasattr(model, "with_weights"):
+            raise StoreError("This is not the kind of model that the cage was fitted with.")
+        return model.with_weights(entry["weights"])
+    return entry["object"] if "object" in entry else _restore_model(entry)

@@ -1,0 +1,85 @@
+"""Conformance of aggregators."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from spectracage._config import configure
+from spectracage._data import Array
+from spectracage._protocols import FusionContext, State
+from spectracage.testing import _checks as checks
+
+_ROWS, _ROLES = 200, ("error", "error", "novelty")
+_RISKS = np.random.default_rng(0).uniform(0.01, 0.99, (_ROWS, len(_ROLES)))
+_ERROR = _RISKS[:, 0] * np.random.default_rng(1).exponential(size=_ROWS)
+_NEW = np.random.default_rng(2).uniform(0.001, 1.5, (50, len(_ROLES)))
+
+
+def _fit(plugin: Any, risks: Array = _RISKS, error: Array | None = _ERROR) -> State:
+    state: State = plugin.fit(
+        FusionContext(risks, error, np.arange(_ROWS), _ROLES[: risks.shape[1]])
+    )
+    return state
+
+
+def _fused(plugin: Any, state: State | None = None, risks: Array = _NEW) -> Array:
+    state = _fit(plugin, _RISKS.copy(), _ERROR.copy()) if state is None else state
+    return np.asarray(plugin.fuse(state, risks.copy()))
+
+
+def _shape(plugin: Any) -> None:
+    checks.expect_shape(_fused(plugin), (len(_NEW),), "the fused risk")
+    single = _fused(plugin, _fit(plugin, _RISKS[:, :1].copy()), _NEW[:, :1])
+    checks.expect_shape(single, (len(_NEW),), "the fused risk of one indicator")
+
+
+def _finite(plugin: Any) -> None:
+    checks.expect_finite(_fused(plugin), "the fused risk")
+    unlabelled = _fused(plugin, _fit(plugin, _RISKS.copy(), None))
+    checks.expect_finite(unlabelled, "the fused risk without labels")
+
+
+def _repeatable(plugin: Any) -> None:
+    checks.expect_same(_fused(plugin), _fused(plugin), "two fits differ")
+
+
+def _inputs_untouched(plugin: Any) -> None:
+    checks.expect_untouched(
+        lambda risks, error: _fit(plugin, risks, error), risks=_RISKS, error=_ERROR
+    )
+    checks.expect_untouched(lambda risks: plugin.fuse(_fit(plugin), risks), risks=_NEW)
+
+
+def _batch_independent(plugin: Any) -> None:
+    checks.expect_row_by_row(lambda rows: _fused(plugin, risks=_NEW[rows]), len(_NEW))
+
+
+def _survives_saving(plugin: Any) -> None:
+    loaded = checks.saved_and_loaded(_fit(plugin, _RISKS.copy()))
+    checks.expect_same(_fused(plugin), _fused(plugin, loaded), "the risk changes after saving")
+
+
+def _monotone(plugin: Any) -> None:
+    for step in 0.2 * np.eye(len(_ROLES)):
+        rise = _fused(plugin, risks=_NEW + step) - _fused(plugin)
+        checks.expect((rise >= -1e-12).all(), "the fused risk falls where an indicator rises")
+
+
+_CHECKS = {
+    "shape": _shape,
+    "finite": _finite,
+    "repeatable": _repeatable,
+    "inputs-untouched": _inputs_untouched,
+    "batch-independent": _batch_independent,
+    "survives-saving": _survives_saving,
+    "monotone": _monotone,
+}
+AGGREGATOR_CHECKS = tuple(_CHECKS)
+
+
+def check_aggregator(aggregator: object, *, only: str | None = None) -> None:
+    """Check a name, a mapping or an instance on simulated risks."""
+    configured = configure("aggregators", aggregator)
+    checks.run(configured.name, configured.plugin, _CHECKS, only)

@@ -1,0 +1,51 @@
+"""Simulated spectra and a small model with every capability, for the checks to run on."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from spectracage._data import Array, Dataset
+from spectracage._protocols import Head
+from spectracage.numerics import RidgeSystem
+
+_UNITS = 30
+
+
+def simulated(rows: int = 150, features: int = 24) -> Dataset:
+    """Three bands with noise, two positive targets, and two rows in each group."""
+    rng = np.random.default_rng(0)
+    axis = np.linspace(400, 900, features)
+    bands = np.exp(-0.5 * ((axis - np.array([[500], [650], [800]])) / 45) ** 2)
+    amounts = rng.uniform(0.2, 2, (rows, 3))
+    X = amounts @ bands + rng.normal(0, 0.02, (rows, features))
+    y = 3 + amounts[:, :2] ** 1.5 + rng.normal(0, 0.05, (rows, 2)) / amounts[:, 2:]
+    return Dataset(X, y, np.arange(rows) // 2, axis, sigma=0.02)
+
+
+@attrs.frozen(eq=False)
+class Network:
+    """Random tanh units under a ridge head."""
+
+    first: Array
+    head: Head
+
+    @classmethod
+    def fit(cls, X: Array, y: Array, rng: np.random.Generator) -> Network:
+        first = rng.normal(0, X.shape[1] ** -0.5, (X.shape[1], _UNITS)) / X.std()
+        return cls(first, Head(*RidgeSystem(np.tanh(X @ first), 0.01).solve(y), penalty=0.01))
+
+    refit = fit
+
+    def activations(self, X: Array) -> Array:
+        return np.asarray(X @ self.first)
+
+    def head_features(self, X: Array) -> Array:
+        return np.asarray(np.tanh(self.activations(X)))
+
+    def predict(self, X: Array) -> Array:
+        return self.head.predict(self.head_features(X))
+
+    def sample(self, X: Array, passes: int, seed: int) -> Array:
+        kept = np.random.default_rng(seed).random((passes, 1, _UNITS)) > 0.1
+        return self.head.predict(self.head_features(X) * kept / 0.9)

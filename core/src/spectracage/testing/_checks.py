@@ -1,0 +1,70 @@
+"""The checks that every kind of plugin shares."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from spectracage._archive import read_archive, write_archive
+from spectracage._data import Array
+from spectracage._errors import ConfigError, suggest
+
+Subject = TypeVar("Subject")
+
+
+def run(
+    name: str, subject: Subject, checks: Mapping[str, Callable[[Subject], None]], only: str | None
+) -> None:
+    if only is not None and only not in checks:
+        raise ConfigError(f"There is no check called {only!r}. {suggest(only, checks)}")
+    for check in checks if only is None else [only]:
+        try:
+            checks[check](subject)
+        except Exception as error:
+            kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
+            raise AssertionError(f"{name} fails the check {check!r}: {kind}{error}") from error
+
+
+def expect(condition: Any, complaint: str) -> None:
+    if not condition:
+        raise AssertionError(complaint)
+
+
+def expect_shape(values: Any, shape: tuple[int, ...], what: str) -> None:
+    expect(np.shape(values) == shape, f"{what} must have shape {shape}, got {np.shape(values)}")
+
+
+def expect_finite(values: Array, what: str) -> None:
+    expect(np.isfinite(values).all(), f"{what} must be finite, got NaN or infinity")
+
+
+def expect_same(first: Array, second: Array, complaint: str) -> None:
+    """Equal up to the rounding of single precision."""
+    size = np.abs(first).max(initial=0)
+    expect(np.allclose(first, second, rtol=1e-4, atol=1e-5 * size), complaint)
+
+
+def expect_untouched(call: Callable[..., Any], **arrays: Array) -> None:
+    """Call with writable copies of the arrays, and see that they stay as they were."""
+    copies = {name: np.array(values) for name, values in arrays.items()}
+    call(**copies)
+    for name, values in arrays.items():
+        expect(np.array_equal(copies[name], values), f"it changed its input {name}; work on a copy")
+
+
+def expect_row_by_row(answer: Callable[[Array], Array], rows: int) -> None:
+    """``answer`` takes row indices."""
+    whole, shuffled = answer(np.arange(rows)), np.random.default_rng(0).permutation(rows)
+    alone = np.concatenate([answer(np.array([row])) for row in range(5)])
+    expect_same(whole[:5], alone, "a row's result differs alone and in a batch")
+    expect_same(whole[shuffled], answer(shuffled), "a row's result depends on its position")
+
+
+def saved_and_loaded(content: Any) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        write_archive(Path(folder, "state"), "plugin", 1, {"state": content})
+        return read_archive(Path(folder, "state"), "plugin", 1)["state"]

@@ -1,0 +1,88 @@
+"""Conformance of explainers."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from spectracage._config import Configured, configure
+from spectracage._data import Array, Dataset
+from spectracage._explanation import Explanation, Query
+from spectracage._models import as_model, predict
+from spectracage._protocols import Model
+from spectracage._splits import generator
+from spectracage.testing import _checks as checks
+from spectracage.testing._bench import Network, simulated
+
+
+@attrs.frozen(eq=False)
+class _Subject:
+    explainer: Configured
+    data: Dataset
+    model: Model
+
+    def inputs(self, row: int = 0) -> dict[str, Array]:
+        data = self.data
+        sigma = data.X.std(axis=0) / 50 if data.sigma is None else np.atleast_2d(data.sigma)[0]
+        return {"x": data.X[row].copy(), "sigma": sigma.copy(), "background": data.X[2:].copy()}
+
+    def explain(self, **inputs: Array) -> Explanation:
+        given = inputs or self.inputs()
+        query = Query(given["x"], given["sigma"], self.data.axis, given["background"], generator(0))
+        answer = self.explainer.plugin.explain(self.model, query)
+        checks.expect(
+            isinstance(answer, Explanation), f"expected an Explanation, got {type(answer)}"
+        )
+        assert isinstance(answer, Explanation)
+        return answer
+
+
+def _shape(subject: _Subject) -> None:
+    shape = subject.data.X.shape[1], predict(subject.model, subject.data.X[:2]).shape[1]
+    checks.expect_shape(subject.explain().values, shape, "the values")
+
+
+def _finite(subject: _Subject) -> None:
+    checks.expect_finite(subject.explain().values, "the values")
+
+
+def _repeatable(subject: _Subject) -> None:
+    first, second = subject.explain(), subject.explain()
+    checks.expect_same(first.values, second.values, "two calls differ; draw from query.rng")
+
+
+def _inputs_untouched(subject: _Subject) -> None:
+    checks.expect_untouched(subject.explain, **subject.inputs())
+
+
+def _batch_independent(subject: _Subject) -> None:
+    first = subject.explain().values
+    subject.explain(**subject.inputs(row=1))
+    complaint = "an explanation depends on the spectra explained before it"
+    checks.expect_same(first, subject.explain().values, complaint)
+
+
+def _survives_saving(subject: _Subject) -> None:
+    checks.saved_and_loaded(attrs.asdict(subject.explain(), recurse=False))
+
+
+_CHECKS = {
+    "shape": _shape,
+    "finite": _finite,
+    "repeatable": _repeatable,
+    "inputs-untouched": _inputs_untouched,
+    "batch-independent": _batch_independent,
+    "survives-saving": _survives_saving,
+}
+EXPLAINER_CHECKS = tuple(_CHECKS)
+
+
+def check_explainer(
+    explainer: object, *, only: str | None = None, data: Dataset | None = None, model: object = None
+) -> None:
+    """Check a name, a mapping or an instance: on your ``data`` and ``model``, or on simulated ones."""
+    configured, data = configure("explainers", explainer), simulated() if data is None else data
+    fitted = (
+        Network.fit(data.X, np.asarray(data.y), generator(0)) if model is None else as_model(model)
+    )
+    checks.run(configured.name, _Subject(configured, data, fitted), _CHECKS, only)

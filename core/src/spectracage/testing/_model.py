@@ -1,0 +1,106 @@
+"""Conformance of models."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from spectracage import _registry
+from spectracage._data import Array, Dataset
+from spectracage._models import CAPABILITIES, adapt, capabilities, is_fitted
+from spectracage._splits import generator
+from spectracage.testing import _checks as checks
+from spectracage.testing._bench import simulated
+
+
+@attrs.frozen(eq=False)
+class _Subject:
+    source: Any
+    X: Array
+    y: Array
+
+    @cached_property
+    def model(self) -> Any:
+        return self.fit(self.X.copy(), self.y.copy())
+
+    def fit(self, X: Array, y: Array) -> Any:
+        return self.source if is_fitted(self.source) else self.source.fit(X, y, generator(0))
+
+    def predict(self, model: Any = None) -> Array:
+        return np.asarray((self.model if model is None else model).predict(self.X.copy()))
+
+
+def _shape(subject: _Subject) -> None:
+    checks.expect_shape(subject.predict(), subject.y.shape, "the prediction")
+    one = subject.model.predict(subject.X[:1].copy())
+    checks.expect_shape(one, subject.y[:1].shape, "the prediction of one row")
+
+
+def _finite(subject: _Subject) -> None:
+    checks.expect_finite(subject.predict(), "the prediction")
+
+
+def _repeatable(subject: _Subject) -> None:
+    again = subject.predict(subject.fit(subject.X.copy(), subject.y.copy()))
+    checks.expect_same(subject.predict(), again, "two runs differ; draw from rng")
+
+
+def _inputs_untouched(subject: _Subject) -> None:
+    checks.expect_untouched(subject.fit, X=subject.X, y=subject.y)
+    checks.expect_untouched(lambda X: subject.model.predict(X), X=subject.X)
+
+
+def _batch_independent(subject: _Subject) -> None:
+    checks.expect_row_by_row(lambda rows: subject.model.predict(subject.X[rows]), len(subject.X))
+
+
+def _survives_saving(subject: _Subject) -> None:
+    if "store" in capabilities(subject.model):
+        name, state = checks.saved_and_loaded(subject.model.store())
+        own = hasattr(subject.source, "restore")  # so that it can be checked before it is installed
+        plugin = subject.source if own else _registry.find("models", name).load()
+        restored = subject.predict(plugin.restore(state))
+        checks.expect_same(subject.predict(), restored, "the prediction changes after saving")
+
+
+def _capabilities(subject: _Subject) -> None:
+    model, X, offered = subject.model, subject.X, capabilities(subject.model)
+    promised = capabilities(subject.source) - {"refit"}
+    checks.expect(promised <= offered, f"the fitted model lacks {sorted(promised - offered)}")
+    for name in offered & set(CAPABILITIES):
+        checks.expect(hasattr(model, CAPABILITIES[name]), f"{name} needs {CAPABILITIES[name]}()")
+    if "head" in offered:
+        by_head = model.head.predict(model.head_features(X))
+        checks.expect_same(subject.predict(), by_head, "the head does not give the prediction")
+    if "activations" in offered:
+        checks.expect_row_by_row(lambda rows: model.activations(X[rows]), len(X))
+    if "dropout" in offered:
+        checks.expect_row_by_row(lambda rows: model.sample(X[rows], 3, 0).swapaxes(0, 1), len(X))
+    if "cloud" in offered:
+        sigma, steps = X.std(axis=0) / 10, generator(0).normal(size=(3, X.shape[1]))
+        moved = np.stack([model.predict(X + sigma * step) for step in steps])
+        checks.expect_same(
+            moved, model.predict_cloud(X, sigma, steps), "the cloud is not predict's"
+        )
+
+
+_CHECKS = {
+    "shape": _shape,
+    "finite": _finite,
+    "repeatable": _repeatable,
+    "inputs-untouched": _inputs_untouched,
+    "batch-independent": _batch_independent,
+    "survives-saving": _survives_saving,
+    "capabilities": _capabilities,
+}
+MODEL_CHECKS = tuple(_CHECKS)
+
+
+def check_model(model: object, *, only: str | None = None, data: Dataset | None = None) -> None:
+    """Check whatever a ``Runner`` takes as a model. A fitted one needs ``data`` that suits it."""
+    source, data = adapt(model), simulated() if data is None else data
+    name = model if isinstance(model, str) else type(model).__name__
+    checks.run(name, _Subject(source, data.X, np.asarray(data.y)), _CHECKS, only)
