@@ -83,7 +83,7 @@ class Contrast:
         variance = np.maximum(squares - np.square(values), 0) / np.maximum(used.sum(axis=0) - 1, 1)
         _comment(query, values, gap, prediction - baseline)
         arrays = {"error": np.sqrt(variance), "baseline": baseline, "gap": gap}
-        arrays |= {"references": references, "used": used}
+        arrays |= {"references": references, "used": used, "segment": windows.segment}
         return sc.Explanation(values, "perturb-c.contrast", arrays, {"label": "contribution"})
 
     def _choose(

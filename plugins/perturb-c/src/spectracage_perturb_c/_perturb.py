@@ -29,6 +29,7 @@ class PerturbC:
 
     ``values`` is ``σ_m · E[ξR] / E[ξ²]``, the change in output per σ. The arrays ``error``,
     ``nonlinearity``, ``draws_needed`` and ``draws_needed_paper`` are ``(features, outputs)`` too.
+    ``segment`` numbers the runs of bins that a window stays within.
     Tier 2 adds ``steps``, ``(k,)`` in σ, and ``response`` and its ``gradient`` per σ,
     ``(features, k, outputs)``.
 
@@ -96,10 +97,11 @@ class PerturbC:
         prober = Prober(model, query.x, Windows.of(query, epsilon, self.fwhm), *scales)
         info: dict[str, Any] = {"label": "change per σ", "sampling": self.sampling}
         info |= {"epsilon": epsilon} if self.fwhm is None else {"fwhm": self.fwhm}
-        arrays: dict[str, sc.Array] = {}
+        arrays = {"segment": prober.windows.segment}
 
         if self.tier == 2:
-            slopes, base, arrays = self._curves(prober, query.rng)
+            slopes, base, curves = self._curves(prober, query.rng)
+            arrays |= curves
             if self.tolerance is not None:
                 tolerance = Tolerance.parse(self.tolerance, self.relative)
                 arrays |= _limits(arrays, tolerance, base, query)

@@ -92,7 +92,8 @@ def plan(
         fwhm=fwhm,
     )
     shared = {"axis": axis, "background": background, "seed": seed, "workers": workers}
-    answer = ask(model, x, planner, sigma=None if per_instrument else sigma, **shared)
+    # A zero tells core that sigma was given, though only the planner can lay it out.
+    answer = ask(model, x, planner, sigma=0.0 if per_instrument else sigma, **shared)
     answers, cage = answer.each or (answer,), cage_of(model)
     if cage is not None and held_out_error is None and cage.held_out_error is not None:
         held_out_error = float(cage.held_out_error[answers[0].info["output"]])

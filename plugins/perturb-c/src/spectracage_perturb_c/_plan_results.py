@@ -13,6 +13,7 @@ import spectracage as sc
 from spectracage_perturb_c._frames import data_frame
 
 _NAMED_BINS = 5
+_NOT_COLUMNS = ("outputs", "instruments", "segment")
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
@@ -126,8 +127,8 @@ class Plan(sc.Result):
         if self.backwards:
             fewer = self.coverage_one_fewer
             return (
-                f"It takes {visits} to keep it within {self.tolerance}: {self.coverage:.1%} of the "
-                f"noise draws are{'' if fewer is None else f', and {fewer:.1%} with one fewer'}."
+                f"It takes {visits} to keep it within {self.tolerance}: {self.coverage:.2%} of the "
+                f"noise draws are{'' if fewer is None else f', and {fewer:.2%} with one fewer'}."
             )
         within = f" {self.coverage:.1%} are within {self.tolerance}." if self.tolerance else ""
         return (
@@ -143,7 +144,7 @@ class Plan(sc.Result):
         columns: dict[str, Any] = {} if self.axis is None else {"axis": self.axis}
         if "instruments" in self.arrays:
             columns["instrument"] = self.arrays["instruments"]
-        columns |= {k: v for k, v in self.arrays.items() if k not in ("outputs", "instruments")}
+        columns |= {k: v for k, v in self.arrays.items() if k not in _NOT_COLUMNS}
         if self.allowed is not None:
             largest = self.largest_sigma
             columns["largest_sigma"] = largest
@@ -151,15 +152,16 @@ class Plan(sc.Result):
         columns["limiting"] = np.isin(np.arange(len(self.feature_names)), self.limiting)
         return data_frame(columns, self.feature_names)
 
-    def _headline(self) -> str:
-        if self.problem is not None:
-            return self.problem
-        if self.backwards and self.visits:
-            return f"{_counted(self.visits)} for {self.tolerance}"
-        return f"{self.interval[0]:.4g} to {self.interval[1]:.4g}"
-
     def __repr__(self) -> str:
-        return f"<Plan for {self.output} = {self.prediction:.4g}: {self._headline()}>"
+        return f"<Plan for {self.output} = {self.prediction:.4g}: {headline(self)}>"
+
+
+def headline(plan: Plan) -> str:
+    if plan.problem is not None:
+        return plan.problem
+    if plan.backwards and plan.visits:
+        return f"{_counted(plan.visits)} for {plan.tolerance}"
+    return f"{plan.interval[0]:.4g} to {plan.interval[1]:.4g}"
 
 
 def _ranked(plans: Iterable[Plan]) -> tuple[Plan, ...]:
@@ -186,7 +188,7 @@ class Ranking(sc.Result):
         return self.plans[rank]
 
     def summary(self) -> str:
-        lines = [f"{rank}. {p.target}: {p._headline()}" for rank, p in enumerate(self, 1)]
+        lines = [f"{rank}. {p.target}: {headline(p)}" for rank, p in enumerate(self, 1)]
         shared = [n for p in self.plans[:1] for n in p.notes if all(n in q.notes for q in self)]
         return "\n".join([*lines, *shared])
 
@@ -211,7 +213,7 @@ class Ranking(sc.Result):
 
     def __repr__(self) -> str:
         sound = [plan for plan in self if plan.problem is None]
-        best = f", best {sound[0].target} ({sound[0]._headline()})" if sound else ""
+        best = f", best {sound[0].target} ({headline(sound[0])})" if sound else ""
         return f"<Ranking of {len(self)} targets: {len(sound)} with a plan{best}>"
 
 

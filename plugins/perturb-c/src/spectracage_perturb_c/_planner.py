@@ -98,6 +98,7 @@ class Planner:
         arrays |= {
             "sigma_single": noise.after(1),
             "sigma": sigma,
+            "segment": windows.segment,
             "rise": swings.max(axis=1, initial=0),
             "fall": -swings.min(axis=1, initial=0),
             "variance": np.square(alone[..., output]).mean(axis=1),

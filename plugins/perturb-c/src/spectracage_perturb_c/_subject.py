@@ -15,11 +15,11 @@ def cage_of(subject: object) -> sc.Cage | None:
 
 
 def ask(subject: object, x: Any, explainer: object, **given: Any) -> sc.Explanation:
-    """Explain through the cage, which has its own axis and background, or else without one."""
+    """Explain through the cage, which has its own axis, or else without one."""
     given = {name: value for name, value in given.items() if value is not None}
     if (cage := cage_of(subject)) is None:
         return sc.explain(subject, x, explainer, **given)
-    if extra := sorted(given.keys() & {"axis", "background", "blocks"}):
+    if extra := sorted(given.keys() & {"axis", "blocks"}):
         raise sc.ConfigError(f"A cage has its own {extra[0]}. Leave it out, or pass cage.model.")
     return cage.explain(x, explainer, **given)
 

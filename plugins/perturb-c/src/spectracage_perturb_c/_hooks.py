@@ -1,0 +1,39 @@
+"""Drawing this plugin's kinds of result. matplotlib is imported only when one is drawn."""
+
+import inspect
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pkgutil import resolve_name
+from typing import Any
+
+import spectracage as sc
+
+_PLOTS = {
+    "perturb-c.slopes": "_values:slopes",
+    "perturb-c.contrast": "_values:contrast",
+    "perturb-c.scan": "_values:scan",
+    "perturb-c.map": "_responses:tier_two",
+    "ceteris-paribus": "_responses:profiles",
+    "perturb-c.width": "_diagnostics:width",
+    "perturb-c.comparison": "_diagnostics:probes",
+    "perturb-c.plan": "_plans:plan",
+    "perturb-c.ranking": "_plans:ranking",
+}
+
+
+@sc.hookimpl
+def spectracage_render(result: Any, ax: Any, options: Mapping[str, Any]) -> Any:
+    if result.kind not in _PLOTS:
+        return None
+    if find_spec("matplotlib") is None:
+        raise sc.PluginError("plot() needs matplotlib. Run: pip install matplotlib")
+    from matplotlib import rc_context
+
+    draw = resolve_name(f"spectracage_perturb_c._plots.{_PLOTS[result.kind]}")
+    valid = list(inspect.signature(draw).parameters)[2:]
+    if unknown := sorted(set(options) - set(valid)):
+        raise sc.ConfigError(
+            f"This plot has no option {unknown[0]!r}. Valid: {', '.join(valid) or 'none'}."
+        )
+    with rc_context({"text.parse_math": False}):  # a user's labels may hold dollar signs
+        return draw(result, ax, **options)

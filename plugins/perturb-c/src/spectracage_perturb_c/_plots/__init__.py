@@ -1,0 +1,1 @@
+"""Pictures of this plugin's results. Only the render hook imports them."""
