@@ -3,7 +3,7 @@ import logging
 import pytest
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def cluster():
     """A scheduler and two worker processes on loopback. A worker that dies is replaced."""
     distributed = pytest.importorskip("distributed")
@@ -17,7 +17,9 @@ def cluster():
         scheduler_kwargs=unseen,
         silence_logs=logging.CRITICAL,
     ) as cluster:
-        yield cluster
+        # The scheduler tries this long to fetch a result from a dead worker before it reruns it.
+        with pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "3s"}):
+            yield cluster
 
 
 @pytest.fixture

@@ -76,7 +76,8 @@ def _installed(client: Client, packed: bytes) -> Iterator[str]:
     try:
         with _explained(client):
             client.register_plugin(Janitor(job, client.id), name=job)
-            client.register_plugin(Job(packed), name=job)
+            with suppress(OSError):  # a worker that dies just now must not stop the others
+                client.register_plugin(Job(packed), name=job)
         yield job
     finally:
         # A failure to tidy up must not hide the results, or the failure that led here.

@@ -7,6 +7,8 @@ import numpy as np
 import spectracage as sc
 from attrs import validators
 
+from spectracage_ensemble._usual import reference_batch, usual
+
 _CHUNK_VALUES = 2**21
 
 
@@ -14,7 +16,8 @@ _CHUNK_VALUES = 2**21
 class Dropout:
     """``ensemble.dropout``: the mean over outputs of the passes' std / output scale.
 
-    The masks' seed is fixed at fit, so a row meets the same ``passes`` networks in any batch.
+    It is in units of its training median. The masks' seed is fixed at fit, so a row meets the same
+    ``passes`` networks in any batch.
     """
 
     api_version: ClassVar[int] = 1
@@ -26,13 +29,18 @@ class Dropout:
     passes: int = attrs.field(default=32, validator=[validators.instance_of(int), validators.ge(2)])
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        return {"seed": int(context.rng.integers(2**31))}
+        seed = int(context.rng.integers(2**31))
+        reference = reference_batch(context, members=False)
+        return {"seed": seed, "usual": usual(self._spreads(reference, seed))}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        spread = np.empty(batch.prediction.shape)
+        return np.asarray(self._spreads(batch, state["seed"]) / state["usual"]).ravel()
+
+    def _spreads(self, batch: sc.Batch, seed: int) -> sc.Array:
+        spread = np.empty_like(batch.prediction)
         size = max(1, _CHUNK_VALUES // (self.passes * batch.prediction.shape[1]))
         for start in range(0, len(spread), size):
             rows = slice(start, start + size)
-            samples = batch.model.sample(batch.X[rows], self.passes, state["seed"])
-            spread[rows] = np.std(samples, axis=0, ddof=1, dtype=np.float64)
-        return np.asarray((spread / batch.output_scale).mean(axis=1))
+            samples = batch.model.sample(batch.X[rows], self.passes, seed)
+            spread[rows] = np.std(samples, axis=0, dtype=np.float64)
+        return np.asarray((spread / batch.output_scale).mean(axis=1, keepdims=True))

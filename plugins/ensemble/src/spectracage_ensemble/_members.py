@@ -1,12 +1,13 @@
 """The spread over members that were each trained without one fold of the groups."""
 
+from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import attrs
 import numpy as np
 import spectracage as sc
 
-_REFERENCE_ROWS = 512
+from spectracage_ensemble._usual import reference_batch, usual
 
 
 def _standard_error(batch: sc.Batch) -> sc.Array:
@@ -19,50 +20,43 @@ def _standard_error(batch: sc.Batch) -> sc.Array:
     return np.asarray(batch.once(__name__, lambda: members.std(axis=0)) * np.sqrt(len(members) - 1))
 
 
-class _MemberIndicator:
+class _MemberIndicator(ABC):
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
     needs: ClassVar[frozenset[str]] = frozenset({"refit"})
     meaning: ClassVar[str] = "models trained on other parts of the data disagree"
     citation: ClassVar[str] = "Operational Range Bounding in Spectroscopy (2026), arXiv:2609.13514"
 
+    @abstractmethod
+    def _spreads(self, batch: sc.Batch) -> sc.Array:
+        """``(n, columns)``. The risk is the mean over columns, each over its usual value."""
+
     def fit(self, context: sc.FitContext) -> sc.State:
-        return {}
-
-
-@attrs.frozen
-class Spread(_MemberIndicator):
-    """``ensemble.std``: the members' spread in the targets' units, averaged over outputs."""
+        return {"usual": usual(self._spreads(reference_batch(context, members=True)))}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        return np.asarray(_standard_error(batch).mean(axis=1))
-
-
-@attrs.frozen
-class Variation(_MemberIndicator):
-    """``ensemble.cv``: the mean over outputs of spread / output scale."""
-
-    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        return np.asarray((_standard_error(batch) / batch.output_scale).mean(axis=1))
+        return np.asarray((self._spreads(batch) / state["usual"]).mean(axis=1))
 
 
 @attrs.frozen
 class RelativeSpread(_MemberIndicator):
-    """``ensemble``: the mean over outputs of spread / output scale / its usual value.
+    """``ensemble``: the mean over outputs of spread / output scale / its training median."""
 
-    The usual values are means over training rows, divided by their own mean. They only weigh the
-    outputs: their level holds the rows' residuals, and says little about rows never seen.
-    """
+    def _spreads(self, batch: sc.Batch) -> sc.Array:
+        return np.asarray(_standard_error(batch) / batch.output_scale)
 
-    def fit(self, context: sc.FitContext) -> sc.State:
-        rows = context.rng.permutation(len(context.X))[:_REFERENCE_ROWS]
-        batch = context.batch(rows, members=True)
-        usual = (_standard_error(batch) / batch.output_scale).mean(axis=0)
-        varies = usual > 1e-9 * usual.max()  # a constant output's spread is rounding alone
-        if not varies.any():
-            return {"usual": np.ones_like(usual)}
-        return {"usual": np.where(varies, usual / usual[varies].mean(), 1.0)}
 
-    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        variation = _standard_error(batch) / batch.output_scale
-        return np.asarray((variation / state["usual"]).mean(axis=1))
+@attrs.frozen
+class Spread(_MemberIndicator):
+    """``ensemble.std``: the mean spread over outputs, in units of its training median."""
+
+    def _spreads(self, batch: sc.Batch) -> sc.Array:
+        return np.asarray(_standard_error(batch).mean(axis=1, keepdims=True))
+
+
+@attrs.frozen
+class Variation(_MemberIndicator):
+    """``ensemble.cv``: the mean of spread / output scale, in units of its training median."""
+
+    def _spreads(self, batch: sc.Batch) -> sc.Array:
+        return np.asarray((_standard_error(batch) / batch.output_scale).mean(axis=1, keepdims=True))

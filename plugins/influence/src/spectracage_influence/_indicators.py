@@ -10,6 +10,8 @@ from spectracage.numerics import spread
 
 from spectracage_influence._kernel import fit_kernel, squared_kernel
 
+_REFERENCE_ROWS = 1024
+
 
 @attrs.frozen
 class _InfluenceIndicator:
@@ -32,7 +34,8 @@ class JackknifeError(_InfluenceIndicator):
     """``influence``: the root mean square over outputs of sqrt(V) / output scale.
 
     ``V_j = Σ_i I_ij²`` is the infinitesimal-jackknife variance of output j, and ``I_ij`` is its
-    derivative by the weight of training row i in the fit of the model's linear head.
+    derivative by the weight of training row i in the fit of the model's linear head. The risk
+    is in units of its median over training rows.
 
     Parameters
     ----------
@@ -50,10 +53,25 @@ class JackknifeError(_InfluenceIndicator):
 
     def fit(self, context: sc.FitContext) -> sc.State:
         kernel = super().fit(context)
-        ids = context.ids[kernel["rows"]]
-        return {**kernel, "ids": ids if ids.dtype.kind in "biufSU" else ids.astype(str)}
+        # V falls as rows are added. In units of the training rows' median, the risks of a fold's
+        # model and of the final one are comparable.
+        reference = context.batch(context.rng.permutation(len(context.X))[:_REFERENCE_ROWS])
+        return {
+            **kernel,
+            "ids": context.ids[kernel["rows"]],
+            "usual": float(np.median(self._error(kernel, reference))) or 1.0,
+        }
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        return self._error(state, batch) / float(state["usual"])
+
+    def details(self, state: sc.State, batch: sc.Batch) -> dict[str, sc.Array]:
+        variance, leaders, power = self._sums(state, batch)
+        total = variance.mean(axis=1, keepdims=True)
+        share = np.divide(power, total, out=np.zeros_like(power), where=total > 0)
+        return {"influential_rows": state["ids"][leaders], "influence_share": share}
+
+    def _error(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         head = batch.model.head
         error = np.sqrt(self._sums(state, batch)[0]) * state["unit"]
         if head.power != 1:
@@ -61,12 +79,6 @@ class JackknifeError(_InfluenceIndicator):
             encoded = head.encode(batch.prediction)
             error = (head.decode(encoded + error) - head.decode(encoded - error)) / 2
         return np.asarray(np.sqrt(np.square(error / batch.output_scale).mean(axis=1)))
-
-    def details(self, state: sc.State, batch: sc.Batch) -> dict[str, sc.Array]:
-        variance, leaders, power = self._sums(state, batch)
-        total = variance.mean(axis=1, keepdims=True)
-        share = np.divide(power, total, out=np.zeros_like(power), where=total > 0)
-        return {"influential_rows": state["ids"][leaders], "influence_share": share}
 
     def _sums(self, state: sc.State, batch: sc.Batch) -> tuple[sc.Array, sc.Array, sc.Array]:
         """V, the leading rows and their terms of V's mean over outputs, all in one pass."""

@@ -13,7 +13,7 @@ from spectracage.numerics import spread
 
 _STORED_VALUES = 2**23  # of G, all of which is read to assess even one row
 _FEWEST_ROWS, _MOST_ROWS = 1024, 8192
-_SINGLE_FROM_VALUES = 2**19
+_SINGLE_FROM_VALUES = 2**21
 _SINGLE_TOLERANCE = 1e-5
 _CHUNK_VALUES = 2**20
 

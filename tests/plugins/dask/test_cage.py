@@ -1,0 +1,59 @@
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+import spectracage as sc
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+@pytest.fixture(scope="module")
+def cage(spectra):
+    indicators = ["ensemble", "adversarial", "influence", "applicability.q"]
+    return sc.Runner({"name": "elm", "units": 40}, indicators).fit(spectra())
+
+
+def assert_same_verdicts(remote, local):
+    assert_allclose(remote.prediction, local.prediction, rtol=1e-10)
+    assert_allclose(remote.risk, local.risk, rtol=1e-6)
+    assert_array_equal(remote.accepted, local.accepted)
+    assert_array_equal(remote.influential_rows, local.influential_rows)
+    assert remote.reasons == local.reasons
+
+
+def test_assess(cage, client, spectra):
+    X = spectra(5000, seed=1).X.copy()
+    X[1500, 3] = np.nan
+    assert_same_verdicts(cage.assess(X, workers=client), cage.assess(X))
+
+
+def test_assess_while_a_worker_is_killed_in_the_middle_of_a_part(client, spectra, tmp_path):
+    home, fuse = os.getpid(), tmp_path / "fuse"
+    fuse.touch()
+
+    def model(X):
+        if os.getpid() != home and X[0, 0] == 0.125 and fuse.exists():
+            fuse.unlink()
+            time.sleep(0.1)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 3 + X[:, [5, 12]] ** 2
+
+    cage = sc.Runner(model, ["adversarial", "applicability.q"]).fit(spectra(), spectra(seed=1))
+    X = spectra(9000, seed=2).X.copy()
+    X[4000:6000, 0] = 0.125
+    assert_same_verdicts(cage.assess(X, workers=client), cage.assess(X))
+    assert not fuse.exists()
+
+
+def test_explain(cage, client, spectra):
+    X = spectra(3, seed=1).X
+    assert_allclose(cage.explain(X, workers=client).values, cage.explain(X).values, atol=1e-10)
+    remote, local = (sc.explain(cage.model, X, sigma=0.01, workers=one) for one in (client, 1))
+    assert_allclose(remote.values, local.values, atol=1e-10)
+
+
+def test_evaluate(client, spectra):
+    runner, data = sc.Runner("ridge", ["ensemble", "influence"]), spectra(150)
+    remote, local = (runner.evaluate(data, folds=3, workers=one) for one in (client, 1))
+    assert_allclose(remote.risk(), local.risk(), rtol=1e-6)
