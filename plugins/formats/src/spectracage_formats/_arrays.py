@@ -18,11 +18,14 @@ _SYNONYMS = {"feature": "x", "features": "x", "spectra": "x", "target": "y", "ta
 
 def tables_of_arrays(arrays: Mapping[str, sc.Array], file: str) -> list[Table]:
     """One table for each vector and matrix. A vector that labels a matrix becomes its header."""
-    usable = {
-        name: array.ravel() if array.ndim == 2 and 1 in array.shape[1:] else array
-        for name, array in arrays.items()
-        if array.ndim in (1, 2) and array.size and array.dtype.kind in "fiubUSOV"
-    }
+    arrays = {name: _squeezed(name, array) for name, array in arrays.items() if array.size}
+    largest = max(arrays, key=lambda name: arrays[name].size, default="")
+    if largest and (arrays[largest].ndim > 2 or arrays[largest].dtype.kind == "c"):
+        raise sc.DataError(
+            f"{largest!r} in {file} must hold real numbers with shape (rows, features), got "
+            f"{arrays[largest].dtype} with shape {arrays[largest].shape}. Reshape or convert it."
+        )
+    usable = {name: array for name, array in arrays.items() if array.ndim in (1, 2)}
     if all(array.ndim == 1 and not array.dtype.names for array in usable.values()):
         usable = _with_lone_spectra(usable)
     tables, headers = [], set()
@@ -51,8 +54,16 @@ def leaf(name: str) -> str:
     return name.rpartition("/")[2]
 
 
+def _squeezed(name: str, array: sc.Array) -> sc.Array:
+    """Without the axes of length 1, unless it is a matrix of one spectrum."""
+    is_one_row = array.ndim == 2 and len(array) == 1 and "x" in words(leaf(name))
+    return array if is_one_row or array.ndim < 2 else np.atleast_1d(array.squeeze())
+
+
 def _with_lone_spectra(vectors: dict[str, sc.Array]) -> dict[str, sc.Array]:
-    """In a file of vectors alone, those as long as its axis are spectra."""
+    """In a file of vectors alone, the only one, or those as long as its axis, are spectra."""
+    if len(vectors) == 1:
+        return {name: vector[None] for name, vector in vectors.items()}
     lengths = {len(vector) for name, vector in vectors.items() if _AXIS.search(leaf(name))}
     return {
         name: vector[None] if len(vector) in lengths and not _AXIS.search(leaf(name)) else vector

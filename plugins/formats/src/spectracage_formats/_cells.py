@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import attrs
@@ -19,7 +20,8 @@ _MISSING = re.compile(r"[-–—?.]*|n/?a|n\.a\.?|nan|null|none|missing|<na>|#[a
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+|\d{1,3}([.,]\d{3})+[.,]?\d*)(e[-+]?\d+)?", re.I)
 # 1,234 is a little over one in Paris, and over a thousand in London.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u2019\u202f](?=\d{3}(?!\d))")
+_SIGNS = str.maketrans("−–\uff0d\uff0e\uff0c", "---.,")
 
 
 def text(cell: Any) -> str:
@@ -27,12 +29,13 @@ def text(cell: Any) -> str:
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell).strip().strip("\0")
+        return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").strip().strip("\0")
     if pd.isna(cell) is True:
         return ""
     return str(cell).removesuffix(".0")
 
 
+@lru_cache(maxsize=1 << 16)
 def fold(name: str) -> str:
     """A name without its case, spacing and underscores, for comparison."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
@@ -51,7 +54,7 @@ def is_word(cell: Any) -> bool:
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:
-    shown = [repr(name) for name in names]
+    shown = [repr(str(name)) for name in names]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 
@@ -114,4 +117,4 @@ class Notation:
 
 
 def _spelling(cell: Any) -> str:
-    return _THOUSANDS_SPACE.sub("", text(cell)).replace("−", "-")
+    return _THOUSANDS_SPACE.sub("", text(cell)).translate(_SIGNS)

@@ -10,7 +10,7 @@ import pandas as pd
 import spectracage as sc
 
 from spectracage_formats._cells import listing, text
-from spectracage_formats._select import by_name, guess_id
+from spectracage_formats._select import by_name, guess_id, is_id_name
 from spectracage_formats._table import Table
 
 UNMATCHED = -1
@@ -30,6 +30,7 @@ class Join:
     def of(cls, main: Table, side: Table, main_id: int | None, used: list[int]) -> Join:
         keys = _key_columns(main, side, main_id, used)
         if keys is None:
+            _require_same_gaps(main, side)
             return cls(main, side)
         main_keys, side_keys = _keys(main.head, keys[0]), _keys(side.head, keys[1])
         values = side.head.iloc[:, used].to_numpy(object)
@@ -38,7 +39,7 @@ class Join:
             first = row_of_key.setdefault(key, row) if key else row
             if list(map(text, values[first])) == list(map(text, values[row])):
                 continue
-            if main.name and main_keys == side_keys:  # Repeats, listed alike on both sheets.
+            if main_keys == side_keys:  # Repeats, listed alike in both.
                 return cls(main, side)
             places = " and ".join(side.where(side.head.index[at]) for at in (first, row))
             raise sc.DataError(
@@ -48,7 +49,7 @@ class Join:
 
     def __str__(self) -> str:
         if self.main_key is None or self.side_key is None:
-            return f"joined: {self.side.title}, row by row (no id is shared)"
+            return f"joined: {self.side.title}, row by row"
         return f"joined: {self.side.title}, by {self.side.label(self.side_key)}"
 
     def rows(self, block: pd.DataFrame, start: int) -> pd.DataFrame:
@@ -66,7 +67,8 @@ class Join:
             raise sc.DataError(
                 f"{self.main.title} has {rows:,} rows and {self.side.title} has "
                 f"{len(self.side.head):,}, so they cannot be matched in order. Give both an id "
-                "column with the same name, or set `transpose` if each spectrum is a column."
+                "column with the same name, write NA in rows that are empty, or set `transpose` if "
+                "each spectrum is a column."
             )
         if self.main_key is not None and not matched:
             ours = listing(_keys(self.main.head, self.main_key), most=3)
@@ -88,7 +90,12 @@ def _key_columns(
         if side_id is not None and (same := by_name(main, side.columns[side_id])):
             return same[0], side_id
     if main_id is not None and side_id is not None:
-        return main_id, side_id
+        if is_id_name(main.columns[main_id]) and is_id_name(side.columns[side_id]):
+            return main_id, side_id
+        # Row numbers from 0 would match another column's numbers from 1, one row off.
+        are_text = main.holds_text(main_id) and side.holds_text(side_id)
+        if are_text and set(_keys(main.head, main_id)) & set(_keys(side.head, side_id)):
+            return main_id, side_id
     shared = [name for name in side.columns if name and by_name(main, name)]
     if shared and main.has_header and side.has_header:
         ours, theirs = by_name(main, shared[0])[0], by_name(side, shared[0])[0]
@@ -98,6 +105,16 @@ def _key_columns(
                 "order. Name the column to join them by with `id`."
             )
     return None
+
+
+def _require_same_gaps(main: Table, side: Table) -> None:
+    """Empty rows at different places in the two would shift the rows between those places."""
+    ours, theirs = (np.diff(table.head.index) > 1 for table in (main, side))
+    if len(ours) == len(theirs) and ours.any() and theirs.any() and (ours != theirs).any():
+        raise sc.DataError(
+            f"{main.title} and {side.title} have empty rows in different places, so they cannot "
+            "be matched in order. Give both an id column with the same name."
+        )
 
 
 def _keys(frame: pd.DataFrame, column: int) -> list[str]:

@@ -15,7 +15,7 @@ from spectracage_formats._hooks import READERS
 from spectracage_formats._join import Join
 from spectracage_formats._options import Options, conditions, selectors
 from spectracage_formats._orientation import lies_sideways, transposed, without_units
-from spectracage_formats._select import guess_id, is_id_name, not_found, select, split
+from spectracage_formats._select import guess_id, is_id_name, is_label, not_found, select, split
 from spectracage_formats._source import open_tables
 from spectracage_formats._spectrum import Spectrum, choose_table, find_spectrum, is_named
 from spectracage_formats._table import Table
@@ -65,12 +65,20 @@ def lay_out(path: Path, options: Options) -> Layout:
     def used(table: Table) -> list[int]:
         return [column for pick in picks if pick.table is table for column in pick.columns]
 
-    main_id = id.columns[0] if id and id.table is main else None
-    joins = [Join.of(main, side, main_id, used(side)) for side in tables[1:] if used(side)]
-    keys = [join.main_key for join in joins if join.main_key is not None]
-    spectrum = find_spectrum(main, used(main) + keys, options)
+    def join(side: Table) -> Join:
+        # A file of arrays keeps its ids in an array of their own.
+        keyed = (
+            id.table if id and id.table.is_array and id.table in sides and side in others else main
+        )
+        return Join.of(keyed, side, id.columns[0] if id and id.table is keyed else None, used(side))
+
+    joins = [join(side) for side in (*sides, *others) if used(side)]
+    keys = [j.main_key for j in joins if j.main is main and j.main_key is not None]
+    spectrum = find_spectrum(
+        main, used(main) + keys, any(p.table is main for p in targets), options
+    )
     if (axis := options.get("axis")) is not None:
-        spectrum = attrs.evolve(spectrum, axis=_vector(axis))
+        spectrum = attrs.evolve(spectrum, axis=_narrowed(_vector(axis), main, spectrum))
     if (
         id is None
         and joins
@@ -78,7 +86,9 @@ def lay_out(path: Path, options: Options) -> Layout:
     ):
         id = Pick(joins[0].side, [column], [joins[0].side.columns[column]])
     if isinstance(sigma, Pick):
-        sigma = _aligned(sigma, spectrum)
+        sigma = _aligned(sigma, main, spectrum)
+    elif sigma is not None:
+        sigma = _narrowed(sigma, main, spectrum)
     unused = [table for table in tables[1:] if not used(table)]
     return Layout(main, spectrum, targets, group, id, filters, sigma, joins, unused)
 
@@ -87,7 +97,12 @@ def _open(path: Path, options: Options) -> tuple[Table, list[Table], list[Table]
     """The table of spectra, the file's other tables (closest first), and another file's."""
     transpose, other = options.get("transpose"), options.get("targets_from")
     tables = open_tables(path, options.get("header"))
-    others = [without_units(table.whole()) for table in open_tables(Path(other))] if other else []
+    others = [table for table in tables if other and is_named(table, str(other))]
+    if others and len(others) < len(tables):
+        tables.remove(others[0])
+    elif other:
+        others = open_tables(Path(other))
+    others = [without_units(table.whole()) for table in others]
     if transpose is None:
         tables = [transposed(t) if lies_sideways(t, options) else t for t in tables]
     main = choose_table(tables, others, options)
@@ -103,7 +118,7 @@ def _is_beside(table: Table, main: Table) -> bool:
 
 def _pick(option: str, selector: str, tables: list[Table]) -> Pick:
     for table in tables:
-        if columns := select(table, selector):
+        if columns := _without_labels(table, select(table, selector)):
             names = [_name(table, column) for column in columns]
             is_same = [fold(name) for name in names] == [fold(selector)]
             return Pick(table, columns, [selector] if is_same else names)
@@ -116,10 +131,12 @@ def _pick(option: str, selector: str, tables: list[Table]) -> Pick:
 def _all(table: Table | None) -> Pick | None:
     if table is None:
         return None
-    columns = list(range(len(table.columns)))
-    if len(columns) > 1:
-        columns = [c for c in columns if not (table.holds_text(c) or is_id_name(table.columns[c]))]
-    return Pick(table, columns, [_name(table, column) for column in columns])
+    columns = _without_labels(table, list(range(len(table.columns))))
+    return Pick(table, columns, [_name(table, column) for column in columns]) if columns else None
+
+
+def _without_labels(table: Table, columns: list[int]) -> list[int]:
+    return columns if len(columns) == 1 else [c for c in columns if not is_label(table, c)]
 
 
 def _name(table: Table, column: int) -> str:
@@ -165,13 +182,22 @@ def _vector(source: object) -> sc.Array:
     return read_vector(source) if isinstance(source, str | os.PathLike) else np.asarray(source)
 
 
-def _aligned(sigma: Pick, spectrum: Spectrum) -> Pick:
+def _narrowed(values: sc.Array, main: Table, spectrum: Spectrum) -> sc.Array:
+    """Values for all of the table's columns, as those for the columns that were chosen."""
+    if values.ndim > 1:
+        raise sc.DataError(f"Expected one number for each feature, got shape {values.shape}.")
+    return values[spectrum.columns] if values.shape == (len(main.columns),) else values
+
+
+def _aligned(sigma: Pick, main: Table, spectrum: Spectrum) -> Pick:
     """Sigma's columns in the spectrum's order: by wavelength where both have them."""
     names = [sigma.table.columns[column] for column in sigma.columns]
     family = next(iter(families(names)), None) if sigma.table.has_header else None
     if family and spectrum.axis is not None and np.isin(spectrum.axis, family.values).all():
         at = dict(zip(family.values, family.columns, strict=True))
         return attrs.evolve(sigma, columns=[sigma.columns[at[value]] for value in spectrum.axis])
+    if len(names) == len(main.columns):
+        return attrs.evolve(sigma, columns=[sigma.columns[c] for c in spectrum.columns])
     if len(names) not in (1, len(spectrum.columns)):
         raise sc.DataError(
             f"`sigma` must be one column, or one for each of the {len(spectrum.columns)} "

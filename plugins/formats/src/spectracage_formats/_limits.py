@@ -2,21 +2,18 @@
 
 import spectracage as sc
 
-BLOCK_CELLS = 250_000
-WHOLE_BYTES = 2_000_000_000
-WORKBOOK_BYTES = 500_000_000
-# A cell of text costs about this much as a Python object.
-OBJECT_BYTES = 64
+_BLOCK_CELLS = 250_000
+#: Memory for each byte that is read whole: the values, as float64, and one copy of those.
+ARRAY_COST = 4
+#: The same for each byte of a workbook's XML, whose cells become Python objects.
+WORKBOOK_COST = 16
+CELL_BYTES = 64
 
 
 def block_rows(width: int) -> int:
-    return max(50, BLOCK_CELLS // max(width, 1))
+    return max(50, _BLOCK_CELLS // max(width, 1))
 
 
-def require_within(size: int, limit: int, what: str) -> None:
-    if size > limit:
-        raise sc.DataError(
-            f"{what} takes at least {size / 1e6:,.0f} MB, and the limit for reading it whole is "
-            f"{limit / 1e6:,.0f} MB. Use fewer rows. Only new spectra to assess can be of any "
-            "size, in CSV, Parquet or npy with one spectrum per row."
-        )
+def require_room(needed: int, what: str) -> None:
+    advice = "use fewer rows (spectra to assess can be streamed from CSV, Parquet or npy)"
+    sc.require_memory(needed, f"Reading {what} whole", advice)

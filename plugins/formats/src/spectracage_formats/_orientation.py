@@ -1,97 +1,113 @@
 """Tables with one spectrum in each column, and a row of units under the header."""
 
 import re
+from itertools import chain
 
 import attrs
 import numpy as np
 import pandas as pd
 import spectracage as sc
 
-from spectracage_formats._cells import Notation, fold, is_number, is_word, text
+from spectracage_formats._cells import fold, is_number, is_word, text
 from spectracage_formats._options import Options, named_columns
 from spectracage_formats._select import by_name, is_id_name, is_index_name
 from spectracage_formats._table import Table, positions
 from spectracage_formats._wavelengths import families, is_even, is_monotonic, unit
 
-_AXIS_NAME = re.compile(
-    r"(wave(length|number)?s?|wl|wn|wvl|lambda|λ|(raman)?shift|frequency|energy|band|channel|"
-    r"nm|[uμ]m|cm\W*1)(\W.*|nm|[uμ]m|cm\W*1)?"
-)
+_UNITS = r"(\W.*|nm|[uμ]m|[km]?ev|cm\W*1)?"
+_AXIS_NAME = re.compile(rf"(wave(length|number)?s?|wl|wn|wvl|lambda|λ|nm|[uμ]m|cm\W*1){_UNITS}")
+# These may as well be the name of a target.
+_LOOSE_AXIS_NAME = re.compile(rf"((raman)?shift|freq(uency)?|energy|band|channel|pixel|x){_UNITS}")
+_UNITS_LABEL = re.compile(r"\W*(units?|text|string|id|name|label)\W*", re.I)
 
 
 def lies_sideways(table: Table, options: Options) -> bool:
-    """Whether the first column holds the wavelengths, or the only column is one spectrum."""
-    corner, wanted = table.columns[0], named_columns(options)
-    if len(table.columns) == 1:
+    """Whether a column holds the wavelengths, or the only column is one spectrum."""
+    wanted = named_columns(options)
+    if table.is_array or len(table.columns) == 1:
         return not (table.has_header or table.is_array or wanted)
-    labels = [text(cell) for cell in table.head.iloc[:2000, 0]]
+    column = _label_column(table)
+    corner, labels = table.columns[column], list(map(text, table.head.iloc[:2000, column]))
     down = next((f for f in families(labels) if 2 * len(f.columns) > len(labels)), None)
-    across = next(iter(table.families), None)
-    if down is None or table.is_array or len(set(labels)) < len(labels):
+    expected = (options.get("expect") or ())[:5]
+    if down is None or 2 * len(set(labels)) <= len(labels):
         return False
-    if _AXIS_NAME.fullmatch(fold(corner)):
-        return True
-    if any(by_name(table, name) for name in wanted if fold(name) != fold(corner)):
+    if any(by_name(table, name) for name in wanted):
+        return False
+    if expected and all(by_name(table, name) for name in expected):
         return False
     if {fold(name) for name in wanted if not is_number(name)} & set(map(fold, labels)):
         return True
+    if _AXIS_NAME.fullmatch(fold(corner)):
+        return True
+    across = next(iter(table.families), None)
     if across and not across.is_counter and is_even(across.values):
         return False
-    expected = options.get("expect") or ()
-    if expected and all(by_name(table, name) for name in expected[:5]):
-        return False
-    # What is left is weak evidence: a first column that is spaced like an instrument's grid.
-    is_grid = len(labels) >= 8 and is_even(down.values) and down.values.min() not in (0, 1)
-    if not is_grid or options.get("features"):
-        return False
-    if not table.has_header or is_index_name(corner):
-        if across and across.is_counter and abs(down.values[1] - down.values[0]) == 1:
-            raise _undecided(table)
+    if _LOOSE_AXIS_NAME.fullmatch(fold(corner)) and is_monotonic(down.values):
         return True
-    if is_id_name(corner) and abs(down.values[1] - down.values[0]) != 1:
-        if across and is_monotonic(across.values):
-            raise _undecided(table)
-        return True
-    return False
+    if len(labels) < 8 or not is_even(down.values) or options.get("features") or down.is_counter:
+        return False
+    # What is left is a first column spaced like an instrument's grid, or like serial numbers.
+    is_serial = abs(down.values[1] - down.values[0]) == 1
+    if not table.has_header:
+        is_undecided = is_serial
+    elif is_index_name(corner):
+        is_undecided = is_serial and across is not None
+    elif is_id_name(corner) and not is_serial:
+        is_undecided = across is not None and is_monotonic(across.values)
+    else:
+        return False
+    if is_undecided:
+        raise sc.DataError(
+            f"{table.title}: the first column could be ids or wavelengths. Set `transpose` to "
+            "true if each column is a spectrum, and to false if each row is."
+        )
+    return True
 
 
 def transposed(table: Table) -> Table:
-    """The first column becomes the header if it holds labels, and the header the ids."""
+    """The column of wavelengths, if there is one, becomes the header, and the header the ids."""
     table = table.whole()
-    cells = table.head.to_numpy()
-    first = Notation(table.notation.decimal).numbers(cells[:, :1])[:, 0]
-    has_labels = cells.shape[1] > 1 and not table.is_array
-    has_labels &= table.has_header or table.holds_text(0) or is_monotonic(first)
-    columns = tuple(map(text, cells[:, 0])) if has_labels else positions(len(cells))
-    if has_labels and (axis_unit := unit(table.columns[0])):
-        columns = tuple(name + axis_unit * is_number(name) for name in columns)
-    kept = [i for i in range(has_labels, cells.shape[1]) if any(map(text, cells[:, i]))]
+    cells, label = table.head.to_numpy(), _label_column(table)
+    labels, corner = tuple(map(text, cells[:, label])), table.columns[label]
+    has_labels = len(table.columns) > 1 and not table.is_array
+    if has_labels and not (table.has_header or table.holds_text(label)):
+        has_labels = is_monotonic(table.notation.numbers(cells[:, [label]])[:, 0])
+    kept = [c for c in range(len(table.columns)) if not table.is_blank(c)]
+    if has_labels:
+        kept = [c for c in kept if c > label or (c < label and not is_index_name(table.columns[c]))]
     frame = pd.DataFrame(cells[:, kept].T, index=np.array(kept, int) + 1, dtype=cells.dtype)
-    if table.has_header and has_labels:
-        frame.insert(0, -1, [table.columns[i] for i in kept])
-        columns = (table.columns[0] if is_id_name(table.columns[0]) else "id", *columns)
+    columns = positions(len(cells))
+    if has_labels:
+        columns = tuple(name + (unit(corner) or "") * is_number(name) for name in labels)
+    if has_labels and table.has_header:
+        frame.insert(0, -1, [table.columns[column] for column in kept])
+        columns = (corner if is_id_name(corner) else "id", *columns)
     notes = [*table.notes, "layout: one spectrum in each column"]
-    changes = {"place": "column {} (from 1)", "has_header": has_labels, "notes": notes}
-    return attrs.evolve(table, columns=columns, head=frame, **changes)  # type: ignore[arg-type]
+    place = "column {} (from 1)"
+    return attrs.evolve(
+        table, columns=columns, head=frame, place=place, has_header=has_labels, notes=notes
+    )
 
 
 def without_units(table: Table) -> Table:
-    """Leave out a first row that has no number, but words above columns of numbers."""
+    """Leave out a first row with no number and no label, but text above columns of numbers."""
     if not table.has_header or table.is_array or len(table.head) < 2:
         return table
     first, second = table.head.iloc[:2].to_numpy(object)
-    over_numbers = [
-        text(cell) for cell, below in zip(first, second, strict=True) if is_number(below)
-    ]
-    units = [cell for cell in over_numbers if is_word(cell) and not cell.startswith("<")]
-    if not units or any(map(is_number, first)) or (is_word(first[0]) and len(over_numbers) == 1):
+    if any(map(is_number, first)):
+        return table
+    pairs = [(text(cell), below) for cell, below in zip(first, second, strict=True)]
+    labels = [cell for cell, below in pairs if is_word(below) and is_word(cell)]
+    units = [cell for cell, below in pairs if is_number(below) and (is_word(cell) or cell == "-")]
+    if not units or units[0].startswith("<") or not all(map(_UNITS_LABEL.fullmatch, labels)):
         return table
     table.notes.append(f"left out: the units in {table.where(table.head.index[0])}")
     return attrs.evolve(table, head=table.head.iloc[1:])
 
 
-def _undecided(table: Table) -> sc.DataError:
-    return sc.DataError(
-        f"{table.title}: both the header and the first column could be the wavelengths. Set "
-        "`transpose` to true if each column is a spectrum, and to false if each row is."
-    )
+def _label_column(table: Table) -> int:
+    """The column named as an axis is, or else the first."""
+    columns = range(len(table.columns))
+    named = (c for c in columns if _AXIS_NAME.fullmatch(fold(table.columns[c])))
+    return next(chain(named, (c for c in columns if not table.is_blank(c))), 0)

@@ -57,12 +57,12 @@ def read(path: PathLike, **options: Unpack[Options]) -> Reading:
     """
     file = Path(path)
     if file.is_file():
-        _limits.require_within(file.stat().st_size, _limits.WHOLE_BYTES, file.name)
+        _limits.require_room(_limits.ARRAY_COST * file.stat().st_size, file.name)
     rows = _open(file, options)
     parts = []
     for part in rows:
         parts.append(part)
-        _limits.require_within(8 * rows.kept * part.X.shape[1], _limits.WHOLE_BYTES, file.name)
+        _limits.require_room(_limits.ARRAY_COST * 8 * rows.kept * part.X.shape[1], file.name)
     return Reading(_concatenate(parts), _summary(rows, describe_layout(rows.layout)))
 
 

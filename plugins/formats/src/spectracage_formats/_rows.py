@@ -36,11 +36,13 @@ class Rows:
         layout = self.layout
         matched: Counter[Table] = Counter()
         for block in layout.main.blocks():
-            frames = {join.side: join.rows(block, self.seen) for join in layout.joins}
-            matched.update({side: sum(frame.index != UNMATCHED) for side, frame in frames.items()})
+            frames = {layout.main: block}
+            for join in layout.joins:
+                frames[join.side] = join.rows(frames[join.main], self.seen)
+                matched[join.side] += (frames[join.side].index != UNMATCHED).sum()
             places = np.arange(self.seen, self.seen + len(block))
             self.seen += len(block)
-            data = self._dataset(frames | {layout.main: block}, places)
+            data = self._dataset(frames, places)
             self.kept += len(data)
             yield data
         for join in layout.joins:
@@ -102,7 +104,7 @@ class Rows:
 
     def _numbers(self, pick: Pick, frames: Frames) -> sc.Array:
         cells = _cells(pick, frames)
-        if cells.dtype.kind in "cmM":
+        if cells.dtype.kind in "mM":
             raise sc.DataError(f"{pick.table.title} must hold real numbers, got {cells.dtype}.")
         if self.decimal or cells.dtype.kind in "fiub":
             return Notation(self.decimal, has_thousands=True).numbers(cells)
@@ -143,11 +145,13 @@ class Rows:
         return np.broadcast_to(np.where(sigma < 0, np.nan, sigma), shape)
 
     def _is_total(self, block: pd.DataFrame) -> sc.Array:
-        """Whether a row is a spreadsheet's totals: so labelled, among the block's last rows."""
+        """Whether a row is a spreadsheet's totals: among the last rows, and alone so labelled."""
         is_total = np.zeros(len(block), dtype=bool)
         for row in reversed(range(len(block))):
-            first = next(filter(None, map(text, block.iloc[row])), "")
-            if not _TOTAL.fullmatch(fold(first)):
+            column, label = next(
+                ((c, v) for c, v in enumerate(block.iloc[row]) if text(v)), (0, "")
+            )
+            if not _TOTAL.fullmatch(fold(text(label))) or block.iloc[:, column].eq(label).sum() > 1:
                 break
             is_total[row] = True
         return is_total

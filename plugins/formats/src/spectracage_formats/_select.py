@@ -9,6 +9,7 @@ import spectracage as sc
 
 from spectracage_formats._cells import fold, is_number, listing, text
 from spectracage_formats._table import Table
+from spectracage_formats._wavelengths import FEW
 
 _ID = re.compile(r"(sample|specimen|spectrum|object|scan|file)?(ids?|names?|no\.?|number|code)?")
 _INDEX = re.compile(r"|unnamed:0|indexlevel0|index|\.\.\.1")
@@ -17,8 +18,8 @@ _NUMBERS = re.compile(r"(-?\d*\.?\d*)\s*(:|(?<=\d)-|–)\s*(-?\d*\.?\d*)")
 
 def by_name(table: Table, name: str) -> list[int]:
     """The column with this name, or failing that with this name in another case or spacing."""
-    found = [i for i, column in enumerate(table.columns) if column == text(name)]
-    return found or [i for i, column in enumerate(table.columns) if fold(column) == fold(name)]
+    alike = table.by_folded_name.get(fold(name), [])
+    return [column for column in alike if table.columns[column] == text(name)] or alike
 
 
 def select(table: Table, selector: str) -> list[int]:
@@ -38,6 +39,9 @@ def select(table: Table, selector: str) -> list[int]:
         low, high = sorted([starts[0], ends[0]])
         return list(range(low, high + 1))
     pattern = selector.casefold()
+    for family in table.families:
+        if family.pattern.casefold() == pattern != "*" and len(family.columns) > FEW:
+            return family.columns  # 'Rrs_*' is the spectrum, without 'Rrs_lat'.
     return [i for i, column in enumerate(table.columns) if fnmatchcase(column.casefold(), pattern)]
 
 
@@ -54,7 +58,7 @@ def split(selectors: list[str], tables: list[Table]) -> list[str]:
 
 
 def is_id_name(name: str) -> bool:
-    return bool(name and _ID.fullmatch(fold(name)))
+    return bool(fold(name) and _ID.fullmatch(fold(name)))
 
 
 def is_index_name(name: str) -> bool:
@@ -65,14 +69,29 @@ def is_index_name(name: str) -> bool:
 def guess_id(table: Table, taken: list[int]) -> int | None:
     """A column named like an id, or else a first column of labels that all differ."""
     free = [i for i in range(len(table.columns)) if i not in taken]
-    if named := [i for i in free if is_id_name(table.columns[i])]:
-        return named[0]
+    for column in free:
+        if is_id_name(table.columns[column]) and any(map(text, table.head.iloc[:, column])):
+            return column
     for column in free[:2]:
         labels = [text(cell) for cell in table.head.iloc[:, column]]
         is_label = table.holds_text(column) or is_index_name(table.columns[column])
+        if column == 0 and not (table.has_header or table.is_array) and len(labels) > 2:
+            is_label |= len(free) > 1 and _count_up(labels)
         if is_label and all(labels) and len(set(labels)) == len(labels):
             return column
     return None
+
+
+def is_label(table: Table, column: int) -> bool:
+    """Whether a column is one that no range or pattern should take: an id, or text."""
+    name = table.columns[column]
+    if (
+        table.families
+        and column in table.families[0].columns
+        and len(table.families[0].columns) > FEW
+    ):
+        return False
+    return is_index_name(name) or is_id_name(name) or table.holds_text(column)
 
 
 def require_distinct(table: Table, columns: list[int], names: list[str]) -> None:
@@ -101,20 +120,28 @@ def describe(table: Table) -> str:
     width = len(table.columns)
     if not table.has_header:
         return f"no header, so its columns go by position, 0 to {width - 1}"
-    large = [family.columns for family in table.families if len(family.columns) > 8][:3]
+    large = [family.columns for family in table.families if len(family.columns) > FEW][:3]
     inside = {column for columns in large for column in columns}
     others = listing((name for i, name in enumerate(table.columns) if i not in inside), most=20)
     spans = [f"{table.label(columns[0])} to {table.label(columns[-1])}" for columns in large]
     return ", ".join(filter(None, [others, *spans]))
 
 
+def _count_up(labels: list[str]) -> bool:
+    first = labels[0]
+    return first.isdecimal() and labels == [str(int(first) + i) for i in range(len(labels))]
+
+
 def _between(table: Table, low: str, mark: str, high: str) -> list[int]:
     """Wavelengths, with both ends. Where there are none, positions: ``a:b`` stops before b."""
     try:
-        if table.families:
+        for family in table.families[:1]:
+            if len(family.columns) <= FEW and 2 * len(family.columns) < len(table.columns):
+                break
             ends = float(low or "-inf"), float(high or "inf")
-            family = table.families[0]
             inside = (family.values >= min(ends)) & (family.values <= max(ends))
+            if mark == ":" and family.is_counter and table.columns[family.columns[0]] == "0":
+                inside &= family.values < max(ends)  # The header that pandas makes up.
             return [column for column, keep in zip(family.columns, inside, strict=True) if keep]
         stop = int(high) + (mark != ":") if high else None
         columns = list(range(len(table.columns)))

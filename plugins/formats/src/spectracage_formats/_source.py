@@ -12,7 +12,7 @@ import spectracage as sc
 
 from spectracage_formats._arrays import tables_of_arrays
 from spectracage_formats._cells import text
-from spectracage_formats._header import table_of_cells
+from spectracage_formats._grid import table_of_cells
 from spectracage_formats._hooks import READERS
 from spectracage_formats._table import Table, numbered, positions
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 import attrs
@@ -15,17 +14,15 @@ from spectracage_formats._options import Options, selectors
 from spectracage_formats._select import (
     by_name,
     describe,
-    is_id_name,
-    is_index_name,
+    is_label,
     not_found,
     require_distinct,
     select,
     split,
 )
 from spectracage_formats._table import Table
-from spectracage_formats._wavelengths import Family, families
+from spectracage_formats._wavelengths import FEW, Family, families, names_errors
 
-_ERRORS = re.compile(r"(?<![a-z])(err(or)?s?|sigmas?|unc(ertainty)?|std|sd|noise|e)(?![a-z])", re.I)
 # The table's width is part of the name, so that another grid is never cut to fit.
 _POSITION = "column {} of {}"
 
@@ -62,10 +59,10 @@ def choose_table(tables: list[Table], others: list[Table], options: Options) -> 
         is_side = any(is_named(table, name) for name in targets) or "y" in words(table.name)
         return (
             len(expected & set(table.columns)),
-            not (table.is_array and (is_side or _ERRORS.search(table.name))),
+            not (table.is_array and (is_side or names_errors(table.name))),
             len(table.columns) > 2
             and (bool(table.families) or not table.has_header or _is_x(table)),
-            table in holders and len(table.columns) > 8,
+            table in holders and len(table.columns) > FEW,
             any(len(holder.head) == len(table.head) for holder in holders),
             _is_x(table),
             max((closeness(table.name, name) for name in targets), default=0),
@@ -75,18 +72,25 @@ def choose_table(tables: list[Table], others: list[Table], options: Options) -> 
     return max(tables, key=merit)
 
 
-def find_spectrum(table: Table, taken: list[int], options: Options) -> Spectrum:
+def find_spectrum(table: Table, taken: list[int], has_target: bool, options: Options) -> Spectrum:
     """The spectrum's columns, none of which is ``taken`` for a target, a group or an id."""
-    wanted = split(selectors(options.get("features")), [table])
+    given = split(selectors(options.get("features")), [table])
+    wanted = [name for name in given if by_name(table, name) or not is_named(table, name)]
     expected = options.get("expect")
     names = None
     if wanted:
-        narrowed = [name for name in wanted if by_name(table, name) or not is_named(table, name)]
-        columns = _selected(table, narrowed, taken) if narrowed else _found(table, taken, True)
+        columns = _selected(table, wanted, taken)
     elif expected and (known := _expected(table, expected, taken)):
         columns, names = list(known), list(known.values())
+    elif not table.has_header:
+        # Beside one target there may be others, and nothing tells them from the spectrum.
+        columns = [] if has_target else _unnamed(table, taken)
+    elif table.is_array and (given or _is_x(table)) and not taken:
+        columns = list(range(len(table.columns)))
     else:
-        columns = _found(table, taken, _is_x(table), expected)
+        columns = _named_like_wavelengths(table, taken)
+    if not columns:
+        raise _no_spectrum(table, expected)
     if not table.has_header:
         return Spectrum(columns, _position_names(table, columns, expected))
     names = names or [table.columns[column] for column in columns]
@@ -117,7 +121,7 @@ def _selected(table: Table, wanted: list[str], taken: list[int]) -> list[int]:
     for selector in wanted:
         found = select(table, selector)
         if len(found) > 1:
-            found = [c for c in found if c not in taken and not _is_label(table, c)]
+            found = [c for c in found if c not in taken and not is_label(table, c)]
         elif found and found[0] in taken:
             raise sc.DataError(
                 f"{table.label(found[0])} is a target, group or id, so it cannot be in `features`."
@@ -126,13 +130,6 @@ def _selected(table: Table, wanted: list[str], taken: list[int]) -> list[int]:
             raise not_found("features", selector, [table])
         columns |= dict.fromkeys(found)
     return list(columns)
-
-
-def _is_label(table: Table, column: int) -> bool:
-    name = table.columns[column]
-    if table.families and column in table.families[0].columns:
-        return False
-    return is_index_name(name) or is_id_name(name) or table.holds_text(column)
 
 
 def _expected(table: Table, expected: Sequence[str], taken: list[int]) -> dict[int, str] | None:
@@ -161,37 +158,35 @@ def _expected(table: Table, expected: Sequence[str], taken: list[int]) -> dict[i
 def _candidates(table: Table, taken: list[int]) -> list[Family]:
     """A family with a target in it is one of targets, as ``y1, y2, y3`` is."""
     free = [family for family in table.families if set(family.columns).isdisjoint(taken)]
-    return [family for family in free if not _ERRORS.search(family.pattern)] or free
+    return [family for family in free if not names_errors(family.pattern)] or free
 
 
-def _found(
-    table: Table, taken: list[int], take_all: bool, expected: Sequence[str] | None = None
-) -> list[int]:
-    """The spectrum as the table itself shows it."""
-    free = [column for column in range(len(table.columns)) if column not in taken]
-    if take_all and table.is_array and not taken:
-        return free
-    if not table.has_header:
-        numeric = [c for c in free if any(table.sample[:, c] != "") and not table.holds_text(c)]
-        if numeric and all(map(table.holds_text, taken)):
-            return numeric
-    elif found := _candidates(table, taken):
-        rivals = [family for family in found if 2 * len(family.columns) > len(found[0].columns)]
-        if len(rivals) == 1:
-            return found[0].columns
-        firsts = listing(table.columns[family.columns[0]] for family in rivals)
-        if not expected:
-            raise sc.DataError(
-                f"{table.title} has several runs of columns that could be the spectrum, starting "
-                f"at {firsts}. Choose with `features`, such as {rivals[0].pattern!r}."
-            )
+def _unnamed(table: Table, taken: list[int]) -> list[int]:
+    """Every column from the first number to the last."""
+    free = [c for c in range(len(table.columns)) if c not in taken and not table.holds_text(c)]
+    filled = [column for column in free if not table.is_blank(column)]
+    return [column for column in free if filled and filled[0] <= column <= filled[-1]]
+
+
+def _named_like_wavelengths(table: Table, taken: list[int]) -> list[int]:
+    found = _candidates(table, taken)
+    rivals = [family for family in found if 2 * len(family.columns) > len(found[0].columns)]
+    if len(rivals) > 1:
+        raise sc.DataError(
+            f"{table.title} has several runs of columns that could be the spectrum: "
+            f"{listing(family.pattern for family in rivals)}. Choose with `features`."
+        )
+    return rivals[0].columns if rivals else []
+
+
+def _no_spectrum(table: Table, expected: Sequence[str] | None) -> sc.DataError:
     if expected and table.has_header:
         absent = listing(name for name in expected if not by_name(table, name))
-        raise sc.DataError(
+        return sc.DataError(
             f"{table.title} lacks columns that the cage was fitted on: {absent}. "
             f"It has {describe(table)}."
         )
-    raise sc.DataError(
+    return sc.DataError(
         f"No spectrum was found in {table.title}, which has {describe(table)}. Name its columns "
         "with `features`: names, a pattern ('band*') or a range ('first:last', or '0:13' for the "
         "first 13 where there is no header)."

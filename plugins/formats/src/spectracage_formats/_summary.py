@@ -12,7 +12,7 @@ def describe_layout(layout: Layout) -> list[str]:
     lines = [f"spectrum: {_span(main, columns)}"]
     if layout.targets:
         lines.append(f"target: {listing(layout.target_names, most=6)}")
-        lines.append(f"group: {listing(layout.group.names) if layout.group else 'none'}")
+        lines.append(f"group: {_group(layout)}")
     id = layout.id and layout.id.table.label(layout.id.columns[0])
     lines.append(f"id: {id or 'none, so rows are numbered from 0'}")
     if isinstance(sigma, Pick):
@@ -32,6 +32,16 @@ def describe_layout(layout: Layout) -> list[str]:
     return lines
 
 
+def _group(layout: Layout) -> str:
+    if layout.group:
+        return listing(layout.group.names)
+    if layout.id and not layout.filters:
+        ids = [text(cell) for cell in layout.id.table.head.iloc[:, layout.id.columns[0]]]
+        if len(set(ids)) < len(ids):
+            return f"none, but {layout.id.names[0]!r} repeats: as `group` it keeps repeats together"
+    return "none"
+
+
 def _span(table: Table, columns: list[int]) -> str:
     if len(columns) <= 4:
         return ", ".join(map(table.label, columns))
@@ -46,6 +56,6 @@ def _unused_columns(layout: Layout) -> list[str]:
     return [
         table.label(column)
         for table in (layout.main, *(join.side for join in layout.joins))
-        for column, name in enumerate(table.columns)
-        if (table, column) not in used and (name or any(map(text, table.sample[:, column])))
+        for column in range(len(table.columns))
+        if (table, column) not in used and not table.is_blank(column)
     ]

@@ -12,7 +12,7 @@ import pandas as pd
 import spectracage as sc
 
 from spectracage_formats import _limits
-from spectracage_formats._cells import Notation, is_missing, is_number
+from spectracage_formats._cells import Notation, fold, is_missing, is_number, text
 from spectracage_formats._wavelengths import Family, families
 
 
@@ -42,8 +42,8 @@ class Table:
         blocks, size = [], 0
         for block in self.blocks():
             is_text = block.dtypes.eq(object).all()
-            size += block.size * (_limits.OBJECT_BYTES if is_text and blocks else 8)
-            _limits.require_within(size, _limits.WHOLE_BYTES, self.title)
+            size += block.size * (2 * _limits.CELL_BYTES if is_text else 8 * _limits.ARRAY_COST)
+            _limits.require_room(size, self.title)
             blocks.append(block)
         return attrs.evolve(self, head=pd.concat(blocks)) if len(blocks) > 1 else self
 
@@ -61,6 +61,13 @@ class Table:
         return self.is_array and len(self.columns) == 1 and "/" in self.name
 
     @cached_property
+    def by_folded_name(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, name in enumerate(self.columns):
+            columns.setdefault(fold(name), []).append(column)
+        return columns
+
+    @cached_property
     def families(self) -> list[Family]:
         return families(self.columns) if self.has_header else []
 
@@ -73,6 +80,10 @@ class Table:
     @cached_property
     def notation(self) -> Notation:
         return Notation.of(self.sample.flat)
+
+    def is_blank(self, column: int) -> bool:
+        is_named = self.has_header and self.columns[column]
+        return not is_named and not any(map(text, self.head.iloc[:, column]))
 
     def holds_text(self, column: int) -> bool:
         filled = [cell for cell in self.sample[:50, column] if not is_missing(cell)]

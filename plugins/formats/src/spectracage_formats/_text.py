@@ -7,7 +7,7 @@ from pathlib import Path
 
 import spectracage as sc
 
-from spectracage_formats._cells import is_number
+from spectracage_formats._cells import is_number, is_word
 from spectracage_formats._header import HEAD_ROWS
 
 _WHITESPACE = " "
@@ -27,7 +27,7 @@ def read_text(path: Path) -> Iterator[list[str]]:
 
 def _records(lines: Iterable[str], separator: str, name: str) -> Iterator[list[str]]:
     if separator == _WHITESPACE:
-        lines = (line.strip().replace("\t", " ") for line in lines)
+        lines = (" ".join(line.split()) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     done = width = 0
     try:
@@ -47,6 +47,12 @@ def _records(lines: Iterable[str], separator: str, name: str) -> Iterator[list[s
 def _separator(head: list[str]) -> str:
     """The separator that sets the most numbers free. Whitespace must win clearly."""
     lines = [line for line in head if any(map(str.isalnum, line))][-10:]
+    if (
+        "," not in "".join(head[:1])
+        and all(map(is_number, lines[1:]))
+        and is_word("".join(head[:1]))
+    ):
+        return ";"  # One named column, whose commas are decimal ones.
 
     def merit(separator: str) -> tuple[float, int]:
         rows = [line.split(separator.strip(" ") or None) for line in lines]

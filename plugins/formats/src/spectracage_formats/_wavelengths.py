@@ -12,12 +12,15 @@ from spectracage_formats._cells import fold
 
 _NAME = re.compile(
     r"^(?P<prefix>|[^-\d].*?(?<!\d)|.*?[^\d.,]_)"
-    r"(?P<number>(?:^-)?\d+(?:[.,]\d+)?(?:(?<=\d\d\d)e[-+]\d\d)?)"
+    r"(?P<number>(?:^-)?\d+(?:[.,]\d+)?(?:e[-+]\d\d?)?)"
     r"(?P<suffix>\D*|\D*cm\W*1\W?)$",
     re.I,
 )
 _UNIT = re.compile(r"(?<![a-z])(nm|[uµμ]m|microns?|cm\W*1|k?ev|ppm|[tgm]?hz|å)(?![a-z])", re.I)
+_ERRORS = re.compile(r"(?<![a-z])(err(or)?s?|sigmas?|unc(ertainty)?|std|sd|noise)(?![a-z])", re.I)
 _FEWEST = 3
+#: More numbered columns than this are surely a spectrum, not y1, y2 and y3.
+FEW = 8
 
 
 @attrs.frozen(eq=False)
@@ -36,7 +39,7 @@ class Family:
 
 
 def families(names: Sequence[str]) -> list[Family]:
-    """The families among the names, largest first."""
+    """The families among the names, largest first, and error bars after what they belong to."""
     members: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for column, name in enumerate(names):
         if len(name) < 100 and (match := _NAME.fullmatch(name)):
@@ -49,7 +52,11 @@ def families(names: Sequence[str]) -> list[Family]:
             first = names[columns[0]]
             pattern = _NAME.sub(r"\g<prefix>*\g<suffix>", first, count=1)
             found.append(Family(pattern, columns.tolist(), values, unit(first)))
-    return sorted(found, key=lambda family: -len(family.columns))
+    return sorted(found, key=lambda family: (-len(family.columns), names_errors(family.pattern)))
+
+
+def names_errors(name: str) -> bool:
+    return bool(_ERRORS.search(name))
 
 
 def unit(name: str) -> str | None:
@@ -63,20 +70,19 @@ def is_monotonic(values: sc.Array) -> bool:
 
 
 def is_even(values: sc.Array) -> bool:
-    """Whether the values are spaced as an instrument's grid is: no step far from the one before."""
+    """Whether the values are spaced as an instrument's grid is, evenly or in a constant ratio."""
     if not is_monotonic(values):
         return False
-    steps = np.diff(values)
-    return bool(np.mean(np.abs(np.log(steps[1:] / steps[:-1])) < 0.02) >= 0.9)
+    scales = [values, np.log(values)] if values.min() > 0 else [values]
+    steps = np.diff(scales)
+    return bool(np.isclose(steps[:, 1:], steps[:, :-1], 0.02, 0).mean(axis=1).max() >= 0.9)
 
 
 def _without_strays(columns: sc.Array, values: sc.Array) -> tuple[sc.Array, sc.Array]:
-    """Drop a lone member, such as the row number ``X1``, far from the others in place and value."""
-    runs = np.split(np.arange(len(columns)), np.flatnonzero(np.diff(columns) > 1) + 1)
-    longest = max(runs, key=len)
-    if len(longest) < max(_FEWEST, len(columns) - 2):
+    """Drop a lone member far beyond either end of a long run, such as the row number ``X1``."""
+    if len(values) <= FEW:
         return columns, values
-    main = np.sort(values[longest])
-    reach = 10 * np.diff(main).max()
-    near = (values >= main[0] - reach) & (values <= main[-1] + reach)
+    inner = np.sort(values)[1:-1]
+    reach = 20 * np.diff(inner).max()
+    near = (values >= inner[0] - reach) & (values <= inner[-1] + reach)
     return columns[near], values[near]

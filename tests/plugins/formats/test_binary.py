@@ -1,0 +1,247 @@
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import spectracage as sc
+from numpy.testing import assert_array_equal
+from scipy.io import savemat
+from spectracage_formats import read, read_vector
+
+AXIS = np.arange(850.0, 870, 2)
+
+
+def save_arrays(path, arrays):
+    if path.suffix == ".npz":
+        np.savez(path, **arrays)
+    elif path.suffix == ".mat":
+        savemat(path, arrays)
+    else:
+        with h5py.File(path, "w") as file:
+            for name, array in arrays.items():
+                file[name] = array.astype("S") if array.dtype.kind == "U" else array
+    return path
+
+
+@pytest.mark.parametrize("name", ["spectra.xlsx", "spectra.parquet"])
+def test_tables_read_as_text_does(name, table, save):
+    table.loc[3, "fat"] = table.loc[4, "860"] = np.nan
+    options = {"target": ["fat", "water"], "group": "site"}
+    data, text = read(save(table, name), **options).data, read(save(table), **options).data
+    for part in ("X", "y", "groups", "ids", "axis", "feature_names"):
+        assert_array_equal(getattr(data, part), getattr(text, part))
+
+
+def test_a_sheet_with_a_title_a_margin_and_notes_beside_it(table, X, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"Notes": ["Measured in May"]}).to_excel(book, sheet_name="About")
+        table.to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=1)
+        book.sheets["Data"]["A1"] = "Meat, batch 7"
+        pd.DataFrame().to_excel(book, sheet_name="Empty")
+    reading = read(path, target="fat")
+    assert_array_equal(reading.data.X, X)
+    assert "sheets left out: 'About'" in reading.summary
+
+
+def test_the_index_of_a_parquet_file_gives_the_ids(table, save):
+    assert_array_equal(read(save(table.set_index("sample"), "a.parquet")).data.ids, table["sample"])
+
+
+def test_a_parquet_column_of_lists_is_a_spectrum(table, X, save):
+    frame = table.iloc[:, :2].assign(flux=[*X[:-1], X[-1, :3]])
+    data = read(save(frame, "lists.parquet"), target="fat").data
+    assert_array_equal(data.X, X[:-1])
+    assert np.isnan(read(save(frame, "lists.parquet")).data.X[-1]).all()
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".h5", ".mat"])
+@pytest.mark.parametrize("sideways", [False, True])
+def test_named_arrays(suffix, sideways, table, X, tmp_path):
+    arrays = {
+        "X": X.T if sideways else X,
+        "y": table[["fat", "water"]].to_numpy(),
+        "target_names": np.array(["fat", "water"]),
+        "wavelengths": AXIS,
+        "groups": np.arange(12) // 2,
+        "ids": table["sample"].to_numpy(str),
+        "sigma": np.full(10, 0.1),
+    }
+    path = save_arrays(tmp_path / f"arrays{suffix}", arrays)
+    data = read(path, target="y").data
+    for part, name in [("y", "y"), ("axis", "wavelengths"), ("ids", "ids"), ("sigma", "sigma")]:
+        assert_array_equal(getattr(data, part), arrays[name])
+    assert_array_equal(data.groups, arrays["groups"].astype(str))
+    assert data.target_names == ("fat", "water")
+    assert_array_equal(read(path, target="water").data.y[:, 0], table["water"])
+    assert_array_equal(read(path).data.X, X)
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".h5", ".mat"])
+def test_one_spectrum_in_a_file_of_arrays(suffix, X, tmp_path):
+    data = read(save_arrays(tmp_path / f"one{suffix}", {"flux": X[0], "wavelength": AXIS})).data
+    assert_array_equal(data.X, X[:1])
+    assert_array_equal(data.axis, AXIS)
+
+
+@pytest.mark.parametrize(("suffix", "name"), [(".npz", "{1}_{0}"), (".h5", "{0}/{1}")])
+def test_targets_go_with_the_spectra_of_their_own_split(suffix, name, X, tmp_path):
+    parts = {"train": X[:6], "test": X[6:]}
+    arrays = {name.format(split, "X"): part for split, part in parts.items()}
+    arrays |= {name.format(split, "y"): part[:, 0] for split, part in parts.items()}
+    path = save_arrays(tmp_path / f"splits{suffix}", arrays)
+    for split, part in parts.items():
+        data = read(path, target=name.format(split, "y")).data
+        assert_array_equal(np.c_[data.X, data.y], np.c_[part, part[:, 0]])
+
+
+def test_nested_matlab_structs(table, X, tmp_path):
+    labels = np.array(["Fat", "Water"], dtype=object)
+    study = {
+        "nir": {"data": X, "axisscale": AXIS},
+        "standards": {"data": X[:3], "axisscale": AXIS + 1},
+        "lab": {"data": table[["fat", "water"]].to_numpy(), "label": labels},
+    }
+    savemat(path := tmp_path / "study.mat", {"study": study})
+    data = read(path, target="water").data
+    assert_array_equal(np.c_[data.X, data.y], np.c_[X, table["water"]])
+    assert_array_equal(data.axis, AXIS)
+    assert_array_equal(read(path, sheet="study.standards").data.axis, AXIS + 1)
+
+
+def test_matlab_7_3_stores_matrices_transposed(table, X, tmp_path):
+    with h5py.File(path := tmp_path / "new.mat", "w", userblock_size=512) as file:
+        for name, array in {"X": X, "fat": table[["fat"]].to_numpy(), "wl": AXIS[None]}.items():
+            file.create_dataset(name, data=array.T).attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    data = read(path, target="fat").data
+    assert_array_equal(np.c_[data.X, data.y], np.c_[X, table["fat"]])
+    assert_array_equal(data.axis, AXIS)
+
+
+@pytest.mark.parametrize("form", [np.asfortranarray, lambda X: X.astype(">f8")])
+def test_npy_in_any_byte_or_memory_order(form, X, save):
+    assert_array_equal(read(save(form(X), "a.npy")).data.X, X)
+
+
+def test_a_vector_is_one_spectrum_and_records_are_a_table(table, X, save):
+    assert_array_equal(read(save(X[0], "a.npy")).data.X, X[:1])
+    records = np.asarray(table.iloc[:, 1:].drop(columns="site").to_records(index=False))
+    assert_array_equal(read(save(records, "a.npy"), target="fat").data.X, X)
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.ones((2, 3, 4)), r"\(2, 3, 4\)"),
+        (np.ones((3, 4), complex), "real numbers"),
+        (np.array([{}, {}]), "objects"),
+    ],
+)
+def test_arrays_that_are_no_spectra_are_refused(array, cause, save, tmp_path):
+    for path in (save(array, "a.npy"), save_arrays(tmp_path / "a.npz", {"X": array})):
+        with pytest.raises(sc.DataError, match=cause):
+            read(path)
+
+
+@pytest.fixture(params=[".xlsx", ".parquet", ".npy", ".npz", ".h5", ".mat"])
+def binary_file(request, table, X, save, tmp_path):
+    if request.param in (".npz", ".h5", ".mat"):
+        return save_arrays(tmp_path / f"a{request.param}", {"X": X})
+    return save(X if request.param == ".npy" else table, f"a{request.param}")
+
+
+def test_a_damaged_file_is_named(binary_file):
+    whole = binary_file.read_bytes()
+    for damaged in (whole[: len(whole) // 2], b"id,400,410,420\na,1,2,3\n"):
+        binary_file.write_bytes(damaged)
+        with pytest.raises(sc.DataError, match=f"{binary_file.name} cannot be read"):
+            read(binary_file)
+
+
+def test_a_file_past_the_memory_budget_is_refused(binary_file, monkeypatch):
+    monkeypatch.setenv("SPECTRACAGE_MEMORY_GB", "1e-6")
+    with pytest.raises(sc.ConfigError, match=f"Reading {binary_file.name} whole"):
+        read(binary_file)
+
+
+def test_the_unpacked_size_counts(tmp_path):
+    with h5py.File(path := tmp_path / "huge.h5", "w") as file:
+        file.create_dataset("X", (10**7, 10**3), "f8", chunks=True)
+    with pytest.raises(sc.ConfigError, match="memory budget"):
+        read(path)
+
+
+def test_a_stray_cell_far_from_the_table_is_refused(table, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        table.to_excel(book, sheet_name="Data")
+        book.sheets["Data"]["XFD1048576"] = "x"
+    with pytest.raises(sc.ConfigError, match="XFD1048576"):
+        read(path)
+
+
+def test_a_missing_or_unknown_file(save, tmp_path):
+    for path, cause in [
+        (tmp_path / "no.csv", "does not exist"),
+        (tmp_path, "folder"),
+        (save("x", "a.spc"), r"No reader.*\.parquet"),
+    ]:
+        with pytest.raises(sc.DataError, match=cause):
+            read(path)
+
+
+SHAPES = {
+    "frame": lambda table, X: table,
+    "frames": lambda table, X: iter([table[:5], table[5:]]),
+    "rows": lambda table, X: [["A title"], list(table), *table.to_numpy().tolist()],
+    "arrays": lambda table, X: {"X": X, "fat": table["fat"].to_numpy(), "axis": AXIS},
+    "dataset": lambda table, X: sc.Dataset(X, table["fat"], axis=AXIS),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_another_package_adds_a_reader_and_goes_first(shape, table, X, save):
+    class Reader:
+        @sc.hookimpl
+        def spectracage_read(self, path):
+            return SHAPES[shape](table, X) if path.suffix == ".txt" else None
+
+    sc.hooks().register(reader := Reader())
+    try:
+        data = read(save("an instrument's own format", "a.txt"), target="fat").data
+    finally:
+        sc.hooks().unregister(reader)
+    assert_array_equal(np.c_[data.X, data.y], np.c_[X, table["fat"]])
+    assert_array_equal(data.axis, AXIS)
+
+
+def test_the_hook_module_is_light():
+    code = "import sys, spectracage_formats._hooks; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0.5\n0.25\n2\n",
+        "sigma\n0.5\n0.25\n2",
+        "0.5 0.25 2",
+        "0,5;0,25;2",
+        "sigma\n0,5\n0,25\n2\n",
+        ",0\n0,0.5\n1,0.25\n2,2",
+        "400,410,420\n0.5,0.25,2",
+    ],
+)
+def test_a_vector(content, save):
+    assert_array_equal(read_vector(save(content)), [0.5, 0.25, 2])
+
+
+def test_a_vector_among_columns_must_be_named_and_whole(save):
+    path = save("nm,sigma\n400,0.5\n410,--\n420,2\n")
+    assert_array_equal(read_vector(path, "nm"), [400, 410, 420])
+    with pytest.raises(sc.DataError, match="one row or one column"):
+        read_vector(path)
+    with pytest.raises(sc.DataError, match="line 3"):
+        read_vector(path, "sigma")
