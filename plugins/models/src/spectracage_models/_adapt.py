@@ -30,7 +30,7 @@ def spectracage_adapt_model(model: Any) -> Any:
     if _is_a(model, "lightgbm", "Booster"):
         from spectracage_models._lightgbm import BoosterModel
 
-        return BoosterModel(model)
+        return BoosterModel([model])
     if _is_a(model, "onnx", "ModelProto"):
         from spectracage_models._onnx import OnnxModel
 

@@ -11,6 +11,7 @@ import spectracage as sc
 from spectracage.numerics import spread
 
 from spectracage_models import _options
+from spectracage_models._chunks import in_chunks
 from spectracage_models._elm_cloud import CloudLayers
 from spectracage_models._ridge import ridge_head
 
@@ -42,11 +43,7 @@ class FittedELM:
         return _features(self._standardise(X), self.weights, self.bias)
 
     def predict(self, X: sc.Array) -> sc.Array:
-        prediction = np.empty((len(X), len(self.head.intercept)))
-        for start in range(0, len(X), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            prediction[rows] = self.head.predict(self.head_features(X[rows]))
-        return prediction
+        return in_chunks(lambda rows: self.head.predict(self.head_features(rows)), X, _ROWS_AT_ONCE)
 
     def predict_cloud(self, X: sc.Array, sigma: sc.Array, steps: sc.Array) -> sc.Array:
         """The hidden layer runs in float32: expect about five correct digits."""

@@ -9,7 +9,6 @@ batch, and so neither does their rounding.
 from __future__ import annotations
 
 import numpy as np
-
 import spectracage as sc
 
 _TILE_UNITS = 256

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 
-from spectracage_models import _columns
+from spectracage_models import _columns, _options
 
 _ROUNDS = (
     *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),
@@ -22,50 +22,50 @@ _CLUSTER = ("machines", "machine_list_filename", "num_machines", "tree_learner")
 
 @attrs.frozen(eq=False, repr=False)
 class BoosterModel:
-    """A trained ``lightgbm.Booster``. ``columns`` says where its features are in the data."""
+    """A trained Booster for each target. ``columns`` says where their features are in the data."""
 
-    booster: Any
+    boosters: Sequence[Any]
     columns: sc.Array | None = None
 
     @property
     def capabilities(self) -> frozenset[str]:
-        objective = self.booster.params.get("objective", "regression")
+        objective = self.boosters[0].params.get("objective", "regression")
         is_custom = callable(objective) or objective in ("custom", "none")
         return frozenset({"store"} if is_custom else {"store", "refit"})
 
-    def for_features(self, names: Sequence[str]) -> BoosterModel:
+    def for_features(self, count: int, names: Sequence[str] | None) -> BoosterModel:
         """The same model, for arrays whose columns have these names."""
-        own = given_names(self.booster.feature_name())
-        if own is None:
+        own = given_names(self.boosters[0].feature_name())
+        if own is None or names is None:
             return self
         return attrs.evolve(self, columns=_columns.positions(own, spelt(names)))
 
     def predict(self, X: sc.Array) -> sc.Array:
-        X = _columns.select(X, self.columns, self.booster.num_feature())
-        return np.asarray(self.booster.predict(X)).reshape(len(X), -1)
+        X = _columns.select(X, self.columns, self.boosters[0].num_feature())
+        return np.column_stack([booster.predict(X) for booster in self.boosters])
 
     def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> BoosterModel:
         """Train with the same parameters, for as many rounds as this one predicts with."""
-        import lightgbm
-
-        if y.shape[1] != 1:
-            raise sc.ModelError(f"A Booster predicts one target, and the data has {y.shape[1]}.")
-        dropped = (*_ROUNDS, *_EARLY_STOPPING, *_CLUSTER, "verbose")
-        given = {k: v for k, v in self.booster.params.items() if k not in dropped}
-        best = self.booster.best_iteration
-        booster = lightgbm.train(
-            {"seed": int(rng.integers(2**31)), **given, "verbosity": -1},
-            lightgbm.Dataset(_columns.select(X, self.columns, None), np.array(y[:, 0])),
-            best if best > 0 else self.booster.current_iteration(),
-        )
-        return attrs.evolve(self, booster=booster)
+        if y.shape[1] != len(self.boosters):
+            raise sc.ModelError(
+                f"The model predicts {len(self.boosters)} of the targets, and the data has "
+                f"{y.shape[1]}. Give one target for each Booster."
+            )
+        X = _columns.select(X, self.columns, None)
+        boosters = [
+            _train(
+                old.params, max(old.best_iteration, 0) or old.current_iteration(), X, target, rng
+            )
+            for old, target in zip(self.boosters, y.T, strict=True)
+        ]
+        return attrs.evolve(self, boosters=boosters)
 
     def store(self) -> tuple[str, sc.State]:
-        text = np.frombuffer(self.booster.model_to_string().encode(), np.uint8)
-        return "lightgbm", {"text": text, "columns": self.columns}
+        texts = [np.frombuffer(each.model_to_string().encode(), np.uint8) for each in self.boosters]
+        return "lightgbm", {"texts": texts, "columns": self.columns}
 
     def __repr__(self) -> str:
-        return f"Booster(trees={self.booster.num_trees()})"
+        return f"lightgbm(trees={sum(booster.num_trees() for booster in self.boosters)})"
 
 
 @attrs.frozen
@@ -75,25 +75,34 @@ class LightGBM:
     Parameters
     ----------
     parameters
-        The arguments of ``lightgbm.LGBMRegressor``.
+        LightGBM's own, such as ``n_estimators`` and ``learning_rate``.
     """
 
     api_version: ClassVar[int] = 1
     capabilities: ClassVar[frozenset[str]] = frozenset({"refit", "store"})
-    citation: ClassVar[str] = "Ke et al. (2017), NeurIPS 30, 3146"
+    citation: ClassVar[str] = "Ke et al. (2017), NeurIPS 30"
 
-    parameters: Mapping[str, Any] = attrs.field(factory=dict, converter=dict[str, Any])
+    parameters: Mapping[str, Any] = attrs.field(factory=dict, validator=_options.table)
 
-    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> sc.Model:
-        import lightgbm
-
-        from spectracage_models._sklearn import SklearnLearner
-
-        return SklearnLearner(lightgbm.LGBMRegressor(**self.parameters)).fit(X, y, rng)
+    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> BoosterModel:
+        rounds = next((self.parameters[name] for name in _ROUNDS if name in self.parameters), 100)
+        return BoosterModel([_train(self.parameters, rounds, X, target, rng) for target in y.T])
 
     @staticmethod
     def restore(state: sc.State) -> BoosterModel:
-        return BoosterModel(parse(state["text"].tobytes()), state["columns"])
+        return BoosterModel([parse(text.tobytes()) for text in state["texts"]], state["columns"])
+
+
+def _train(
+    parameters: Mapping[str, Any], rounds: int, X: sc.Array, y: sc.Array, rng: np.random.Generator
+) -> Any:
+    import lightgbm
+
+    dropped = (*_ROUNDS, *_EARLY_STOPPING, *_CLUSTER, "verbose")
+    given = {name: value for name, value in parameters.items() if name not in dropped}
+    if not given.keys() & {"seed", "random_seed", "random_state"}:
+        given["seed"] = int(rng.integers(2**31))
+    return lightgbm.train(given | {"verbosity": -1}, lightgbm.Dataset(X, np.array(y)), rounds)
 
 
 def parse(text: bytes) -> Any:

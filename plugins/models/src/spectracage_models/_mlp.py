@@ -11,6 +11,7 @@ import spectracage as sc
 from spectracage.numerics import spread
 
 from spectracage_models import _options
+from spectracage_models._chunks import in_chunks
 from spectracage_models._extras import require
 
 LEAK = 0.01
@@ -38,11 +39,7 @@ class FittedMLP:
         return _leaky(self.activations(X))
 
     def predict(self, X: sc.Array) -> sc.Array:
-        prediction = np.empty((len(X), len(self.head.intercept)))
-        for start in range(0, len(X), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            prediction[rows] = self.head.predict(self.head_features(X[rows]))
-        return prediction
+        return in_chunks(lambda rows: self.head.predict(self.head_features(rows)), X, _ROWS_AT_ONCE)
 
     def sample(self, X: sc.Array, passes: int, seed: int) -> sc.Array:
         rng, rate, first = np.random.default_rng(seed), self.learner.dropout, self._first(X)
@@ -108,8 +105,8 @@ class MLP:
         validator=attrs.validators.deep_iterable(_options.count, attrs.validators.min_len(1)),
     )
     dropout: float = attrs.field(default=0.05, validator=_options.share)
-    epochs: int = attrs.field(default=400, validator=_options.count)
-    patience: int = attrs.field(default=20, validator=_options.count)
+    epochs: int = attrs.field(default=300, validator=_options.count)
+    patience: int = attrs.field(default=10, validator=_options.count)
     validation: float = attrs.field(default=0.1, validator=_options.share)
     batch_size: int = attrs.field(default=64, validator=_options.count)
     learning_rate: float = attrs.field(default=2e-3, validator=attrs.validators.gt(0))

@@ -40,7 +40,7 @@ def train(
     for _ in range(options.epochs):
         for batch in np.array_split(rng.permutation(rows), -(-len(rows) // options.batch_size)):
             optimiser.zero_grad()
-            with torch.enable_grad():  # type: ignore[no-untyped-call]
+            with torch.enable_grad():
                 output = _forward(parameters, inputs[batch], options.dropout, rng)
                 functional.mse_loss(output, targets[batch]).backward()  # type: ignore[no-untyped-call]
             optimiser.step()

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 
+from spectracage_models._chunks import in_chunks
 from spectracage_models._extras import require
 
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
@@ -57,9 +58,7 @@ class OnnxModel:
                 f"The ONNX graph takes {math.prod(self._row_shape)} features, and the data has "
                 f"{X.shape[1]}. Give spectra as rows, on the model's wavelength grid."
             )
-        size = self._fixed_rows or _ROWS_AT_ONCE
-        parts = [self._run(X[start : start + size]) for start in range(0, len(X), size)]
-        return np.concatenate(parts, dtype=np.float64)
+        return in_chunks(self._run, X, self._fixed_rows or _ROWS_AT_ONCE).astype(np.float64)
 
     def store(self) -> tuple[str, sc.State]:
         return "onnx", {"graph": np.frombuffer(self._graph, np.uint8), "output": self._output}

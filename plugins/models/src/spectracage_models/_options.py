@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -22,6 +23,11 @@ def non_negative(_: object, option: attrs.Attribute[Any], value: Any) -> None:
 def flag(_: object, option: attrs.Attribute[Any], value: Any) -> None:
     if not isinstance(value, bool):
         raise ValueError(f"{option.name} must be true or false, got {value!r}.")
+
+
+def table(_: object, option: attrs.Attribute[Any], value: Any) -> None:
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{option.name} must map names to values, got {value!r}.")
 
 
 def share(_: object, option: attrs.Attribute[Any], value: Any) -> None:

@@ -10,28 +10,27 @@ import attrs
 import numpy as np
 import spectracage as sc
 from sklearn.base import clone, is_classifier
+from sklearn.ensemble import StackingRegressor
 from sklearn.exceptions import NotFittedError
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.linear_model import RidgeCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import all_estimators, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from spectracage_models import _columns, _lightgbm, _skops
+from spectracage_models import _columns, _lightgbm, _options, _skops
 from spectracage_models import _sklearn_layers as layers
 
 
 def from_sklearn(estimator: Any) -> SklearnModel | SklearnLearner:
-    if is_classifier(estimator) or not hasattr(estimator, "predict"):
+    final = layers.split(estimator)[1]
+    # Some estimators hide their predict until they are fitted, and some borrow another's.
+    if not (hasattr(type(final), "predict") or hasattr(final, "predict")) or is_classifier(final):
         raise sc.ModelError(
             f"Expected a regressor, or a Pipeline that ends in one, got {_describe(estimator)}."
         )
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return SklearnLearner(estimator)
-    except TypeError:  # it has no fit, so there is nothing left to do but predict
-        pass
-    return SklearnModel(estimator)
+    return SklearnModel(estimator) if _is_fitted(estimator, final) else SklearnLearner(estimator)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -45,7 +44,7 @@ class SklearnLearner:
     def capabilities(self) -> frozenset[str]:
         return _capabilities(self.estimator)
 
-    def for_features(self, names: Sequence[str]) -> SklearnLearner:
+    def for_features(self, count: int, names: Sequence[str] | None) -> SklearnLearner:
         """A DataFrame slows every call, so only an estimator that picks columns is given one."""
         parts = [self.estimator, *self.estimator.get_params().values()]
         picks_columns = any(type(part).__name__ == "ColumnTransformer" for part in parts)
@@ -96,9 +95,9 @@ class SklearnModel:
         final = layers.split(self.estimator)[1]
         return layers.head(final, self.exact) if "head" in self.capabilities else None
 
-    def for_features(self, names: Sequence[str]) -> SklearnModel:
+    def for_features(self, count: int, names: Sequence[str] | None) -> SklearnModel:
         """The same model, for arrays whose columns have these names."""
-        if self.feature_names is None:
+        if self.feature_names is None or names is None:
             return self
         if _lightgbm.is_estimator(self.estimator):
             names = _lightgbm.spelt(names)
@@ -129,7 +128,7 @@ class SklearnModel:
     def _inputs(self, X: Any) -> Any:
         columns = self.columns
         if hasattr(X, "columns"):
-            columns = self.for_features([str(name) for name in X.columns]).columns
+            columns = self.for_features(X.shape[1], [str(name) for name in X.columns]).columns
         expected = getattr(self.estimator, "n_features_in_", None)
         return _table(_columns.select(X, columns, expected), self.feature_names)
 
@@ -157,7 +156,7 @@ class ScikitLearn:
     citation: ClassVar[str] = "Pedregosa et al. (2011), JMLR 12, 2825"
 
     estimator: str = "RandomForestRegressor"
-    parameters: Mapping[str, Any] = attrs.field(factory=dict, converter=dict[str, Any])
+    parameters: Mapping[str, Any] = attrs.field(factory=dict, validator=_options.table)
 
     def __attrs_post_init__(self) -> None:
         self._learner()
@@ -179,6 +178,19 @@ class ScikitLearn:
         if self.estimator not in regressors:
             raise ValueError(f"estimator must be one of {', '.join(regressors)}.")
         return SklearnLearner(regressors[self.estimator](**self.parameters))
+
+
+def _is_fitted(estimator: Any, final: Any) -> bool:
+    if not hasattr(estimator, "fit"):
+        return True
+    # An unfitted Gaussian process passes scikit-learn's check, and predicts from its prior.
+    if isinstance(final, GaussianProcessRegressor) and not hasattr(final, "X_train_"):
+        return False
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
 
 
 def _capabilities(estimator: Any) -> frozenset[str]:
@@ -210,6 +222,8 @@ def _seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
         unseeded = getattr(part, "__dict__", {}).get("random_state", 0) is None
         if unseeded and not isinstance(part, type):
             part.random_state = int(rng.integers(2**31))
+        if isinstance(part, StackingRegressor) and part.final_estimator is None:
+            part.final_estimator = RidgeCV()  # its default, without which it cannot be wrapped
         if _lightgbm.is_estimator(part):
             _lightgbm.prepare_clone(part)
     return copy
@@ -220,8 +234,12 @@ def _ways_to_fit(template: Any, several_targets: bool) -> Iterator[Any]:
     yield clone(template)
     if several_targets:
         if isinstance(template, Pipeline):
-            name, final = template.steps[-1]
-            yield clone(template).set_params(**{name: MultiOutputRegressor(final)})
+            innermost = shared = clone(template)
+            while isinstance(innermost[-1], Pipeline):
+                innermost = innermost[-1]
+            name, final = innermost.steps[-1]
+            innermost.set_params(**{name: MultiOutputRegressor(final)})
+            yield shared
         yield MultiOutputRegressor(template)
 
 

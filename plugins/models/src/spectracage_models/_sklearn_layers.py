@@ -134,4 +134,4 @@ def _kind(estimator: Any) -> str | None:
 
 
 def _dense(values: Any) -> sc.Array:
-    return np.array(values.toarray() if scipy.sparse.issparse(values) else values, dtype=np.float64)
+    return np.array(values.toarray() if hasattr(values, "toarray") else values, dtype=np.float64)

@@ -48,7 +48,8 @@ _ALLOWED = frozenset(
     [f"{module}.{name}" for module, names in _ALLOWED_BY_MODULE.items() for name in names.split()]
     + [_TREE, _HISTOGRAM_TREE]
 )
-_PLAIN = (str, bytes, int, float, slice, np.generic, np.dtype, np.ufunc, np.random.RandomState)
+_PLAIN = (str, bytes, int, float, slice, np.generic, np.dtype, np.ufunc)
+_RANDOM = (np.random.RandomState, np.random.Generator)
 _CONTAINERS = (dict, list, tuple, set, np.ndarray)
 
 
@@ -120,7 +121,7 @@ def _parts(root: Any) -> Iterator[Any]:
     seen, pending = set(), [root]
     while pending:
         value = pending.pop()
-        if value is None or isinstance(value, _PLAIN) or id(value) in seen:
+        if value is None or isinstance(value, _PLAIN + _RANDOM) or id(value) in seen:
             continue
         seen.add(id(value))
         yield value

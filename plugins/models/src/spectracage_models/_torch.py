@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import io
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import attrs
@@ -13,8 +15,9 @@ import spectracage as sc
 import torch
 from torch import nn
 
+from spectracage_models._chunks import in_chunks
 from spectracage_models._torch_calls import TURN, Hook, call, to_array
-from spectracage_models._torch_layout import CHANNEL_DROPOUT, Layout, Tap, discover, likely_width
+from spectracage_models._torch_layout import CHANNEL_DROPOUT, Layout, Tap, discover, likely_widths
 
 Trainer = Callable[[sc.Array, sc.Array, np.random.Generator], nn.Module]
 
@@ -95,8 +98,11 @@ class TorchModel:
     def head(self) -> sc.Head | None:
         return self._layout.head
 
+    def for_features(self, count: int, names: Sequence[str] | None) -> TorchModel:
+        return attrs.evolve(self, width=count)
+
     def predict(self, X: sc.Array) -> sc.Array:
-        prediction = _in_chunks(self._run, X)
+        prediction = in_chunks(self._run, X, _ROWS_AT_ONCE)
         self._width = X.shape[1]
         return prediction
 
@@ -116,13 +122,13 @@ class TorchModel:
             hooks = [(layer, drop) for layer in self._layout.dropouts]
             return np.stack([self._run(rows, hooks) for _ in range(passes)], axis=1)
 
-        return _in_chunks(run, X).swapaxes(0, 1)
+        return in_chunks(run, X, _ROWS_AT_ONCE).swapaxes(0, 1)
 
     def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> TorchModel:
         if self.trainer is None:
             raise sc.ModelError("To refit a torch module, use from_torch(module, refit=...).")
         gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()  # type: ignore[no-untyped-call]
-        with _TRAINING, torch.random.fork_rng(gpus), torch.enable_grad():  # type: ignore[no-untyped-call]
+        with _TRAINING, torch.random.fork_rng(gpus), torch.enable_grad():
             torch.manual_seed(int(rng.integers(2**63)))
             module = self.trainer(np.array(X), np.array(y), rng)
         if not isinstance(module, nn.Module) or module is self.module:
@@ -155,17 +161,25 @@ class TorchModel:
                 setattr(layer, attribute, weights[name])
         return attrs.evolve(self, module=module)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        rest = (self.hidden, self.trainer, self.row_shape, self._width)
+        if isinstance(self.module, torch.jit.ScriptModule):  # pickle refuses these
+            return _from_script, (self.module.save_to_buffer(), *rest)
+        return TorchModel, (self.module, *rest)
+
     def __repr__(self) -> str:
         return f"torch({type(self.module).__name__})"
 
     @property
     def _layout(self) -> Layout:
-        if self._found is None and (width := self._width or likely_width(self.module)):
-            try:
-                self._found = discover(self.module, self._run, width)
-            except sc.ModelError:
-                if self._width is not None:  # else the guess was wrong, and data will tell
-                    self._found = Layout()
+        if self._found is None:
+            for width in [self._width] if self._width else likely_widths(self.module):
+                with suppress(sc.ModelError):
+                    self._found = discover(self.module, self._run, width)
+                    break
+            else:
+                # After wrong guesses there is another try, once data has shown the width.
+                self._found = Layout() if self._width else None
         return self._found or Layout()
 
     def _run(self, X: sc.Array, hooks: Iterable[tuple[nn.Module, Hook]] = ()) -> sc.Array:
@@ -174,7 +188,7 @@ class TorchModel:
     def _read(self, tap: Tap | None, X: sc.Array) -> sc.Array:
         if tap is None:
             raise sc.ModelError(f"{self} has no such layer. It offers {set(self.capabilities)}.")
-        return _in_chunks(lambda rows: tap.read(self._run, rows), X)
+        return in_chunks(lambda rows: tap.read(self._run, rows), X, _ROWS_AT_ONCE)
 
 
 @attrs.frozen(eq=False)
@@ -187,14 +201,15 @@ class TorchLearner:
     def capabilities(self) -> frozenset[str]:
         return self.design.capabilities
 
+    def for_features(self, count: int, names: Sequence[str] | None) -> TorchLearner:
+        return TorchLearner(self.design.for_features(count, names))
+
     def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> TorchModel:
         return self.design.refit(X, y, rng)
 
 
-def _in_chunks(run: Callable[[sc.Array], sc.Array], X: sc.Array) -> sc.Array:
-    if len(X) <= _ROWS_AT_ONCE:
-        return run(X)
-    return np.concatenate([run(X[i : i + _ROWS_AT_ONCE]) for i in range(0, len(X), _ROWS_AT_ONCE)])
+def _from_script(saved: bytes, *rest: Any) -> TorchModel:
+    return TorchModel(torch.jit.load(io.BytesIO(saved)), *rest)  # type: ignore[no-untyped-call]
 
 
 def _masking(rng: np.random.Generator, rows: int) -> Hook:

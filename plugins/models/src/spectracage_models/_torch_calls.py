@@ -32,8 +32,7 @@ def call(
         handles = [layer.register_forward_hook(hook) for layer, hook in hooks]
         try:
             # Not eval(): an override may do more than switch modes, and train() would not undo it.
-            for layer in training:
-                layer.training = False
+            _set_mode(training, False)
             batch = _to_tensor(X, layers)
             output = module(batch if row_shape is None else batch.reshape(len(X), *row_shape))
         except (RuntimeError, ValueError, IndexError) as error:
@@ -42,8 +41,7 @@ def call(
                 "takes another shape, use spectracage_models.from_torch(module, input_shape=...)."
             ) from error
         finally:
-            for layer in training:
-                layer.training = True
+            _set_mode(training, True)
             for handle in handles:
                 handle.remove()
         return as_rows(output, len(X))
@@ -62,6 +60,14 @@ def as_rows(output: Any, rows: int) -> sc.Array:
 
 def to_array(tensor: torch.Tensor) -> sc.Array:
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+
+
+def _set_mode(layers: list[torch.nn.Module], training: bool) -> None:
+    for layer in layers:
+        if "training" in vars(layer):  # Module.__setattr__ costs as much as a small layer does
+            vars(layer)["training"] = training
+        else:
+            layer.training = training
 
 
 def _to_tensor(X: sc.Array, layers: list[torch.nn.Module]) -> torch.Tensor:

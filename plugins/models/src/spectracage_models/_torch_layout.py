@@ -46,9 +46,10 @@ class Layout:
     dropouts: tuple[nn.Module, ...] = ()
 
 
-def likely_width(module: nn.Module) -> int | None:
-    """How many features the first linear layer takes, which may be how many the module takes."""
-    return next((m.in_features for m in module.modules() if isinstance(m, nn.Linear)), None)
+def likely_widths(module: nn.Module) -> list[int]:
+    """How many features the linear layers take. One of them may be the first to run."""
+    linear = (layer for layer in module.modules() if isinstance(layer, nn.Linear))
+    return list(dict.fromkeys(layer.in_features for layer in linear))
 
 
 def discover(module: nn.Module, run: Callable[..., sc.Array], width: int) -> Layout:

@@ -1,0 +1,76 @@
+"""A cage as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import spectracage as sc
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+
+class CagedRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A regressor that also says which of its predictions to trust.
+
+    Parameters
+    ----------
+    model, indicators, aggregator, gate, metric
+        As for ``spectracage.Runner``. The default gate is ``Coverage(0.8)``.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    cage_ : spectracage.Cage
+    n_features_in_, feature_names_in_
+    """
+
+    def __init__(
+        self,
+        model: Any = "pls",
+        indicators: Any = None,
+        aggregator: Any = "auto",
+        gate: Any = None,
+        metric: Any = "scaled-error",
+        random_state: Any = 0,
+    ) -> None:
+        self.model = model
+        self.indicators = indicators
+        self.aggregator = aggregator
+        self.gate = gate
+        self.metric = metric
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit the model and its cage. Rows with one label in ``groups`` are never split apart."""
+        spectra, targets = validate_data(
+            self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=2
+        )
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        gate = sc.Coverage(0.8) if self.gate is None else self.gate
+        runner = sc.Runner(
+            self.model, self.indicators, self.aggregator, gate, self.metric, seed=seed
+        )
+        # Tables go in as they are, so that their names and ids reach the verdicts.
+        data = sc.Dataset(
+            X if hasattr(X, "iloc") else spectra, y if hasattr(y, "iloc") else targets, groups
+        )
+        self.cage_ = runner.fit(data)
+        self._target_shape = targets.shape[1:]
+        return self
+
+    def predict(self, X: ArrayLike) -> sc.Array:
+        """The model's prediction for every row, accepted or not. No indicator is run."""
+        check_is_fitted(self)
+        spectra = validate_data(self, X, reset=False, dtype=np.float64, copy=True)
+        return np.reshape(self.cage_.model.predict(spectra), (len(spectra), *self._target_shape))
+
+    def assess(self, X: ArrayLike) -> sc.Verdict:
+        """The prediction, the risk and the verdict. A row with missing values is rejected."""
+        check_is_fitted(self)
+        return self.cage_.assess(X)
