@@ -15,6 +15,8 @@ from spectracage_perturb_c._width import choose_epsilon
 from spectracage_perturb_c._windows import Windows, chunks
 
 _EPSILON = 3.0
+#: Fewer for the risk, where each model row costs a whole assessment.
+_REFERENCES = {"prediction": 16, "risk": 4}
 _SURVEY_ROWS = 200
 _PATH = np.linspace(0, 1, 17)
 _SIDES = np.array([-0.5, 0.5])
@@ -22,7 +24,9 @@ _SIDES = np.array([-0.5, 0.5])
 _WIDE_GAP = 0.25
 
 
-def _as_references(given: Any) -> int | sc.Array:
+def _as_references(given: Any) -> int | sc.Array | None:
+    if given is None:
+        return None
     if np.ndim(given) == 0:
         if not _options.is_count(given):
             raise sc.ConfigError(f"references must be a count or rows of spectra, got {given!r}.")
@@ -45,7 +49,7 @@ class Contrast:
     ----------
     references
         How many to take for each output: the background rows nearest to x among those whose
-        output is unremarkable. Or the rows themselves.
+        output is unremarkable; by default 16, or 4 for a risk. Or the rows themselves.
     output
         Choose references for this output alone, and use them for all. It saves model rows.
     steps : stretches of each path
@@ -55,7 +59,7 @@ class Contrast:
 
     api_version: ClassVar[int] = 1
 
-    references: int | sc.Array = attrs.field(default=16, converter=_as_references)
+    references: int | sc.Array | None = attrs.field(default=None, converter=_as_references)
     output: int | str | None = None
     steps: int = attrs.field(default=2, validator=_options.at_least(1))
     epsilon: float | str | None = attrs.field(default=None, validator=_options.width)
@@ -90,7 +94,7 @@ class Contrast:
         self, model: sc.Model, query: sc.Query, prediction: sc.Array
     ) -> tuple[sc.Array, sc.Array]:
         """The references, and a mask ``(references, outputs)`` of what each one serves."""
-        if not isinstance(self.references, int):
+        if isinstance(self.references, np.ndarray):
             rows = self.references
             if rows.shape[1] != len(query.x) or not len(rows) or not np.isfinite(rows).all():
                 raise sc.DataError(
@@ -107,7 +111,8 @@ class Contrast:
         if self.output is not None:
             names = query.output_names or [str(index) for index in judged]
             judged[:] = _options.output_index(self.output, names)
-        return _nearest_ordinary(model, query.x, query.background, self.references, judged)
+        count = self.references or _REFERENCES[query.of]
+        return _nearest_ordinary(model, query.x, query.background, count, judged)
 
     def _integrate(
         self, model: sc.Model, x: sc.Array, start: sc.Array, windows: Windows, serves: sc.Array

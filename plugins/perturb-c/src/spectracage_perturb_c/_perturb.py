@@ -19,7 +19,7 @@ CITATION = (
     "Understand Retrieval Black-boxes"
 )
 
-_NODES, _MOST_NODES, _GRID = 6, 200, 65
+_NODES, _MOST_NODES, _GRID = 4, 100, 65
 _DRAWS = {1: 50, 2: 2000}
 
 
@@ -43,7 +43,7 @@ class PerturbC:
         The window's FWHM in the units of the axis, in place of ``epsilon``.
     sampling : ``"quadrature"``, or the paper's ``"random"``
     samples
-        Evaluations per bin: by default 6 nodes or a grid of 65; if random, 50 or 2,000.
+        Evaluations per bin: by default 4 nodes beside zero, or a grid of 65; if random, 50 or 2,000.
     noise : scale a window by the σ of its ``"centre"``, or each bin by its ``"own"``
     span : how far tier 2 reaches, in σ
     refine

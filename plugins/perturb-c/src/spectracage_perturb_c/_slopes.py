@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 
 import attrs
@@ -43,12 +44,16 @@ class Slopes:
         }
 
 
-def by_quadrature(prober: Prober, nodes: int, refine: bool) -> tuple[Slopes, bool]:
-    """Gauss-Hermite slopes, and whether the model answers in steps."""
-    steps, weights, highest = _gauss_hermite(nodes)
-    _, responses = prober.respond(steps)
+def by_quadrature(prober: Prober, samples: int, refine: bool) -> tuple[Slopes, bool]:
+    """Gauss-Hermite slopes, and whether the model answers in steps.
+
+    The rule has an odd number of nodes, since the response at the middle one is known to be zero.
+    """
+    half = samples // 2
+    steps, weights, highest = _gauss_hermite(2 * half + 1)
+    responses = np.insert(prober.respond(np.delete(steps, half))[1], half, 0, axis=1)
     slope, nonlinearity, scatter = _moments(steps, weights, responses)
-    error = np.abs(highest @ responses)
+    error = np.linalg.norm(highest @ responses, axis=1)
     stepped = has_steps(responses)
     if stepped and refine:
         return on_grid(_STEPPED_GRID, prober.respond(_STEPPED_GRID)[1]), True
@@ -107,12 +112,17 @@ def _ratio(top: sc.Array, bottom: sc.Array) -> sc.Array:
 
 @cache
 def _gauss_hermite(nodes: int) -> tuple[sc.Array, sc.Array, sc.Array]:
-    """Nodes, weights, and the weights that give the highest odd Hermite coefficient resolved.
+    """Nodes, weights, and ``(2, nodes)`` weights whose two sums have the error as their norm.
 
-    The slope is the first coefficient, and its error comes from odd terms past the last one
-    resolved. That one's size stands in for them.
+    The sums are the two highest Hermite coefficients that the nodes resolve. They are scaled so
+    that they match the slope's true error, in the rms, over responses ``max(z - t, 0)`` with a
+    kink at any t. That suits ReLU networks, and is cautious for smooth models.
     """
     steps, weights = hermite_e.hermegauss(nodes)
     weights /= weights.sum()
-    polynomial = hermite_e.HermiteE.basis(nodes - 1 - nodes % 2)(steps)
-    return steps, weights, weights * polynomial / np.sqrt(weights @ np.square(polynomial))
+    polynomials = hermite_e.hermevander(steps, nodes - 1).T[-2:]
+    highest = weights * polynomials / np.sqrt(np.square(polynomials) @ weights)[:, None]
+    kinks = np.linspace(-4, 4, 401)
+    ramps = np.maximum(steps[:, None] - kinks, 0)
+    errors = (weights * steps) @ ramps - [math.erfc(kink / math.sqrt(2)) / 2 for kink in kinks]
+    return steps, weights, highest * np.linalg.norm(errors) / np.linalg.norm(highest @ ramps)
