@@ -1,0 +1,79 @@
+"""Which function draws which view of which result, and how large."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import spectracage as sc
+from matplotlib.axes import Axes
+
+from spectracage_report._plots import _evaluation, _explanation, _search, _verdict
+from spectracage_report._plots._style import require
+
+#: The first view of each is its default.
+_VIEWS: dict[type, dict[str, Callable[..., None]]] = {
+    sc.Explanation: {"values": _explanation.values, "map": _explanation.heat_map},
+    sc.Verdict: {
+        "risk": _verdict.risk,
+        "indicators": _verdict.indicators,
+        "predictions": _verdict.predictions,
+        "t2-q": _verdict.t2_q,
+    },
+    sc.Evaluation: {
+        "curves": _evaluation.curves,
+        "risk": _evaluation.risk,
+        "scores": _evaluation.scores,
+        "cost": _evaluation.cost,
+        "domains": _evaluation.domains,
+        "t2-q": _evaluation.t2_q,
+    },
+    sc.Search: {"map": _search.heat_map, "size": _search.by_size},
+}
+_PANEL, _WIDE = (5.4, 3.9), (8.0, 4.6)
+
+
+def render(result: Any, ax: Axes | None, options: Mapping[str, Any]) -> Axes | None:
+    views = next((views for cls, views in _VIEWS.items() if isinstance(result, cls)), None)
+    if views is None:
+        return None
+    view = require("view", _view(result, options) or next(iter(views)), views)
+    given = {name: value for name, value in options.items() if name != "view"}
+    for name in given:
+        require("option", name, ["view", *list(inspect.signature(views[view]).parameters)[2:]])
+    if ax is not None:
+        views[view](result, ax, **given)
+        return ax
+
+    import matplotlib.pyplot as plt
+
+    figure, ax = plt.subplots(figsize=figure_size(result, options), layout="constrained")
+    try:
+        views[view](result, ax, **given)
+    except Exception:
+        plt.close(figure)  # or a notebook would show it, empty
+        raise
+    return ax
+
+
+def figure_size(result: Any, options: Mapping[str, Any]) -> tuple[float, float]:
+    """Inches. A view with a line for each name grows with their number."""
+    view = _view(result, options)
+    if isinstance(result, sc.Search) and view != "size":
+        return 9.0, 1.5 + 0.2 * (len(result.aggregators) + len(set().union(*result.subsets)))
+    if isinstance(result, sc.Evaluation) and view in ("scores", "cost"):
+        return _PANEL[0], max(2.4, 1.5 + 0.24 * len(result.roles))
+    if isinstance(result, sc.Verdict) and view == "indicators":
+        return _PANEL[0], max(2.4, 1.5 + 0.24 * len(result.indicator_risks))
+    return _PANEL if isinstance(result, sc.Verdict | sc.Evaluation | sc.Search) else _WIDE
+
+
+def _view(result: Any, options: Mapping[str, Any]) -> Any:
+    if options.get("view") is not None:
+        return options["view"]
+    if isinstance(result, sc.Verdict) and (len(result) == 1 or "row" in options):
+        return "indicators"
+    if isinstance(result, sc.Explanation) and options.get("output") is None:
+        return "map" if result.values.shape[1] > _explanation.MOST_PANELS else None
+    return None

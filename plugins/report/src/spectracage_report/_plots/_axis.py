@@ -1,0 +1,78 @@
+"""Where the features of a spectrum are drawn."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+from matplotlib.axes import Axes
+
+from spectracage_report._plots._style import log_scale, text
+
+_LENGTHS = ("nm", "µm", "μm", "um", "micron", "mm", "m", "Å", "Angstrom")
+_WAVENUMBERS = ("cm-1", "cm^-1", "1/cm", "cm⁻¹")
+#: A step this many times as long as those around it is a gap, which no line bridges.
+_GAP = 5
+
+
+@attrs.frozen(eq=False)
+class SpectralAxis:
+    """``runs`` are the unbroken stretches in rising order, and ``off`` the rest, as indices."""
+
+    at: sc.Array
+    runs: list[sc.Array]
+    off: sc.Array
+    label: str
+    log: bool
+
+    @classmethod
+    def of(
+        cls, features: int, at: sc.Array | None, unit: str | None, log: bool | None = None
+    ) -> SpectralAxis:
+        """Unless ``log`` says, the axis is logarithmic if its bins are more even that way."""
+        quantity = "Wavelength" if unit in _LENGTHS else "Spectral axis"
+        label = "Wavenumber" if unit in _WAVENUMBERS else quantity
+        label += f" ({text(unit)})" if unit else ""
+        if at is None or np.isnan(at).all():
+            at, label = np.arange(features, dtype=float), "Feature"
+        on = np.argsort(at, kind="stable")[: np.isfinite(at).sum()]
+        low, middle, high = np.quantile(at[on], [0, 0.5, 1])
+        if log and low <= 0:
+            raise sc.ConfigError("A logarithmic plot needs an axis of positive numbers.")
+        if log is None:
+            log = 0 < 3 * low < high and 4 * middle < 2 * np.sqrt(low * high) + low + high
+        steps = np.diff(np.log(at[on]) if log else at[on])
+        around = np.maximum(np.r_[steps[1:], 0], np.r_[0, steps[:-1]])[: len(steps)]
+        gaps = np.flatnonzero((steps > _GAP * around) & (around > 0))
+        return cls(at, np.split(on, gaps + 1), np.flatnonzero(np.isnan(at)), label, bool(log))
+
+    def path(self, values: sc.Array) -> tuple[sc.Array, sc.Array]:
+        """The points of a line through the values, with NaN at each gap."""
+        x, y = (
+            np.concatenate([[*of[run], np.nan] for run in self.runs]) for of in (self.at, values)
+        )
+        return x, y
+
+    def line(self, ax: Axes, values: sc.Array, **style: Any) -> None:
+        sparse = sum(map(len, self.runs)) <= 30 or min(map(len, self.runs)) == 1
+        ax.plot(*self.path(values), **{"linewidth": 1.1, "marker": "." * sparse} | style)
+
+    def band(self, ax: Axes, low: sc.Array, high: sc.Array, **style: Any) -> None:
+        ax.fill_between(*self.path(low), self.path(high)[1], linewidth=0, **style)
+
+    def edges(self, run: sc.Array) -> sc.Array:
+        """The borders of one run's bins."""
+        at = np.log(self.at[run]) if self.log else self.at[run]
+        first, last = np.diff(at)[[0, -1]] if len(at) > 1 else [0.02 if self.log else 1.0] * 2
+        padded = np.r_[at[0] - first, at, at[-1] + last]
+        edges = (padded[1:] + padded[:-1]) / 2
+        return np.asarray(np.exp(edges) if self.log else edges)
+
+    def frame(self, ax: Axes) -> None:
+        ends = np.array([self.edges(self.runs[0])[0], self.edges(self.runs[-1])[-1]])
+        if self.log:
+            ax.set_xscale("log")
+            log_scale(ax, "x", ends)
+        ax.set(xlim=ends, xlabel=self.label)

@@ -1,0 +1,137 @@
+"""Colours, labels and panels. Each is set on the artist, never in matplotlib's settings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import spectracage as sc
+from matplotlib.axes import Axes
+from matplotlib.gridspec import GridSpec
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+#: Okabe and Ito's colours, which readers with colour blindness can tell apart.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+ACCEPTED, REJECTED = PALETTE[:2]
+INK, GREY, PALE = "#222222", "#8a8a8a", "#e6e6e6"
+_MOST_VECTOR_POINTS = 500
+
+
+def require(what: str, name: Any, valid: Iterable[str]) -> str:
+    names = list(valid)
+    if name not in names:
+        raise sc.ConfigError(f"This plot has no {what} {name!r}. Valid: {', '.join(names)}.")
+    return str(name)
+
+
+def position(what: str, key: int | str, names: Sequence[str]) -> int:
+    """The place of an item that is given by its name or by that place."""
+    if isinstance(key, Integral) and -len(names) <= int(key) < len(names):
+        return int(key) % len(names)
+    if key in names:
+        return names.index(key)
+    listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+    raise sc.ConfigError(
+        f"There is no {what} {key!r}. Valid: a position from 0 to {len(names) - 1}, or {listed}."
+    )
+
+
+def text(name: object, longest: int = 40) -> str:
+    """A user's name as a label: on one line, of bounded length, and never read as mathematics."""
+    label = "".join(char if char.isprintable() else " " for char in str(name))
+    if len(label) > longest:
+        label = f"{label[: longest // 2]}…{label[-(longest // 2 - 1) :]}"
+    # A legend skips a label that starts with an underscore.
+    return ("\N{ZERO WIDTH SPACE}" * label.startswith("_") + label).replace("$", r"\$")
+
+
+def colour(place: int) -> str:
+    return PALETTE[place % len(PALETTE)]
+
+
+def tidy(ax: Axes, **labels: Any) -> None:
+    ax.set(**labels)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(which="both", labelsize=9)
+
+
+def legend(ax: Axes, columns: int = 3) -> None:
+    """Above the axes, where it covers no data."""
+    box = ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1.01),
+        borderaxespad=0,
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        handlelength=1.6,
+        handletextpad=0.5,
+        columnspacing=1.2,
+    )
+    for handle in box.legend_handles:
+        assert handle is not None
+        handle.set(alpha=1, **({"markersize": 5} if hasattr(handle, "set_markersize") else {}))
+
+
+def points(ax: Axes, x: sc.Array, y: sc.Array, crowd: int, **style: Any) -> None:
+    """A scatter whose marks shrink and fade as the ``crowd`` of points on the axes grows."""
+    size, alpha = (np.interp(np.log10(crowd or 1), (2, 5), ends) for ends in ((4, 1), (0.8, 0.15)))
+    marks = {"marker": "o", "markersize": size, "alpha": alpha, "markeredgewidth": 0}
+    ax.plot(x, y, linestyle="", rasterized=crowd > _MOST_VECTOR_POINTS, **marks | style)
+
+
+def log_scale(ax: Axes, which: str, values: sc.Array) -> None:
+    """Make an axis logarithmic, with plain numbers where the positive values' range allows."""
+    positive = values[np.isfinite(values) & (values > 0)]
+    if not positive.size or positive.max() < 3 * positive.min():
+        return
+    ax.set(**{f"{which}scale": "log"})
+    axis, decades = getattr(ax, f"{which}axis"), np.log10(positive.max() / positive.min())
+    axis.set_minor_formatter(NullFormatter())
+    if positive.min() > 1e-4 and positive.max() < 1e5:
+        steps = (1, 2, 3, 5, 7) if decades < 1.3 else (1, 2, 5) if decades < 2.5 else (1,)
+        axis.set_major_locator(LogLocator(subs=steps))
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """One line of the plot for each name, from the top down."""
+    ax.set_yticks(range(len(names)), [text(name, 30) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def split(
+    ax: Axes, heights: Sequence[float], widths: Sequence[float] = (1,), main: int = 0
+) -> list[list[Axes]]:
+    """Divide the room of ``ax`` into panels. It becomes the first of row ``main``."""
+    figure, box = ax.figure, ax.get_position()
+    room = ax.get_subplotspec() or GridSpec(1, 1, None, box.x0, box.y0, box.x1, box.y1)[0]
+    cells = room.subgridspec(
+        len(heights), len(widths), height_ratios=heights, width_ratios=widths, hspace=0.04
+    )
+    ax.set_subplotspec(cells[main, 0])
+    panels = [
+        [
+            ax if (row, column) == (main, 0) else figure.add_subplot(cells[row, column])
+            for column in range(len(widths))
+        ]
+        for row in range(len(heights))
+    ]
+    for row in panels[:-1]:
+        for panel, lowest in zip(row, panels[-1], strict=True):
+            panel.sharex(lowest)
+            panel.tick_params(which="both", labelbottom=False)
+    return panels
+
+
+def colour_bar(image: Any, beside: Axes, label: str, **style: Any) -> None:
+    bar = beside.inset_axes((1.02, 0, 0.15 / _inches_wide(beside), 1))
+    beside.figure.colorbar(image, cax=bar, label=label, **style)
+    bar.tick_params(labelsize=9)
+
+
+def _inches_wide(ax: Axes) -> float:
+    return float(ax.bbox.width / ax.figure.dpi)
