@@ -79,6 +79,8 @@ class Trees:
     @classmethod
     def from_sklearn(cls, estimator: Any) -> Trees:
         """A fitted decision tree, random forest or extra-trees regressor."""
+        if hasattr(estimator, "learning_rate") or hasattr(estimator, "estimators_features_"):
+            raise ModelError("Only plain averages of trees can be stored by from_sklearn.")
         trees = [member.tree_ for member in getattr(estimator, "estimators_", [estimator])]
         if trees[0].value.shape[1:] != (1, 1):
             raise ModelError("Only regression trees with one output can be stored.")
@@ -101,6 +103,8 @@ class Trees:
     @classmethod
     def from_histogram_boosting(cls, estimators: Sequence[Any]) -> Trees:
         """The raw scores of fitted ``HistGradientBoostingRegressor`` objects, one per output."""
+        if any(estimator.is_categorical_ is not None for estimator in estimators):
+            raise ModelError("Trees with categorical features cannot be stored.")
         return cls._join(
             [[_histogram_tree(stage[0].nodes) for stage in e._predictors] for e in estimators],
             [estimator._baseline_prediction.item() for estimator in estimators],
@@ -110,6 +114,8 @@ class Trees:
     def from_lightgbm(cls, boosters: Sequence[Any]) -> Trees:
         """The raw scores of LightGBM ``Booster`` objects, one per output."""
         texts = [booster.model_to_string().partition("end of trees")[0] for booster in boosters]
+        if any("num_class=1\n" not in text or "\naverage_output" in text for text in texts):
+            raise ModelError("Only boosters that add their trees into one score can be stored.")
         outputs = [[_lightgbm_tree(block) for block in text.split("\nTree=")[1:]] for text in texts]
         return cls._join(outputs, [0.0] * len(outputs))
 
@@ -187,8 +193,6 @@ def _mean_search_length(rows: Array) -> Array:
 
 
 def _histogram_tree(nodes: Array) -> _Tree:
-    if nodes["is_categorical"].any():
-        raise ModelError("Trees with categorical features cannot be stored.")
     left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(int))
     return _Tree(left, nodes["right"], nodes["feature_idx"], nodes["num_threshold"], nodes["value"])
 
