@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from attrs.validators import ge, instance_of
-
 import spectracage as sc
+from attrs.validators import ge, instance_of
 from spectracage.numerics import Trees
+
 from spectracage_apm._whitening import fit_whitening, whiten
 
 _MOST_FOREST_ROWS = 2000  # each tree sees only 256 of them

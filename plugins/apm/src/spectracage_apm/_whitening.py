@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import PCA
 

@@ -7,37 +7,48 @@ regression on random tanh features fits the signed errors, and the trees are giv
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterator
 
+import numpy as np
 import spectracage as sc
 from spectracage.numerics import RidgeSystem
+
 from spectracage_applicability._latent import Latent
 
 _UNITS = 200
-_INPUT_SCORES = 20
+_INPUT_SCORES = (4, 10, 20)  # too many, and scores of pure noise drown the others
 _OUTPUT_WEIGHT = 2.0
 _GAIN = 0.6
-_PENALTIES = (0.01, 0.1, 1.0, 10.0)
-_FOLDS = 8
+_PENALTIES = (0.01, 0.2, 5.0)
+_FOLDS = 5
 
 
 def fit_bias(
     latent: Latent, errors: sc.Array, groups: sc.Array, rng: np.random.Generator
 ) -> tuple[sc.State, sc.Array]:
-    """The state, and each row's foreseen size from a fit that left its group out."""
-    width = _scores(latent).shape[1]
-    layer = {"weights": rng.normal(0, _GAIN, (width, _UNITS)), "phases": rng.normal(size=_UNITS)}
-    features = _expand(layer, latent)
+    """The state that foresees best, and each row's size from a fit that left its group out."""
     distinct, codes = np.unique(groups, return_inverse=True)
     folds = (codes if len(distinct) > 1 else np.arange(len(codes))) % _FOLDS
-    fits = (_cross_fit(RidgeSystem(features, penalty), errors, folds) for penalty in _PENALTIES)
-    head, intercept, foreseen = min(fits, key=lambda fit: _size(fit[2] - errors).mean())
-    return {**layer, "head": head, "intercept": intercept}, _size(foreseen)
+    fits = _candidates(latent, errors, folds, rng)
+    state, foreseen = min(fits, key=lambda fit: _size(fit[1] - errors).mean())
+    return state, _size(foreseen)
 
 
 def bias_size(state: sc.State, latent: Latent) -> sc.Array:
     """The root mean square over outputs of the foreseen error, ``(n,)``."""
     return _size(_expand(state, latent) @ state["head"] + state["intercept"])
+
+
+def _candidates(
+    latent: Latent, errors: sc.Array, folds: sc.Array, rng: np.random.Generator
+) -> Iterator[tuple[sc.State, sc.Array]]:
+    for count in sorted({min(count, latent.inputs.shape[1]) for count in _INPUT_SCORES}):
+        weights = rng.normal(0, _GAIN, (count + latent.outputs.shape[1], _UNITS))
+        layer = {"scores": count, "weights": weights, "phases": rng.normal(size=_UNITS)}
+        features = _expand(layer, latent)
+        for penalty in _PENALTIES:
+            head, intercept, foreseen = _cross_fit(RidgeSystem(features, penalty), errors, folds)
+            yield {**layer, "head": head, "intercept": intercept}, foreseen
 
 
 def _cross_fit(
@@ -53,15 +64,10 @@ def _cross_fit(
     return head, intercept, foreseen
 
 
-def _scores(latent: Latent) -> sc.Array:
-    """Scores with a mean squared norm of one."""
-    inputs, outputs = latent.inputs[:, :_INPUT_SCORES], latent.outputs
-    norm = np.sqrt(inputs.shape[1] + _OUTPUT_WEIGHT**2 * outputs.shape[1])
-    return np.asarray(np.concatenate([inputs, _OUTPUT_WEIGHT * outputs], axis=1) / norm)
-
-
 def _expand(layer: sc.State, latent: Latent) -> sc.Array:
-    scores = _scores(latent)
+    inputs, outputs = latent.inputs[:, : layer["scores"]], latent.outputs
+    typical_norm = np.sqrt(inputs.shape[1] + _OUTPUT_WEIGHT**2 * outputs.shape[1])
+    scores = np.concatenate([inputs, _OUTPUT_WEIGHT * outputs], axis=1) / typical_norm
     return np.concatenate([np.tanh(scores @ layer["weights"] + layer["phases"]), scores], axis=1)
 
 

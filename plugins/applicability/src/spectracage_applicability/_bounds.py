@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
-
 import spectracage as sc
 
 _EVERY = "*"
@@ -49,7 +48,8 @@ def _range(column: object, limit: Any) -> dict[str, float]:
 class Bounds:
     """A veto on inputs or predictions outside their limits. The limits themselves are allowed.
 
-    The risk is the largest breach, in the column's own unit, and zero where there is none.
+    The risk is the largest breach, in the column's own unit, and zero where there is none. The
+    detail ``breached`` names that column.
 
     Parameters
     ----------
@@ -62,11 +62,11 @@ class Bounds:
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "veto"
     needs: ClassVar[tuple[str, ...]] = ()
+    meaning: ClassVar[str] = "an input or the prediction is outside its physical limits"
     citation: ClassVar[str] = "Safety cage, arXiv:2609.13514, section 2.3.7"
 
     inputs: dict[str, dict[str, float]] = attrs.field(factory=dict, converter=_limits, hash=False)
     outputs: dict[str, dict[str, float]] = attrs.field(factory=dict, converter=_limits, hash=False)
-    meaning: ClassVar[str] = "an input or the prediction is outside its physical limits"
 
     def __attrs_post_init__(self) -> None:
         if not (self.inputs or self.outputs):
@@ -76,24 +76,36 @@ class Bounds:
             )
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        outputs = context.batch(slice(1)).prediction.shape[1]
-        return {
-            "inputs": _table("input", self.inputs, context.feature_names, context.X.shape[1]),
-            "outputs": _table("output", self.outputs, context.target_names, outputs),
-        }
+        inputs, outputs = context.feature_names, context.target_names
+        table = np.hstack(
+            [_table("input", self.inputs, inputs), _table("output", self.outputs, outputs)]
+        )
+        limited = np.flatnonzero(np.isfinite(table).any(axis=0))
+        least, most = table[:, limited]
+        names = np.array([*inputs, *outputs])[limited]
+        return {"columns": limited, "names": names, "least": least, "most": most}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        breaches = _breach(batch.X, state["inputs"]), _breach(batch.prediction, state["outputs"])
-        return np.asarray(np.maximum(*breaches))
+        return np.asarray(_excess(state, batch).max(axis=1, initial=0.0))
+
+    def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
+        excess = _excess(state, batch)
+        return {"breached": np.where(excess.max(axis=1) > 0, state["names"][excess.argmax(1)], "")}
+
+
+def _excess(state: sc.State, batch: sc.Batch) -> sc.Array:
+    """How far each limited column is outside its limits, and negative inside them."""
+    values = np.hstack([batch.X, batch.prediction])[:, state["columns"]]
+    return np.asarray(np.maximum(state["least"] - values, values - state["most"]))
 
 
 def _table(
-    kind: str, limits: Mapping[str, Mapping[str, float]], names: tuple[str, ...], width: int
+    kind: str, limits: Mapping[str, Mapping[str, float]], names: tuple[str, ...]
 ) -> sc.Array:
-    """The least and the most of every column, ``(2, width)``."""
-    least, most = table = np.repeat([[-np.inf], [np.inf]], width, axis=1)
+    """The least and the most of every column, ``(2, columns)``."""
+    least, most = table = np.repeat([[-np.inf], [np.inf]], len(names), axis=1)
     for column, limit in limits.items():
-        where = _locate(kind, column, names, width)
+        where = _locate(kind, column, names)
         least[where] = np.maximum(least[where], limit.get("min", -np.inf))
         most[where] = np.minimum(most[where], limit.get("max", np.inf))
         if (least > most).any():
@@ -101,19 +113,15 @@ def _table(
     return table
 
 
-def _locate(kind: str, column: str, names: tuple[str, ...], width: int) -> int | slice:
+def _locate(kind: str, column: str, names: tuple[str, ...]) -> int | slice:
     if column in names:
         return names.index(column)
     if column == _EVERY:
         return slice(None)
-    if column.isdecimal() and int(column) < width:
+    if column.isdecimal() and int(column) < len(names):
         return int(column)
-    near = difflib.get_close_matches(column, names, cutoff=0.5) or names[:5]
+    near = difflib.get_close_matches(column, names, cutoff=0.5) or names
     raise sc.ConfigError(
         f"applicability.bounds limits the {kind} {column!r}, which the data lacks. Give a name "
-        f'({", ".join([*near, "..."])}), a position from 0 to {width - 1}, or "*" for all.'
+        f'such as {near[0]!r}, a position from 0 to {len(names) - 1}, or "*" for all.'
     )
-
-
-def _breach(values: sc.Array, table: sc.Array) -> sc.Array:
-    return np.asarray(np.maximum(table[0] - values, values - table[1]).max(axis=1, initial=0.0))

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from attrs.validators import ge, instance_of
-
 import spectracage as sc
+from attrs.validators import ge, instance_of
 from spectracage.numerics import Trees
+
 from spectracage_applicability._bias import bias_size, fit_bias
 from spectracage_applicability._latent import Latent, describe, fit_latent
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import PCA
+
 from spectracage_applicability._subspace import fit_inputs, modelled
 
 _OUTPUT_COMPONENTS = 3

@@ -7,10 +7,10 @@ from typing import ClassVar
 import attrs
 import numpy as np
 import scipy
-from attrs.validators import ge, instance_of
-
 import spectracage as sc
+from attrs.validators import ge, instance_of
 from spectracage.numerics import PCA, spread
+
 from spectracage_applicability._latent import describe, fit_latent
 from spectracage_applicability._search import NeighbourSearch
 from spectracage_applicability._subspace import fit_inputs, modelled

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-
 import spectracage as sc
 
 _PAIRS_AT_ONCE = 2**18

@@ -6,9 +6,8 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from attrs.validators import ge, instance_of
-
 import spectracage as sc
+from attrs.validators import ge, instance_of
 from spectracage.numerics import PCA
 
 _SHARED_COMPONENTS = 30

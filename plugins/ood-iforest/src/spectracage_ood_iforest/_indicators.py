@@ -6,18 +6,24 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from attrs.validators import ge, instance_of
-
 import spectracage as sc
+from attrs.validators import ge, gt, instance_of
 from spectracage.numerics import PCA, RidgeSystem, Trees, spread
 
 _MOST_ROWS = 2000  # each tree sees only 256 of them
-_SURROGATE_PENALTY = 1.0
 
 
 @attrs.frozen(kw_only=True)
 class _Isolation:
-    """The risk is the anomaly score ``2 ** -(mean path length / its expectation)``, in (0, 1)."""
+    """The risk is the anomaly score ``2 ** -(mean path length / its expectation)``, in (0, 1].
+
+    Parameters
+    ----------
+    components
+        The most principal components that the forest sees.
+    trees
+        The size of the forest.
+    """
 
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "novelty"
@@ -70,13 +76,21 @@ class ShapForest(_Isolation):
     The surrogate imitates the model's own standardised predictions, so it needs no labels. Its
     SHAP values are ``coefficients * (x - mean)``. They are not standardised afterwards, since
     that would cancel the coefficients.
+
+    Parameters
+    ----------
+    penalty
+        The surrogate's ridge penalty per row, on standardised inputs. A weak one lets the
+        coefficients of correlated features follow noise.
     """
 
     meaning: ClassVar[str] = "the spectrum is unusual in the features that the model relies on"
 
+    penalty: float = attrs.field(default=0.3, converter=float, validator=gt(0))
+
     def _weights(self, batch: sc.Batch) -> sc.Array:
         scale = spread(batch.X)
-        surrogate = RidgeSystem(batch.X / scale, _SURROGATE_PENALTY, overwrite=True)
+        surrogate = RidgeSystem(batch.X / scale, self.penalty * len(batch.X), overwrite=True)
         coefficients, _ = surrogate.solve(batch.prediction / spread(batch.prediction))
         median = np.median(coefficients, axis=1)
         # Outputs that mirror each other, like the two shares of a mixture, cancel in the median.

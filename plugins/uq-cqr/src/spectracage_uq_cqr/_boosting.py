@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import Trees
 

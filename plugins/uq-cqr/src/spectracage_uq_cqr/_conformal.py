@@ -8,7 +8,6 @@ and it lets outputs of any unit share one joint score.
 from __future__ import annotations
 
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import conformal_quantile
 

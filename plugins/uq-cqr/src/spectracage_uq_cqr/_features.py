@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-
 import spectracage as sc
 from spectracage.numerics import PCA
 
@@ -30,4 +29,5 @@ def describe(state: sc.State, X: sc.Array, prediction: sc.Array) -> sc.Array:
         leading = scores[:, : -(-scores.shape[1] // 2)]
         rest = np.einsum("ij,ij->i", centred, centred) - np.square(leading).sum(axis=1)
         columns += [scores, np.maximum(rest, _NEGLIGIBLE)]
-    return np.column_stack(columns)
+    # A booster may split at a training value. Rounding keeps that row on one side in any batch.
+    return np.column_stack(columns).astype(np.float32).astype(np.float64)

@@ -12,10 +12,10 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from attrs.validators import ge, gt, in_, instance_of, lt
-
 import spectracage as sc
+from attrs.validators import ge, gt, in_, instance_of, lt
 from spectracage.numerics import PCA, Trees, conformal_rows_needed
+
 from spectracage_uq_cqr._boosting import BOOSTERS, Task
 from spectracage_uq_cqr._conformal import intervals, reach_of, stretches
 from spectracage_uq_cqr._features import describe, fit_features
