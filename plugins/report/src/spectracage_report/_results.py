@@ -1,0 +1,71 @@
+"""What a report is about."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Results:
+    evaluation: sc.Evaluation | None
+    search: sc.Search | None
+    cage: sc.Cage | None
+    data: sc.Dataset | None
+    verdict: sc.Verdict | None
+    explanations: tuple[sc.Explanation, ...]
+    runner: sc.Runner | None
+
+    def __attrs_post_init__(self) -> None:
+        expected = [
+            ("evaluation", self.evaluation, sc.Evaluation),
+            ("search", self.search, sc.Search),
+            ("cage", self.cage, sc.Cage),
+            ("verdict", self.verdict, sc.Verdict),
+            ("runner", self.runner, sc.Runner),
+            *(("each of explanations", one, sc.Explanation) for one in self.explanations),
+        ]
+        for name, given, cls in expected:
+            if given is not None and not isinstance(given, cls):
+                raise sc.ConfigError(
+                    f"{name} must be a spectracage.{cls.__name__}, got a {type(given).__name__}."
+                )
+        data, verdict = self.data, self.verdict
+        if data is None or verdict is None:
+            return
+        if len(data) != len(verdict):
+            raise sc.DataError(
+                f"data must be what the verdict was made on, but it has {len(data):,} rows and the "
+                f"verdict has {len(verdict):,}."
+            )
+        named = data.ids is not None and verdict.ids is not None
+        if named and not np.array_equal(*(np.asarray(one.ids, str) for one in (data, verdict))):
+            raise sc.DataError("data must be what the verdict was made on, but their ids differ.")
+
+    @property
+    def truth(self) -> sc.Array | None:
+        """The verdict's targets in the order of its predictions, if ``data`` has them all."""
+        if self.data is None or self.data.y is None or self.verdict is None:
+            return None
+        ours, theirs = self.verdict.target_names, self.data.target_names
+        if theirs is not None and set(ours) <= set(theirs):
+            return self.data.y[:, [theirs.index(name) for name in ours]]
+        return self.data.y if theirs is None and self.data.y.shape[1] == len(ours) else None
+
+
+def plugin_attribute(kind: str, label: str, attribute: str) -> str:
+    """What an installed plugin's class declares, or "". A label may end in a copy's ``#2``."""
+    for plugin in sc.plugins(kind):
+        if plugin.name == label.partition("#")[0] and plugin.problem() is None:
+            return str(getattr(plugin.load(), attribute, ""))
+    return ""
+
+
+def target_names(data: sc.Dataset) -> tuple[str, ...]:
+    outputs = 0 if data.y is None else data.y.shape[1]
+    return data.target_names or tuple(f"y{place}" for place in range(outputs))
+
+
+def row_ids(ids: sc.Array | None, rows: int) -> sc.Array:
+    return np.arange(rows) if ids is None else ids

@@ -1,0 +1,183 @@
+"""The sections that show the evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import spectracage as sc
+
+from spectracage_report._numbers import Tables
+from spectracage_report._plots._evaluation import HOME
+from spectracage_report._plots._novelty import has_t2_q
+from spectracage_report._results import Results
+from spectracage_report._save import figure_of
+from spectracage_report._section import Section
+from spectracage_report._words import MISSING, number, percent
+
+_MOST_CURVES = 6
+_MOST_EXPLANATIONS = 12
+_RMSE = {
+    "target": "Target",
+    "rmse": "All",
+    "rmse_accepted": "Accepted",
+    "rmse_rejected": "Rejected",
+}
+_RMSE_CAPTION = "Root-mean-square error of each target, in its own unit"
+
+
+def curves(evaluation: sc.Evaluation, tables: Tables) -> Section:
+    pairs = [
+        (domain, metric)
+        for metric in evaluation.pooling
+        for domain, rows in evaluation.domains.items()
+        if metric in rows.error
+    ]
+    figures = {}
+    for domain, metric in pairs[:_MOST_CURVES]:
+        for view, what in (("curves", "Error against coverage"), ("risk", "Error against risk")):
+            drawn = figure_of(evaluation, view=view, domain=domain, metric=metric)
+            figures[f"{what}: {domain}, {metric}"] = drawn
+    lines = [
+        {
+            "Set": line["domain"],
+            "Metric": line["metric"],
+            "Spectra": f"{line['rows']:,}",
+            "Accepted": percent(line["accepted"]),
+            "Error, all": line["error"],
+            "Error, accepted": line["error_accepted"],
+            "Error, rejected": line["error_rejected"],
+            "Cov-Opt": _interval(evaluation.score("cage", line["domain"], line["metric"]))
+            if (line["domain"], line["metric"]) in pairs
+            else MISSING,
+        }
+        for line in evaluation.summary()
+    ]
+    return Section(
+        "How far the error falls",
+        "Each spectrum was judged by a cage that had never seen its group. A curve admits spectra "
+        "from the lowest risk to the highest, and follows their error. Cov-Opt, in brackets, says "
+        "how close it comes to the best possible order (1) and how far from the worst (0).",
+        {"At the gate": pd.DataFrame(lines), **_rmse(tables, "evaluation")},
+        figures,
+    )
+
+
+def verdict(result: sc.Verdict, tables: Tables) -> Section:
+    figures = {"The fused risk, and the gate's limit": figure_of(result, view="risk")}
+    caption = "Each indicator's risk" + ": the median, and the middle 80%" * (len(result) > 1)
+    figures[caption] = figure_of(result, view="indicators")
+    return Section(
+        "The spectra assessed",
+        "An indicator's risk is the share of calibration spectra that have a lower value, and is "
+        "more than 1 past them all. The cage fuses these into one risk, and rejects a spectrum "
+        "whose risk is over the limit.",
+        _rmse(tables, "verdict"),
+        figures,
+    )
+
+
+def indicators(evaluation: sc.Evaluation | None, tables: Tables) -> Section:
+    known, lines = tables["indicators"], []
+    for name, meaning, seconds in known[["indicator", "meaning", "seconds_per_row"]].to_numpy():
+        line = {"Indicator": name, "A high risk means that": meaning or MISSING}
+        if evaluation is not None:
+            line |= _figures_of(evaluation.score(name) if name in evaluation.orderings else None)
+        lines.append(line | {"ms per spectrum": number(1e3 * seconds, 2)})
+    table = pd.DataFrame(lines)
+    if evaluation is None:
+        return Section("The indicators", tables=[table.loc[:, (table != MISSING).any()]])
+    fusions = [
+        {"Ordering": name} | _figures_of(evaluation.score(name))
+        for name, kind in evaluation.orderings.items()
+        if kind != "indicator"
+    ]
+    return Section(
+        "The indicators and their cost",
+        f"How well each indicator alone ranks the errors ({next(iter(evaluation.pooling))}, "
+        f"{HOME}). The cut is the fall in error at {percent(evaluation.coverage)} coverage, ρ is "
+        "Spearman's, and intervals come from resampling the groups. Work that indicators share "
+        "counts for the first to ask.",
+        {
+            "Each indicator alone": table.sort_values(
+                "Cov-Opt", ascending=False, key=_first_number
+            ),
+            "The cage beside fixed fusions of all indicators, and baselines": pd.DataFrame(fusions),
+        },
+        {
+            "How well each ranks the errors": figure_of(evaluation, view="scores"),
+            "What each costs": figure_of(evaluation, view="cost"),
+        },
+    )
+
+
+def novelty(results: Results) -> Iterator[Section]:
+    evaluation, assessed, figures, text = results.evaluation, results.verdict, {}, ""
+    if evaluation is not None and has_t2_q(evaluation.domains[HOME].indicator_values):
+        figures["T² against Q, in cross-validation"] = figure_of(evaluation, view="t2-q")
+    if assessed is not None and has_t2_q(assessed.indicator_values):
+        figures["T² against Q, for the spectra assessed"] = figure_of(assessed, view="t2-q")
+    if figures:
+        text = (
+            "A spectrum far to the right (high T²) is an extreme mix of the training spectra's "
+            "patterns. One far up (high Q) has structure that they lack, as from another instrument."
+        )
+    if evaluation is not None and len(evaluation.domains) > 1:
+        figures["The fused risk in each set"] = figure_of(evaluation, view="domains")
+    if figures:
+        yield Section("How familiar the spectra are", text, figures=figures)
+
+
+def search(result: sc.Search) -> Section:
+    (subset, aggregator), (cheap, cheap_aggregator) = result.best, result.cheapest()
+    return Section(
+        "The search for a better cage",
+        [
+            f"Of {len(result.subsets) * len(result.aggregators):,} configurations, the search "
+            f"picked {aggregator} of {', '.join(subset)}. On groups that took no part in the "
+            f"choice its Cov-Opt ({result.metric}) is {result.held_out_score:.3f}, where the "
+            f"evaluated cage has {result.held_out_cage_score:.3f}. The file search.toml holds it.",
+            f"The cheapest that comes within 0.005 of the top score is {cheap_aggregator} of "
+            f"{', '.join(cheap)}. The figures below use all rows, so their peaks flatter.",
+            *result.notes,
+        ],
+        figures={
+            "Every subset of indicators, under every aggregator": figure_of(result),
+            "The score by the number of indicators": figure_of(result, view="size"),
+        },
+    )
+
+
+def explanations(given: tuple[sc.Explanation, ...]) -> Section:
+    figures, text = {}, []
+    for place, one in enumerate(given[:_MOST_EXPLANATIONS], start=1):
+        what = f"the mean size over {len(one.each):,} spectra" if one.each else "one spectrum"
+        caption = f"Explanation {place}, by {one.method or one.kind}: {what}."
+        figures[" ".join([caption, *one.notes])] = one
+    if len(given) > len(figures):
+        text.append(f"These are the first {len(figures)} of {len(given)}. The files hold them all.")
+    return Section("What the predictions rest on", text, figures=figures)
+
+
+def _rmse(tables: Tables, source: str) -> Tables:
+    if "errors" not in tables or source not in set(tables["errors"]["source"]):
+        return {}
+    errors = tables["errors"][tables["errors"]["source"] == source]
+    names = {"domain": "Set"} | _RMSE if errors["domain"].nunique() > 1 else _RMSE
+    return {_RMSE_CAPTION: errors[list(names)].rename(columns=names)}
+
+
+def _interval(score: Any) -> str:
+    return f"{score.cov_opt:.2f} ({score.low:.2f}–{score.high:.2f})"
+
+
+def _figures_of(score: Any) -> dict[str, str]:
+    if score is None:  # a veto has no ranking
+        return dict.fromkeys(("Cov-Opt", "Cut", "Rank ρ"), MISSING)
+    rho = f"{score.spearman:.2f}".replace("-", "−")
+    return {"Cov-Opt": _interval(score), "Cut": percent(score.cut), "Rank ρ": rho}
+
+
+def _first_number(cells: pd.Series[Any]) -> pd.Series[Any]:
+    return pd.to_numeric(cells.str.split().str[0], errors="coerce")

@@ -1,0 +1,73 @@
+"""The closing: what to keep in mind, how to run it again, and whom to cite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from spectracage_report._results import Results, plugin_attribute
+from spectracage_report._section import Listing
+
+
+def notes(results: Results) -> tuple[str, ...]:
+    """The cage's own notes replace the evaluation's like ones, which are about one fold's cage."""
+    own = () if results.cage is None else results.cage.notes
+    folds = () if results.evaluation is None else results.evaluation.notes
+    prefix = "In cross-validation: " if own else ""
+    return (*own, *(prefix + note for note in folds if note not in own))
+
+
+def citations(results: Results) -> dict[str, list[str]]:
+    """Each citation, with the plugins that ask for it."""
+    cited: dict[str, list[str]] = {}
+    for kind, name, instance in _plugins_used(results):
+        citation = getattr(instance, "citation", "") or plugin_attribute(kind, name, "citation")
+        if citation and name not in cited.setdefault(str(citation), []):
+            cited[str(citation)].append(name)
+    return cited
+
+
+def closing(
+    results: Results, command: str | None, remarks: tuple[str, ...], cited: Mapping[str, list[str]]
+) -> Iterator[Listing]:
+    if remarks:
+        yield Listing("Notes", items=remarks)
+    code, text, cage = {}, [], results.cage
+    if cage is not None:
+        text.append(
+            f"The cage fuses {', '.join(cage.indicators)} by {cage.aggregator}, behind the gate "
+            f"{cage.gate}."
+        )
+    if command:
+        code["The command"] = command
+    if results.runner is not None:
+        code["The configuration, for Runner.from_toml"] = results.runner.to_toml()
+    if results.search is not None:
+        code["The configuration that the search picked"] = results.search.to_toml()
+    if code or text:
+        yield Listing("How to run it again", text, code=code)
+    if cited:
+        items = (f"{citation.rstrip('.')}. For {', '.join(of)}." for citation, of in cited.items())
+        yield Listing("Citations", items=tuple(items))
+
+
+def _plugins_used(results: Results) -> Iterator[tuple[str, str, object]]:
+    """(kind, name, the instance where it is at hand)."""
+    runner, cage = results.runner, results.cage
+    if runner is not None:
+        model = runner.model.get("name") if isinstance(runner.model, Mapping) else runner.model
+        yield "models", model if isinstance(model, str) else type(model).__name__, model
+        yield "aggregators", runner.aggregator.name, runner.aggregator.plugin
+        for one in () if isinstance(runner.indicators, str) else runner.indicators:
+            yield "indicators", one.name, one.plugin
+    names = [
+        *(() if results.evaluation is None else results.evaluation.roles),
+        *(() if results.verdict is None else results.verdict.indicator_risks),
+        *(() if cage is None else cage.indicators),
+    ]
+    yield from (("indicators", name, None) for name in dict.fromkeys(names))
+    if cage is not None:
+        yield "aggregators", cage.aggregator, None
+    if results.search is not None:
+        yield "aggregators", results.search.best[1], None
+    for explanation in results.explanations:
+        yield "explainers", explanation.method, None

@@ -1,0 +1,148 @@
+"""The worst rejections: their spectra, their reasons, and what their risk rests on."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+import pandas as pd
+import spectracage as sc
+from matplotlib.figure import Figure
+
+from spectracage_report._plots._axis import SpectralAxis
+from spectracage_report._plots._evaluation import HOME
+from spectracage_report._plots._style import PALE, colour, legend, split, text, tidy
+from spectracage_report._results import Results, row_ids
+from spectracage_report._section import Section
+
+_LISTED, _LISTED_UNJUDGED, _DRAWN, _EXPLAINED = 8, 3, 5, 3
+_EXPLAINING_SECONDS = 20.0
+_REFERENCES, _STEPS = 4, 2
+#: The rows that the cage and the explainer assess to choose the references.
+_SURVEY_ROWS = 700
+_MOST_USUAL = 2000
+
+
+@attrs.frozen(eq=False)
+class _Rejection:
+    name: str
+    risk: float
+    reason: str
+    row: sc.Dataset | None
+
+
+def rejections(results: Results) -> Iterator[Section]:
+    verdict, evaluation, cage = results.verdict, results.evaluation, results.cage
+    usual = None
+    if verdict is not None:
+        data, prefix = results.data, "The spectra of highest risk among those assessed."
+        worst = _worst(verdict.risk, verdict.accepted, verdict.reasons, verdict.ids, data)
+        accepted = verdict.accepted
+    elif evaluation is not None:
+        home, metric = evaluation.domains[HOME], next(iter(evaluation.pooling))
+        data, prefix = home.data, f"The {HOME} spectra of highest risk in cross-validation."
+        accepted = home.accepted[metric]
+        worst = _worst(home.risk[metric], accepted, home.reasons, data.ids, data)
+    else:
+        return
+    if not worst:
+        return
+    paragraphs, figures = [prefix], []
+    if data is not None:
+        usual, label = _usual(data, accepted, cage)
+        caption = "The worst rejected spectra"
+        caption += f", over the middle 90% of the {label}" if len(usual) else ""
+        figures.append((caption, _spectra(worst[:_DRAWN], data, usual, label)))
+    table = pd.DataFrame([{"Spectrum": w.name, "Risk": w.risk, "Reason": w.reason} for w in worst])
+    yield Section("The worst rejections", paragraphs, [table], figures)
+    judged = [one for one in worst if np.isfinite(one.risk) and one.row is not None]
+    if cage is not None and judged:
+        yield _explained(cage, judged[:_EXPLAINED], refitted=verdict is None)
+
+
+def _worst(
+    risk: sc.Array,
+    accepted: sc.Array,
+    reasons: tuple[str, ...],
+    ids: sc.Array | None,
+    data: sc.Dataset | None,
+) -> list[_Rejection]:
+    """Rows of infinite risk come last and are few, or blank rows would crowd out the others."""
+    judged = np.flatnonzero(~accepted & np.isfinite(risk))
+    judged = judged[np.argsort(-risk[judged], kind="stable")[:_LISTED]]
+    rows = [*judged, *np.flatnonzero(~np.isfinite(risk))[:_LISTED_UNJUDGED]]
+    names, prefix = row_ids(ids, len(risk)), "row " if ids is None else ""
+    return [
+        _Rejection(f"{prefix}{names[row]}", risk[row], reasons[row], data and data[row])
+        for row in rows
+    ]
+
+
+def _usual(data: sc.Dataset, accepted: sc.Array, cage: sc.Cage | None) -> tuple[sc.Array, str]:
+    """Spectra to compare with, in the columns of ``data``."""
+    if cage is not None:
+        ours, theirs = data.feature_names, cage.feature_names
+        if ours is not None and theirs is not None:
+            usual = pd.DataFrame(cage.background, columns=theirs).reindex(columns=ours)
+            return usual.to_numpy(), "training spectra"
+        if cage.background.shape[1] == data.X.shape[1]:
+            return cage.background, "training spectra"
+    rows = np.flatnonzero(accepted)
+    return data.X[rows[:: len(rows) // _MOST_USUAL + 1]], "accepted spectra"
+
+
+def _spectra(worst: list[_Rejection], data: sc.Dataset, usual: sc.Array, label: str) -> Figure:
+    """The spectra, and below them their distance from the usual, which shows small faults too."""
+    figure = Figure((8, 4.6 if len(usual) else 3.4), layout="constrained")
+    axis = SpectralAxis.of(data.X.shape[1], data.axis, data.axis_unit)
+    panels = [row[0] for row in split(figure.subplots(), [3, 2] if len(usual) else [1])]
+    views = [("Spectrum", 0.0)]
+    if len(usual):
+        low, middle, high = np.quantile(usual, [0.05, 0.5, 0.95], axis=0)
+        views.append(("Minus the median", middle))
+    for panel, (name, origin) in zip(panels, views, strict=True):
+        if len(usual):
+            axis.band(panel, low - origin, high - origin, color=PALE, label=label)
+        for place, one in enumerate(worst):
+            assert one.row is not None
+            axis.line(panel, one.row.X[0] - origin, color=colour(place), label=text(one.name, 20))
+        tidy(panel, ylabel=name)
+    axis.frame(panels[-1])
+    legend(panels[0], 6 if max(len(one.name) for one in worst) < 9 else 3)
+    figure.align_ylabels()
+    return figure
+
+
+def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Section:
+    """Explain as many as fit in the time. None is started that is expected to overrun it."""
+    paragraphs = [
+        "Each feature's share of the risk, measured against the nearest accepted spectra. "
+        "Positive values raise the risk."
+    ]
+    if refitted:
+        paragraphs.append(
+            "These explain the final cage, which may have trained on these spectra, so its risks "
+            "can be lower than those in cross-validation."
+        )
+    figures, deadline = [], time.monotonic() + _EXPLAINING_SECONDS
+    try:
+        timed = cage.assess(cage.background[:128])
+        probes = _SURVEY_ROWS + 2 * _REFERENCES * _STEPS * len(cage.sigma)
+        seconds = probes * sum(timed.seconds.values()) / len(timed)
+        for one in worst:
+            if (start := time.monotonic()) + seconds > deadline:
+                paragraphs.append(
+                    f"Explaining a rejection takes about {seconds:,.0f} s, so this report has "
+                    f'{len(figures) or "none"}. For any spectrum x, call cage.explain(x, of="risk").'
+                )
+                break
+            found = cage.explain(one.row, of="risk", references=_REFERENCES, steps=_STEPS)
+            figures.append((" ".join([f"The risk of {one.name}.", *found.notes]), found))
+            seconds = time.monotonic() - start
+    except sc.SpectracageError as error:
+        paragraphs.append(f"The risk could not be explained. {error}")
+    return Section(
+        "Why they were rejected", paragraphs if figures else paragraphs[-1:], (), figures
+    )

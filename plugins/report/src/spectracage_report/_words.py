@@ -1,0 +1,43 @@
+"""Numbers as a reader would write them."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MISSING = "–"
+
+
+def number(value: float, digits: int = 3) -> str:
+    if math.isnan(value):
+        return MISSING
+    if math.isinf(value):
+        written = "-∞" if value < 0 else "∞"
+    elif 10 ** (digits - 1) - 0.05 <= abs(value) < 1e9:
+        written = f"{value:,.0f}"
+    else:
+        written = f"{value:#.{digits}g}" if value else "0"
+    return "−" + written[1:] if written.startswith("-") else written
+
+
+def percent(share: float) -> str:
+    """Rounded, but never to all or none unless it is."""
+    if 0 < share < 0.005 or 0.995 <= share < 1:
+        return "<1%" if share < 0.5 else ">99%"
+    return MISSING if math.isnan(share) else f"{round(100 * share)}%".replace("-", "−")
+
+
+def counted(count: int, one: str = "spectrum", many: str = "spectra") -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return number(float(value))
+    return MISSING if value is None or value is pd.NA else str(value)

@@ -1,0 +1,178 @@
+"""One report: a page, and the same numbers as files beside it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import spectracage as sc
+from matplotlib import style
+from spectracage_formats import write_table
+
+from spectracage_report._numbers import Tables, facts, plain, row_tables, summary_tables
+from spectracage_report._page import page
+from spectracage_report._results import Results
+from spectracage_report._section import Section
+from spectracage_report._story import _findings, _provenance
+from spectracage_report._story._answer import answer
+from spectracage_report._story._rejections import rejections
+
+#: Text stays text in an SVG, so that it is small and the browser's fonts draw any script.
+_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "spectracage"}]
+
+
+def write_report(
+    folder: str | os.PathLike[str],
+    *,
+    title: str,
+    evaluation: sc.Evaluation | None = None,
+    search: sc.Search | None = None,
+    cage: sc.Cage | None = None,
+    data: Any = None,
+    verdict: sc.Verdict | None = None,
+    explanations: Iterable[sc.Explanation] = (),
+    command: str | Sequence[str] | None = None,
+    sections: Iterable[Section] = (),
+    runner: sc.Runner | None = None,
+) -> Path:
+    """Write report.html, report.json and CSV tables into ``folder``, and return the page's path.
+
+    Any part may be absent. Nothing is written until the whole page has been made.
+
+    Parameters
+    ----------
+    cage
+        Gives the certificate, and explains the worst rejections for about 20 seconds at most.
+    data : Dataset, DataFrame or array
+        What ``verdict`` was made on. If it has targets, the report measures their errors.
+    command : a command line, or its arguments
+    sections
+        They follow the built-in findings, and those of plugins follow them.
+    runner
+        The configuration to print and to cite. By default the evaluation's.
+    """
+    target = Path(folder)
+    if target.exists() and not target.is_dir():
+        raise sc.ConfigError(f"A report is written into a folder, but {target} is a file.")
+    results = Results(
+        evaluation=evaluation,
+        search=search,
+        cage=cage,
+        data=data if data is None or isinstance(data, sc.Dataset) else sc.Dataset(data),
+        verdict=verdict,
+        explanations=_listed(explanations),
+        runner=runner or getattr(evaluation, "runner", None),
+    )
+    if command is not None and not isinstance(command, str):
+        command = shlex.join(map(str, command))
+    with style.context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        texts, tables = _compose(results, str(title), command, _sections(sections))
+    try:
+        for name, table in tables.items():
+            write_table(table, target / f"{name}.csv")
+        for name, text in texts.items():
+            with sc.atomic_path(target / name) as scratch:
+                scratch.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise sc.StoreError(f"The report cannot be written to {target}: {error}.") from error
+    return target / "report.html"
+
+
+def _compose(
+    results: Results, title: str, command: str | None, given: tuple[Section, ...]
+) -> tuple[dict[str, str], Tables]:
+    """The text files by name, the page last, and the tables."""
+    tables = summary_tables(results)
+    told, own = answer(results, tables), [*_own_sections(results, tables)]
+    added, failures = _plugin_sections(results)
+    tables |= _tables_of([*given, *added])
+    drawn = [
+        one for section in own for _, one in section.figures if isinstance(one, sc.Explanation)
+    ]
+    cited = _provenance.citations(
+        attrs.evolve(results, explanations=(*results.explanations, *drawn))
+    )
+    notes = (*_provenance.notes(results), *failures)
+    record = {
+        "title": title,
+        "spectracage": sc.__version__,
+        "answer": [*told.warnings, *told.sentences],
+        **facts(results),
+        "notes": notes,
+        "command": command,
+        "configuration": results.runner and results.runner.to_toml(),
+        "citations": cited,
+        "tables": tables,
+    }
+    texts = {
+        "report.json": json.dumps(plain(record), allow_nan=False, ensure_ascii=False, indent=1)
+    }
+    if results.search is not None:
+        texts["search.toml"] = results.search.to_toml()
+    tables = tables | row_tables(results)
+    everything = [*own, *given, *added, *_provenance.closing(results, command, notes, cited)]
+    files = [*texts, *(f"{name}.csv" for name in tables)]
+    return texts | {"report.html": page(title, told, everything, files)}, tables
+
+
+def _own_sections(results: Results, tables: Tables) -> Iterator[Section]:
+    if results.evaluation is not None:
+        yield _findings.curves(results.evaluation, tables)
+    if results.verdict is not None and len(results.verdict):
+        yield _findings.verdict(results.verdict, tables)
+    if "indicators" in tables:
+        yield _findings.indicators(results.evaluation, tables)
+    yield from _findings.novelty(results)
+    yield from rejections(results)
+    if results.explanations:
+        yield _findings.explanations(results.explanations)
+    if results.search is not None:
+        yield _findings.search(results.search)
+
+
+def _plugin_sections(results: Results) -> tuple[list[Section], list[str]]:
+    """Each listener is asked alone, so that a broken one costs a note and not the report."""
+    manager, sections, failures = sc.hooks(), list[Section](), []
+    for listener in manager.hook.spectracage_report_sections.get_hookimpls():
+        others = manager.get_plugins() - {listener.plugin}
+        ask = manager.subset_hook_caller("spectracage_report_sections", others)
+        try:
+            for returned in ask(results=attrs.asdict(results, recurse=False)):
+                sections += _sections(returned)
+        except Exception as error:
+            failures.append(
+                f"The plugin {listener.plugin_name} could not add its sections: "
+                f"{type(error).__name__}: {error}"
+            )
+    return sections, failures
+
+
+def _listed(items: Any) -> tuple[Any, ...]:
+    return tuple(items) if isinstance(items, Iterable) else () if items is None else (items,)
+
+
+def _sections(given: Any) -> tuple[Section, ...]:
+    for section in (listed := _listed(given)):
+        if not isinstance(section, Section):
+            raise sc.ConfigError(
+                f"A section must be a spectracage_report.Section, got a {type(section).__name__}."
+            )
+    return listed
+
+
+def _tables_of(sections: Sequence[Section]) -> Tables:
+    """Named by number and caption, so that no caption can leave the folder or meet another."""
+    tables: Tables = {}
+    for section in sections:
+        for caption, table in section.tables:
+            words = re.findall("[a-z0-9]+", (caption or section.title).lower())
+            tables["-".join(["table", str(len(tables) + 1), *words[:5]])[:60]] = table
+    return tables
