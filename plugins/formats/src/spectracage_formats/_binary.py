@@ -112,13 +112,12 @@ def read_matlab(path: Path) -> dict[str, sc.Array]:
     """Every array, also those inside structs and cells, by its path."""
     from scipy.io import matlab
 
-    with path.open("rb") as file:
-        if matlab.matfile_version(file)[0] == 2:
-            return read_hdf5(path)
-        _limits.require_room(_limits.ARRAY_COST * path.stat().st_size, path.name)
-        declared = 8 * sum(int(np.prod(shape)) for _, shape, _ in matlab.whosmat(file))
-        _limits.require_room(_limits.ARRAY_COST * declared, path.name)
-        variables = matlab.loadmat(file, simplify_cells=True)
+    file = str(path)
+    if matlab.matfile_version(file)[0] == 2:
+        return read_hdf5(path)
+    declared = 8 * np.sum([np.prod(shape) for _, shape, _ in matlab.whosmat(file)])
+    _limits.require_room(_limits.ARRAY_COST * max(int(declared), path.stat().st_size), path.name)
+    variables = matlab.loadmat(file, simplify_cells=True)
     arrays = {
         leaf: array
         for name, variable in variables.items()

@@ -104,10 +104,10 @@ class Notation:
         if cells.dtype.kind in "fiub":
             return cells.astype(np.float64)
         values = np.empty(cells.shape)
-        for row, out in zip(cells.astype(object, copy=False).tolist(), values, strict=True):
+        for row, out in zip(cells.astype(object, copy=False), values, strict=True):
             with suppress(TypeError, ValueError):
                 if self.decimal != ",":
-                    out[:] = list(map(float, row))
+                    out[:] = row
                     continue
                 if "." not in "".join(row):
                     out[:] = [float(cell.replace(",", ".")) for cell in row]

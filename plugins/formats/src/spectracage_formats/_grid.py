@@ -107,4 +107,4 @@ def _aligned(row: Row, width: int, filled: set[int]) -> Row:
 def _blocks(rows: Iterator[Row], width: int) -> Iterator[pd.DataFrame]:
     while block := list(islice(rows, block_rows(width))):
         numbers, cells = zip(*block, strict=True)
-        yield pd.DataFrame(np.array(cells, dtype=object), index=list(numbers), dtype=object)
+        yield pd.DataFrame(np.array(cells, dtype=object), list(numbers), dtype=object, copy=False)

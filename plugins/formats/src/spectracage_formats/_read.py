@@ -104,7 +104,9 @@ def _concatenate(parts: list[sc.Dataset]) -> sc.Dataset:
     first = parts[0]
     if len(parts) == 1:
         return first
-    names = ["X", "y", "groups", "ids"] + ["sigma"] * (np.ndim(first.sigma) == 2)
+    names = ["X", "y", "groups", "ids"] + ["sigma"] * (
+        first.sigma is not None and first.sigma.ndim == 2
+    )
     joined: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in names

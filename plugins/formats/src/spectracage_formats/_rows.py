@@ -14,7 +14,7 @@ import spectracage as sc
 from spectracage_formats._cells import Notation, fold, is_ambiguous, is_missing, listing, text
 from spectracage_formats._join import UNMATCHED
 from spectracage_formats._layout import Layout, Pick
-from spectracage_formats._table import Table
+from spectracage_formats._table import Table, is_untyped
 
 Frames = dict[Table, pd.DataFrame]
 _TOTAL = re.compile(r"(grand|sub)?totals?:?|sum|mean|average|median|std(ev)?|sd|min|max")
@@ -61,6 +61,8 @@ class Rows:
 
         def drop(rows: sc.Array, reason: str, name_them: bool = True) -> None:
             nonlocal frames, places
+            if not rows.any():
+                return
             examples = frames[layout.main].index[rows][: _EXAMPLES * name_them]
             self._note(f"rows left out, {reason}", rows.sum(), [*map(layout.main.where, examples)])
             frames = {table: frame[~rows] for table, frame in frames.items()}
@@ -77,7 +79,7 @@ class Rows:
             y = y[~lacking]
         X = self._numbers(features, frames)
         if y is not None:
-            blank = np.isnan(X).all(axis=1)
+            blank = np.asarray(np.isnan(X).all(axis=1))
             blank[blank] = [all(map(is_missing, row)) for row in _cells(features, frames)[blank]]
             drop(blank, "no spectrum")
             X, y = X[~blank], y[~blank]
@@ -88,7 +90,7 @@ class Rows:
         return sc.Dataset(
             X,
             y,
-            groups=layout.group and self._groups(layout.group, frames),
+            groups=self._groups(layout.group, frames) if layout.group else None,
             axis=spectrum.axis,
             sigma=self._sigma(frames, X.shape),
             ids=_labels(layout.id, frames) if layout.id else places,
@@ -166,11 +168,15 @@ class Rows:
 
 
 def _cells(pick: Pick, frames: Frames) -> sc.Array:
-    return frames[pick.table].iloc[:, pick.columns].to_numpy()
+    frame = frames[pick.table]
+    if is_untyped(frame):  # Row by row, as the cells lie in memory, is several times faster.
+        return frame.to_numpy().take(pick.columns, axis=1)
+    return frame.iloc[:, pick.columns].to_numpy()
 
 
 def _labels(pick: Pick, frames: Frames) -> sc.Array:
-    return np.array([text(cell) for cell in frames[pick.table].iloc[:, pick.columns[0]]], dtype=str)
+    cells = frames[pick.table].iloc[:, pick.columns[0]].tolist()
+    return np.array(list(map(text, cells)), dtype=str)
 
 
 def _is_among(labels: sc.Array, allowed: list[str]) -> sc.Array:

@@ -54,13 +54,13 @@ def _table(content: Any, name: str, path: Path, header: int | None) -> Table | N
     title = f"sheet {name!r} of {path.name}" if name else path.name
     is_single = isinstance(content, pd.DataFrame | np.ndarray)
     items = _guarded([pd.DataFrame(content)] if is_single else content, path)
-    first = next(items, [])
+    first: Any = next(items, [])
     if not isinstance(first, pd.DataFrame):
         place = "row {}" if name else "line {}"
         return table_of_cells(chain([first], items), name, title, place, header)
     frames = numbered(chain([first], items))
     head = next(frames)
-    has_header = list(head.columns) != list(range(head.shape[1]))
+    has_header = not head.columns.equals(pd.RangeIndex(head.shape[1]))
     columns = tuple(map(text, head.columns)) if has_header else positions(head.shape[1])
     return Table(name, title, columns, head, frames, has_header=has_header)
 

@@ -41,8 +41,8 @@ class Table:
         """The same table, with all its rows in ``head``."""
         blocks, size = [], 0
         for block in self.blocks():
-            is_text = block.dtypes.eq(object).all()
-            size += block.size * (2 * _limits.CELL_BYTES if is_text else 8 * _limits.ARRAY_COST)
+            each = 2 * _limits.CELL_BYTES if is_untyped(block) else 8 * _limits.ARRAY_COST
+            size += each * block.size
             _limits.require_room(size, self.title)
             blocks.append(block)
         return attrs.evolve(self, head=pd.concat(blocks)) if len(blocks) > 1 else self
@@ -98,6 +98,11 @@ def numbered(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             frame = frame.reset_index(names=frame.index.name or "id", allow_duplicates=True)
         yield frame.set_axis(np.arange(start, start + len(frame)))
         start += len(frame)
+
+
+def is_untyped(block: pd.DataFrame) -> bool:
+    """Whether every cell is a Python object, as those of text files and sheets are."""
+    return set(block.dtypes) == {np.dtype(object)}
 
 
 def positions(width: int) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import spectracage as sc
 
-from spectracage_formats._cells import is_number, is_word
+from spectracage_formats._cells import is_number
 from spectracage_formats._header import HEAD_ROWS
 
 _WHITESPACE = " "
@@ -47,12 +47,8 @@ def _records(lines: Iterable[str], separator: str, name: str) -> Iterator[list[s
 def _separator(head: list[str]) -> str:
     """The separator that sets the most numbers free. Whitespace must win clearly."""
     lines = [line for line in head if any(map(str.isalnum, line))][-10:]
-    if (
-        "," not in "".join(head[:1])
-        and all(map(is_number, lines[1:]))
-        and is_word("".join(head[:1]))
-    ):
-        return ";"  # One named column, whose commas are decimal ones.
+    if len(lines) > 1 and all(map(is_number, lines[1:])) and "," not in head[0]:
+        return ";"  # One column, whose commas are decimal ones.
 
     def merit(separator: str) -> tuple[float, int]:
         rows = [line.split(separator.strip(" ") or None) for line in lines]
