@@ -88,6 +88,25 @@ def test_a_models_own_cloud_gives_the_same_risks(spectra, per_row):
     )
 
 
+def test_a_model_that_takes_logarithms_can_be_guarded(spectra):
+    def absorbance(X):
+        if (X <= 0).any():
+            raise ValueError("reflectance must be positive")
+        return -np.log(X[:, :2])
+
+    data = attrs.evolve(spectra(), X=np.abs(spectra().X))
+    assert np.isfinite(guard(absorbance, NAMES, data, sigma=0.5).assess(data).risk).all()
+
+
+def test_a_row_at_the_edge_of_the_models_domain_is_risky(spectra):
+    def bounded(X):
+        return np.where(X[:, :2] < 3, X[:, :2], np.nan)
+
+    cage = guard(bounded, ["adversarial"], spectra(), sigma=0.01)
+    inside, at_edge = cage.assess(np.ones((2, 24)) * [[1], [2.999]]).indicator_values["adversarial"]
+    assert 10 * inside < at_edge < np.inf
+
+
 def test_memory_does_not_grow_with_the_cloud(spectra):
     cage = guard(curved, [{"name": "adversarial", "points": 512}], spectra(110, features=50))
     new = spectra(1000, features=50, seed=1).X

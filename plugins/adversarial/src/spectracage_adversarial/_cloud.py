@@ -23,13 +23,28 @@ def draw_steps(points: int, uncertain: sc.Array, rng: np.random.Generator) -> sc
     return np.asarray(steps / np.sqrt(np.square(steps).sum(axis=0) / moves.sum(axis=0)))
 
 
-def deviations(batch: sc.Batch, steps: sc.Array) -> Iterator[tuple[sc.Array, sc.Array]]:
+def kept_positive(context: sc.FitContext) -> sc.Array:
+    """The features to keep above zero: none, unless the model needs it, as for a logarithm."""
+    positive: sc.Array = context.X.min(axis=0) > 0
+    try:
+        with np.errstate(all="ignore"):
+            answer = context.model.predict(np.where(positive, -context.X[:2], context.X[:2]))
+    except Exception:  # any kind of refusal is an answer
+        return positive
+    return np.zeros_like(positive) if np.isfinite(answer).all() else positive
+
+
+def deviations(
+    batch: sc.Batch, steps: sc.Array, positive: sc.Array
+) -> Iterator[tuple[sc.Array, sc.Array]]:
     """Yield a few rows at a time, with (cloud − ŷ) / output scale, ``(points, rows, outputs)``.
 
-    Rows whose σ is zero throughout have no cloud, and are skipped.
+    Rows whose σ is zero throughout have no cloud, and are skipped. Moves of ``positive`` features
+    are reflected at zero. A point with no finite prediction counts as one output scale away.
     """
     shared = batch.sigma.strides[0] == 0
-    fast = "cloud" in batch.capabilities
+    reflect = positive.any()
+    fast = "cloud" in batch.capabilities and not reflect
     width = batch.prediction.shape[1] + (0 if fast else batch.X.shape[1])
     size = max(1, _CHUNK_VALUES // (len(steps) * width))
     uncertain = np.flatnonzero(batch.sigma.any(axis=1))
@@ -39,6 +54,11 @@ def deviations(batch: sc.Batch, steps: sc.Array) -> Iterator[tuple[sc.Array, sc.
         if fast:
             cloud = batch.model.predict_cloud(X, sigma, steps)
         else:
-            moved = (X + sigma * steps[:, None]).reshape(-1, X.shape[1])
-            cloud = np.reshape(batch.model.predict(moved), (len(steps), len(rows), -1))
-        yield rows, (cloud - batch.prediction[rows]) / batch.output_scale[rows]
+            moved = X + sigma * steps[:, None]
+            if reflect:
+                np.abs(moved, out=moved, where=positive & (X > 0))
+            cloud = batch.model.predict(moved.reshape(-1, X.shape[1]))
+        cloud = np.reshape(cloud, (len(steps), len(rows), -1))
+        deviation = (cloud - batch.prediction[rows]) / batch.output_scale[rows]
+        deviation[~np.isfinite(deviation)] = 1.0
+        yield rows, deviation

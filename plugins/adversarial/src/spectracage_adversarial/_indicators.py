@@ -8,7 +8,7 @@ import numpy as np
 import spectracage as sc
 from attrs import validators
 
-from spectracage_adversarial._cloud import deviations, draw_steps
+from spectracage_adversarial._cloud import deviations, draw_steps, kept_positive
 
 _REFERENCE_ROWS = 256
 _ROUNDING = 1e-10  # of the output scale: a smaller move is no move
@@ -30,19 +30,25 @@ class _CloudIndicator(ABC):
     def fit(self, context: sc.FitContext) -> sc.State:
         uncertain = np.atleast_2d(context.sigma).max(axis=0) > 0
         steps = draw_steps(self.points, uncertain, context.rng)
-        rows = context.rng.permutation(len(context.X))[:_REFERENCE_ROWS]
-        # In units of the training rows' median, the risks of a fold's model and of the final one
-        # are comparable, though one of them may be steeper everywhere.
-        usual = float(np.median(self._measure(steps, context.batch(rows))))
-        return {"steps": steps, "usual": usual if usual > _ROUNDING else 1.0}
+        cloud = {"steps": steps, "positive": kept_positive(context)}
+        return {**cloud, "usual": self._usual(cloud, context)}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         # A linear model is equally steep at every row. That must be a tie, not a ranking by noise.
-        return (self._measure(state["steps"], batch) / float(state["usual"])).round(8)
+        return (self._measure(state, batch) / float(state["usual"])).round(8)
 
-    def _measure(self, steps: sc.Array, batch: sc.Batch) -> sc.Array:
+    def _usual(self, cloud: sc.State, context: sc.FitContext) -> float:
+        """The risk's unit: its median over training rows.
+
+        It makes a fold's model and the final one comparable, though one may be steeper everywhere.
+        """
+        rows = context.rng.permutation(len(context.X))[:_REFERENCE_ROWS]
+        median = float(np.median(self._measure(cloud, context.batch(rows))))
+        return median if median > _ROUNDING else 1.0
+
+    def _measure(self, cloud: sc.State, batch: sc.Batch) -> sc.Array:
         values = np.zeros(len(batch.X))
-        for rows, deviation in deviations(batch, steps):
+        for rows, deviation in deviations(batch, cloud["steps"], cloud["positive"]):
             values[rows] = self._summary(deviation).mean(axis=1)
         return values
 
@@ -51,7 +57,8 @@ class _CloudIndicator(ABC):
 class Sensitivity(_CloudIndicator):
     """``adversarial``: the mean over outputs of (cloud std + abs(cloud mean − ŷ)) / output scale.
 
-    The cloud has ``points`` inputs, each with a random subset of features moved by their σ.
+    The cloud has ``points`` inputs, each with a random subset of features moved by their σ. The
+    risk is in units of its median over training rows, as is that of ``adversarial.drift``.
     """
 
     meaning: ClassVar[str] = "the prediction is sensitive to the errors of the inputs"
@@ -78,6 +85,9 @@ class Percentile(_CloudIndicator):
     """
 
     meaning: ClassVar[str] = "the prediction is at the edge of those for similar inputs"
+
+    def _usual(self, cloud: sc.State, context: sc.FitContext) -> float:
+        return 1.0  # a share needs no unit
 
     def _summary(self, deviation: sc.Array) -> sc.Array:
         side = np.sign(deviation) * (np.abs(deviation) > _ROUNDING)
