@@ -1,1 +1,5 @@
 """The spectracage command line."""
+
+from spectracage_cli._main import main
+
+__all__ = ["main"]

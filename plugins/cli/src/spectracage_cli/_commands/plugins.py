@@ -1,0 +1,77 @@
+"""``plugins``."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+from itertools import groupby
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import spectracage as sc
+from spectracage_cli._console import Status, columns, complain, say
+
+
+def plugins(
+    name: Annotated[
+        str | None, Argument(metavar="NAME", help="A plugin to describe, or a kind to list.")
+    ] = None,
+    check: Annotated[
+        bool, Option("--check", help="Import each one, and say what is wrong with it.")
+    ] = False,
+) -> Status:
+    """List the installed plugins without importing them, or describe one."""
+    installed = sc.plugins()
+    named = [plugin for plugin in installed if plugin.name == name]
+    chosen = named or [plugin for plugin in installed if name in (None, plugin.kind)]
+    if not chosen:
+        near = difflib.get_close_matches(str(name).lower(), {one.name for one in installed})
+        guess = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+        raise sc.ConfigError(f"No plugin called {name!r} is installed.{guess}")
+    if check:
+        return _check(chosen)
+    for plugin in named:
+        _describe(plugin)
+    if not named:
+        for kind, group in groupby(chosen, lambda plugin: plugin.kind):
+            say(kind, *columns((one.name, f"{one.distribution} {one.version}") for one in group))
+        say("", "For one's options: spectracage plugins NAME")
+    return Status.DONE
+
+
+def _check(chosen: list[Any]) -> Status:
+    problems = [problem for plugin in chosen if (problem := plugin.problem())]
+    for problem in dict.fromkeys(problems):
+        complain(problem)
+    say(f"{len(chosen) - len(problems)} of {len(chosen)} plugins load.")
+    return Status.FAILED if problems else Status.DONE
+
+
+def _describe(plugin: Any) -> None:
+    loaded = plugin.load()
+    say(f"{plugin}.", "")
+    if plugin.kind == "hooks":
+        hooks = [name for name in dir(loaded) if hasattr(getattr(loaded, name), "spectracage_impl")]
+        say(f"Implements: {', '.join(hooks)}", "")
+        return
+    if loaded.__doc__:
+        say(inspect.cleandoc(loaded.__doc__), "")
+    options = [_option(one) for one in inspect.signature(loaded).parameters.values()]
+    say("Options:" if options else "Options: none", *columns(options))
+    if plugin.kind == "indicators":
+        say(f"Role: {getattr(loaded, 'role', 'error')}")
+        needs = getattr(loaded, "needs", ())
+        if isinstance(needs, property):  # they depend on the options
+            needs = loaded().needs
+        say(f"Needs: {', '.join(sorted(needs)) or 'nothing but predictions'}")
+        if isinstance(meaning := getattr(loaded, "meaning", None), str):
+            say(f"A high risk means: {meaning}")
+    say(f"Citation: {getattr(loaded, 'citation', None) or 'none'}", "")
+
+
+def _option(parameter: inspect.Parameter) -> tuple[str, str]:
+    default, kind = parameter.default, parameter.annotation
+    shown = "(required)" if default is parameter.empty else f"= {default!r}"
+    kind = "" if kind is parameter.empty else getattr(kind, "__name__", kind)
+    return f"{parameter.name} {shown}", str(kind)

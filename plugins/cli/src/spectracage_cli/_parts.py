@@ -1,0 +1,87 @@
+"""Assessing a stream in parts, each of which is kept on disk until the whole is done.
+
+A part is named by a digest of the cage and of the part's own numbers. So a run finds the parts that
+an interrupted one finished, and can never take one that came from another cage or other spectra.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+import spectracage as sc
+
+_KIND, _VERSION = "verdict-part", 1
+_LABELS = ("ids", "groups")  # these come from the input each time, and may be any objects
+
+
+class Parts:
+    """The parts of the output ``out``. ``makers`` are the files of the cage and its model."""
+
+    def __init__(self, out: Path, makers: Iterable[Path]) -> None:
+        self.folder = out.with_name(f".{out.name}.parts")
+        self.reused_rows = 0
+        self._maker = hashlib.sha256()
+        for path in makers:
+            with path.open("rb") as file:
+                self._maker.update(hashlib.file_digest(file, "sha256").digest())
+
+    def assess(
+        self, cage: sc.Cage, chunks: Iterable[sc.Dataset], workers: Any
+    ) -> Iterator[sc.Verdict]:
+        """One verdict for each chunk, in order."""
+        waiting: deque[tuple[Path, sc.Dataset, sc.Verdict | None]] = deque()
+
+        def unfinished() -> Iterator[sc.Dataset | None]:
+            for chunk in chunks:
+                path = self._path(chunk)
+                waiting.append((path, chunk, kept := _load(path, chunk)))
+                yield chunk if kept is None else None  # None keeps a finished part's place in line
+
+        for fresh in sc.parallel_map(_assess, cage, unfinished(), workers):
+            path, chunk, kept = waiting.popleft()
+            if fresh is not None:
+                _save(fresh, path)
+                yield fresh
+            elif kept is not None:
+                self.reused_rows += len(chunk)
+                yield kept
+
+    def exist(self) -> bool:
+        return any(self.folder.glob("*.part"))
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _path(self, chunk: sc.Dataset) -> Path:
+        digest = self._maker.copy()
+        digest.update(repr(chunk.feature_names).encode())
+        for values in (chunk.X, chunk.sigma, chunk.axis):
+            digest.update(b"-" if values is None else b"%a%b" % (values.shape, values.tobytes()))
+        return self.folder / f"{digest.hexdigest()}.part"
+
+
+def _assess(cage: sc.Cage, chunk: sc.Dataset | None) -> sc.Verdict | None:
+    return None if chunk is None else cage.assess(chunk)
+
+
+def _save(verdict: sc.Verdict, path: Path) -> None:
+    fields = attrs.asdict(verdict, recurse=False, filter=attrs.filters.exclude(*_LABELS))
+    with suppress(sc.StoreError):  # details that are no plain arrays only cost the resuming
+        sc.write_archive(path, _KIND, _VERSION, {"verdict": fields})
+
+
+def _load(path: Path, chunk: sc.Dataset) -> sc.Verdict | None:
+    try:
+        fields = sc.read_archive(path, _KIND, _VERSION)["verdict"]
+    except sc.StoreError:  # missing or damaged
+        return None
+    fields |= {name: tuple(fields[name]) for name in ("reasons", "target_names")}
+    return sc.Verdict(**fields, ids=chunk.ids, groups=chunk.groups)

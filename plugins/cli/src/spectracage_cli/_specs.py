@@ -1,0 +1,64 @@
+"""From what is typed, such as ``elm:units=500``, to what the library takes."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import spectracage as sc
+import spectracage_models
+
+_WITH_OPTIONS = re.compile(r"([\w.-]+)[:, ]\s*([\w-]+\s*=.*)")
+_NEXT_OPTION = re.compile(r",\s*(?=[\w-]+\s*=[^=])(?![^{]*})")
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def plugin_spec(text: str) -> str | dict[str, Any]:
+    """``name``, or ``name:key=value,key=value`` as a mapping."""
+    if match := _WITH_OPTIONS.fullmatch(text.strip()):
+        return {"name": match[1], **settings(_NEXT_OPTION.split(match[2]))}
+    return text.strip()
+
+
+def plugin_specs(texts: Iterable[str]) -> list[Any]:
+    """The values of a repeated option. Names without options may also be joined by commas."""
+    return [
+        plugin_spec(one) for text in texts for one in ([text] if "=" in text else text.split(","))
+    ]
+
+
+def settings(pairs: Iterable[str]) -> dict[str, Any]:
+    """``key=value`` pairs. A value is read as TOML, and a bare word as text."""
+    found = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise sc.ConfigError(f"Expected key=value, got {pair!r}.")
+        found[key.strip().replace("-", "_")] = _value(value.strip())
+    return found
+
+
+def _value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return float(text) if re.fullmatch(r"-?(\.\d+|\d+\.)", text) else _word(text)
+
+
+def _word(text: str) -> Any:
+    return _WORDS.get(text.lower(), text)
+
+
+def find_model(spec: object, allow_pickle: bool) -> object:
+    """A plugin's name with or without options, a model's file, or ``module:attribute``."""
+    if isinstance(spec, str) and not Path(spec).is_file():
+        spec = plugin_spec(spec)
+    if not isinstance(spec, str):
+        return spec
+    return spectracage_models.load_model(spec, allow_pickle=allow_pickle)
+
+
+def find_metric(spec: Any) -> Any:
+    """A metric's name, or the user's function as ``module:attribute``."""
+    return spectracage_models.load_model(spec) if isinstance(spec, str) and ":" in spec else spec
