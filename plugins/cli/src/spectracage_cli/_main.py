@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 
 import spectracage as sc
+
 from spectracage_cli._bars import progress_bars
 from spectracage_cli._console import Status, as_flags, columns, complain, plain_output, say
 
@@ -15,7 +16,10 @@ _BUILT_IN = {
     "fit": ("Fit a cage around a model, and save it.", "fit:fit"),
     "assess": ("Accept or reject the prediction for each spectrum in a file.", "assess:assess"),
     "explain": ("Show what a prediction, or its risk, rests on.", "explain:explain"),
-    "evaluate": ("Cross-validate a cage, search for a better one, and report.", "evaluate:evaluate"),
+    "evaluate": (
+        "Cross-validate a cage, search for a better one, and report.",
+        "evaluate:evaluate",
+    ),
     "run": ("Do all that a TOML file asks for, and report.", "run:run"),
     "plan": ("Find how many visits a tolerance takes.", "plan:plan"),
     "compare": ("Score several explainers on your model.", "explain:compare"),

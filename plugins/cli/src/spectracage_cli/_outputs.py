@@ -13,6 +13,7 @@ from typing import Any
 import spectracage as sc
 import spectracage_formats
 import spectracage_report
+
 from spectracage_cli._console import complain, say
 
 

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-
 import spectracage as sc
 
 _KIND, _VERSION = "verdict-part", 1
@@ -40,8 +39,8 @@ class Parts:
         waiting: deque[tuple[Path, sc.Dataset, sc.Verdict | None]] = deque()
 
         def unfinished() -> Iterator[sc.Dataset | None]:
-            for chunk in chunks:
-                path = self._path(chunk)
+            for place, chunk in enumerate(chunks):
+                path = self._path(place, chunk)
                 waiting.append((path, chunk, kept := _load(path, chunk)))
                 yield chunk if kept is None else None  # None keeps a finished part's place in line
 
@@ -60,12 +59,12 @@ class Parts:
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _path(self, chunk: sc.Dataset) -> Path:
+    def _path(self, place: int, chunk: sc.Dataset) -> Path:
         digest = self._maker.copy()
         digest.update(repr(chunk.feature_names).encode())
         for values in (chunk.X, chunk.sigma, chunk.axis):
             digest.update(b"-" if values is None else b"%a%b" % (values.shape, values.tobytes()))
-        return self.folder / f"{digest.hexdigest()}.part"
+        return self.folder / f"{place}-{digest.hexdigest()}.part"
 
 
 def _assess(cage: sc.Cage, chunk: sc.Dataset | None) -> sc.Verdict | None:

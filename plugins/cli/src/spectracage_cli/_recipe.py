@@ -6,9 +6,9 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
+import spectracage as sc
 from typer import Argument, Option
 
-import spectracage as sc
 from spectracage_cli._console import say, section
 from spectracage_cli._specs import find_metric, find_model, plugin_spec, plugin_specs
 

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-import threadpoolctl
-from typer import Option
-
 import spectracage as sc
 import spectracage_dask
+import threadpoolctl
+from typer import Option
 
 _BUDGET = "SPECTRACAGE_MEMORY_GB"
 

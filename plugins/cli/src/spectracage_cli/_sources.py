@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from typer import Option
-
 import spectracage as sc
 import spectracage_formats
+from typer import Option
+
 from spectracage_cli._console import as_flags, complain, section
 
 
@@ -111,16 +111,17 @@ class Source:
 
     def chunks(self, rows: int, expect: Sequence[str] | None) -> Iterator[sc.Dataset]:
         summary: Sequence[str] = ()
-        for reading in self._readings(rows, expect):
+        keywords = self.layout.keywords | {"expect": expect}
+        for reading in spectracage_formats.read_chunks(self.path, rows=rows, **keywords):
             summary = reading.summary
             yield reading.data
         self._describe(summary)
 
     def pick(
-        self, rows: Iterable[object] | None, expect: Sequence[str] | None
+        self, rows: Iterable[object] | None, expect: Sequence[str] | None, role: str = ""
     ) -> tuple[sc.Dataset, list[int]]:
         """The chosen rows and their numbers. None may be chosen if the file has only one."""
-        data, chosen = self.read(expect=expect), []
+        data, chosen = self.read(role, expect), []
         if not rows and len(data) > 1:
             raise sc.ConfigError(
                 f"{self.path} has {len(data):,} rows. Choose some, such as --row 0 or --row all."
@@ -130,10 +131,6 @@ class Source:
                 chosen += _row_numbers(part.strip(), len(data), self.path)
         numbers = list(dict.fromkeys(chosen))
         return data[numbers], numbers
-
-    def _readings(self, rows: int, expect: Sequence[str] | None) -> Iterator[Any]:
-        keywords = self.layout.keywords
-        return spectracage_formats.read_chunks(self.path, rows=rows, expect=expect, **keywords)
 
     def _describe(self, summary: Sequence[str], role: str = "") -> None:
         lines = [as_flags(line) for line in summary]

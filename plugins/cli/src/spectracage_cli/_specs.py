@@ -50,6 +50,14 @@ def _word(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
+def axis_range(text: str) -> tuple[float, float]:
+    try:
+        low, high = sorted(map(float, re.split(r":|(?<=\d)-", text)))
+    except ValueError:
+        raise sc.ConfigError(f"Expected a range on the axis as LOW:HIGH, got {text!r}.") from None
+    return low, high
+
+
 def find_model(spec: object, allow_pickle: bool) -> object:
     """A plugin's name with or without options, a model's file, or ``module:attribute``."""
     if isinstance(spec, str) and not Path(spec).is_file():

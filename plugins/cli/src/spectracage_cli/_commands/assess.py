@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 import spectracage as sc
 import spectracage_formats
+from typer import Argument, Option
+
 from spectracage_cli._bars import spectracage_progress as show_bar
 from spectracage_cli._console import Status, say
 from spectracage_cli._outputs import files_in, require_writable

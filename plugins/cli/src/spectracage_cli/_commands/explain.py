@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from typer import Argument, Option
-
 import spectracage as sc
 import spectracage_perturb_c
+from typer import Argument, Option
+
 from spectracage_cli._console import say, section
 from spectracage_cli._outputs import Folder
 from spectracage_cli._recipe import CageOrModel, describe_cage, features_of
 from spectracage_cli._resources import Memory, Resources, memory_budget
 from spectracage_cli._sources import Layout, Rows, Source
-from spectracage_cli._specs import plugin_spec, plugin_specs, settings
+from spectracage_cli._specs import axis_range, plugin_spec, plugin_specs, settings
 
 _MOST_ROWS_SHOWN = 12
 
@@ -116,7 +115,7 @@ def compare(
     memory: Memory = None,
 ) -> None:
     """Score explainers on your model: cost, stability, faithfulness and probes in distribution."""
-    folder, bands = Folder(out, subject, data, background, layout), [*map(_band, band or [])]
+    folder, bands = Folder(out, subject, data, background, layout), [*map(axis_range, band or [])]
     with memory_budget(memory):
         model, x, _, given = open_question(subject, data, rows, background, layout)
         given |= {"explainers": plugin_specs(explainer)} if explainer else {}
@@ -172,6 +171,8 @@ def write_explanation(
         rows = zip(numbers, explanation.each, strict=True)
         folder.table((_with_row(one.to_frame(), number) for number, one in rows), "rows.csv")
     plots.draw(explanation, folder, "explanation")
+    if len(explanation.output_names) > 1 and not plots.plot:
+        say(f"  To draw another output: --plot output={explanation.output_names[-1]}")
     for number, one in zip(numbers[:_MOST_ROWS_SHOWN], explanation.each, strict=False):
         plots.draw(one, folder, f"row-{number}")
 
@@ -189,11 +190,3 @@ def _say_verdicts(verdict: sc.Verdict, numbers: Sequence[int]) -> None:
         outcome = "accepted" if verdict.accepted[place] else "rejected"
         why = f": {verdict.reasons[place]}" if verdict.reasons[place] else "."
         say(f"{row} is {outcome} at a risk of {verdict.risk[place]:.3g}{why}")
-
-
-def _band(text: str) -> tuple[float, float]:
-    try:
-        low, high = sorted(map(float, re.split(r":|(?<=\d)-", text)))
-    except ValueError:
-        raise sc.ConfigError(f"--band must be LOW:HIGH on the axis, got {text!r}.") from None
-    return low, high

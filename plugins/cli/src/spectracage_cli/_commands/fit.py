@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
+import spectracage as sc
 from typer import Argument, Option
 
-import spectracage as sc
 from spectracage_cli._console import say
 from spectracage_cli._outputs import Folder, require_writable
 from spectracage_cli._recipe import GateOptions, Recipe, SavedCage, describe_cage

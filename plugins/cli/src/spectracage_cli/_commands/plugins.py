@@ -7,9 +7,9 @@ import inspect
 from itertools import groupby
 from typing import Annotated, Any
 
+import spectracage as sc
 from typer import Argument, Option
 
-import spectracage as sc
 from spectracage_cli._console import Status, columns, complain, say
 
 

@@ -1,0 +1,108 @@
+"""``evaluate``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import spectracage as sc
+from typer import Argument, Option
+
+from spectracage_cli._commands.explain import OutFolder
+from spectracage_cli._commands.fit import read_sets
+from spectracage_cli._console import complain, say
+from spectracage_cli._outputs import Folder
+from spectracage_cli._recipe import GateOptions, Recipe, describe_cage
+from spectracage_cli._resources import Resources
+from spectracage_cli._runfile import as_table, best_run_file
+from spectracage_cli._sources import Labelled, Source, related
+from spectracage_cli._specs import plugin_spec
+from spectracage_cli._study import Study, can_learn
+
+
+def evaluate(
+    *,
+    data: Annotated[Path, Argument(metavar="DATA", help="Labelled spectra.")],
+    out: OutFolder,
+    shifted: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]FILE", help="A set from elsewhere, labelled or not. Repeats."),
+    ] = None,
+    shifted_where: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Such rows of DATA, as a shifted set. Repeats."),
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Repeats; the first is the cage's.  [default: scaled-error]"),
+    ] = None,
+    folds: Annotated[int, Option(min=2, metavar="N", help="The folds, split by group.")] = 5,
+    search: Annotated[bool, Option(help="Try every subset and fusion of the indicators.")] = True,
+    training: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="What a fitted model was trained on, if DATA is new to it."),
+    ] = None,
+    layout: Labelled,
+    recipe: Recipe,
+    gate: GateOptions,
+    resources: Resources,
+    command_line: str,
+) -> None:
+    """Cross-validate a cage by group, in domain and on shifted sets, and write a report.
+
+    The search ends with best.toml, which is ready for `spectracage run`.
+    """
+    folder = Folder(out, data, shifted, training, layout, recipe, metric)
+    source = Source(data, layout)
+    metrics = [name.strip() for text in metric or ["scaled-error"] for name in text.split(",")]
+    sets = _shifted_sets(shifted or [], shifted_where or [], source)
+    study = Study(sets, related(training, None, source, layout), metrics, folds, search)
+    with resources.open() as workers:
+        runner = recipe.runner(gate, metrics[0])
+        rows, _ = read_sets(runner, source, None)
+        assert rows is not None
+        others = study.read(rows)
+        evaluation, found = study.conduct(runner, rows, others, workers)
+        is_new_to_model = training is not None or not can_learn(runner.model)
+        if found is not None:
+            tables = {"data": as_table(source)}
+            if is_new_to_model:
+                tables = {
+                    "data": (as_table(study.training) or {}) | {"calibration": tables["data"]}
+                }
+            typed = {"model": plugin_spec(recipe.model), "metric": metrics[0]}
+            path = folder.text(best_run_file(found, typed, tables, out), "best.toml")
+            say(f"  To fit it: spectracage run {path} --out DIR")
+        cage = _whole_cage(runner, *((others["training"], rows) if is_new_to_model else (rows,)))
+        folder.report(
+            title=data.name, evaluation=evaluation, search=found, cage=cage, command=command_line
+        )
+
+
+def _whole_cage(runner: sc.Runner, *sets: sc.Dataset | None) -> sc.Cage | None:
+    """The cage on all the rows, whose certificate and explanations the report shows."""
+    try:
+        cage = runner.fit(*sets)
+    except sc.CertificationError as error:
+        complain(error, "Warning")
+        return None
+    describe_cage(cage)
+    return cage
+
+
+def _shifted_sets(files: list[str], conditions: list[str], home: Source) -> dict[str, Source]:
+    if conditions and not home.layout.where:
+        raise sc.ConfigError("--shifted-where needs --where, to keep those rows out of the domain.")
+    named = []
+    for text in files:
+        name, equals, file = text.partition("=")
+        if not equals or Path(text).is_file():
+            name, file = Path(text).stem, text
+        named.append((name, Source(Path(file), home.layout.for_another_file())))
+    for condition in conditions:
+        if rows := related(None, [condition], home, home.layout):
+            named.append((condition.partition("=")[2].strip(), rows))
+    sets = dict(named)
+    if len(sets) < len(named):
+        raise sc.ConfigError("Two shifted sets have one name. Name them: --shifted NAME=FILE")
+    return sets

@@ -1,0 +1,65 @@
+"""``inspect``."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import spectracage as sc
+from typer import Argument, Option
+
+from spectracage_cli._console import columns, say, section
+
+
+def inspect(
+    file: Annotated[Path, Argument(metavar="CAGE", help="A file that fit wrote.")],
+    whole: Annotated[bool, Option("--json", help="Print the whole manifest.")] = False,
+) -> None:
+    """Check a cage file and show what it holds, without loading a plugin or an array."""
+    manifest = sc.inspect(file)
+    if whole:
+        say(json.dumps(manifest, indent=1))
+        return
+    schema, model, certificate = manifest["schema"], manifest["model"], manifest["certificate"]
+    features, threshold = schema["feature_names"], manifest["threshold"]
+    if isinstance(threshold, Mapping):
+        threshold = float(threshold["$float"])
+    inside = "not in the file: give it with --model" if "external" in model else _origin(model)
+    has_pickle = '"$pickle"' in json.dumps(manifest)
+    say(
+        f"{file}: a cage in format {manifest['format_version']}, written by spectracage "
+        f"{manifest['written_by']}. Its checksum holds.",
+        *columns(
+            [
+                ("features", f"{len(features):,}, {features[0]} to {features[-1]}"),
+                ("targets", ", ".join(schema["target_names"])),
+                ("model", inside),
+                ("metric", manifest["metric"]["spec"]),
+                ("aggregator", _plugin(manifest["aggregator"])),
+                ("gate", _with_options(manifest["gate"]["name"], manifest["gate"])),
+                ("threshold", f"{threshold:.6g}"),
+                ("seed", manifest["fit"]["seed"]),
+                ("pickles", "yes: opening it runs code" if has_pickle else "none"),
+            ]
+        ),
+    )
+    section("Indicators", map(_plugin, manifest["indicators"].values()))
+    section("Notes", manifest["notes"])
+    say(f"Certificate: {certificate['sentence'] if certificate else 'none'}")
+
+
+def _plugin(entry: Mapping[str, Any]) -> str:
+    return _origin({**entry, "name": _with_options(entry["name"], entry.get("options", {}))})
+
+
+def _origin(entry: Mapping[str, Any]) -> str:
+    if "distribution" not in entry:
+        return f"{entry['name']}, unregistered"
+    return f"{entry['name']} from {entry['distribution']} {entry['version']}"
+
+
+def _with_options(name: str, options: Mapping[str, Any]) -> str:
+    pairs = [f"{key}={value}" for key, value in options.items() if key != "name"]
+    return f"{name} ({', '.join(pairs)})" if pairs else name

@@ -1,0 +1,153 @@
+"""``plan``."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import spectracage as sc
+import spectracage_formats
+import spectracage_perturb_c
+from typer import Option
+
+from spectracage_cli._commands.explain import (
+    Background,
+    Output,
+    Plots,
+    Spectra,
+    open_question,
+    output_of,
+)
+from spectracage_cli._console import say
+from spectracage_cli._outputs import Folder
+from spectracage_cli._recipe import CageOrModel, describe_cage
+from spectracage_cli._resources import Resources
+from spectracage_cli._sources import Layout, Rows
+from spectracage_cli._specs import axis_range, settings
+
+
+@dataclasses.dataclass(frozen=True)
+class Goal:
+    """Keywords of the planner, passed on as they are."""
+
+    tolerance: Annotated[
+        str | None,
+        Option(metavar="RANGE", help="Such as 0.1 or +15%/-5%. Without it, an interval is given."),
+    ] = None
+    relative: Annotated[
+        str | None,
+        Option(metavar="SCALE", help="What a percentage is of: linear, log10 or ln outputs."),
+    ] = None
+    confidence: Annotated[
+        float, Option(metavar="SHARE", help="Of the noise draws that must meet it.")
+    ] = 0.95
+    held_out_error: Annotated[
+        float | None, Option(metavar="ERROR", help="The model's own error. A cage knows it.")
+    ] = None
+    draws: Annotated[int, Option(min=1, metavar="N", help="The noise draws.")] = 20_000
+    max_visits: Annotated[int, Option(min=1, metavar="N", help="Where to give up.")] = 10_000
+    seed: Annotated[int, Option(min=0, metavar="N", help="Of all that is random.")] = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Observing:
+    instrument: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=LOW:HIGH", help="An instrument's range on the axis. Repeats."),
+    ] = None
+    noise: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=SIGMA", help="Its noise in one visit, in place of --sigma. Repeats."),
+    ] = None
+    floor: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]SIGMA", help="Noise that no visits reduce: a number or a file."),
+    ] = None
+    visits: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]N", help="Visits that are fixed: all, or one instrument's."),
+    ] = None
+
+    def keywords(self, axis: sc.Array | None) -> dict[str, Any]:
+        given = {"sigma": self.noise, "floor": self.floor, "visits": self.visits}
+        keywords = {key: _per_instrument(texts) for key, texts in given.items() if texts}
+        if self.instrument:
+            keywords["instruments"] = _instruments(self.instrument, axis)
+        return keywords
+
+
+def plan(
+    *,
+    subject: CageOrModel,
+    data: Spectra,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder for the table and the plot.")
+    ] = None,
+    rows: Rows = None,
+    output: Output = None,
+    goal: Goal,
+    observing: Observing,
+    background: Background = None,
+    plots: Plots,
+    layout: Layout,
+    resources: Resources,
+) -> None:
+    """Find the visits that a tolerance takes, or the interval that the noise gives.
+
+    --sigma is the noise of one visit. Several rows, by default all, are ranked as targets.
+    """
+    folder = out and Folder(out, subject, data, background, layout, observing)
+    with resources.open() as workers:
+        model, x, _, given = open_question(subject, data, rows or ["all"], background, layout)
+        if isinstance(model, sc.Cage):
+            describe_cage(model)
+        given |= vars(goal) | observing.keywords(
+            model.axis if isinstance(model, sc.Cage) else x.axis
+        )
+        found = spectracage_perturb_c.plan(
+            model, x, output=output_of(output, model), workers=workers, **given
+        )
+    say(found.summary())
+    if folder:
+        stem = "plan" if len(x) == 1 else "ranking"
+        folder.table(
+            found.to_frame().rename_axis("feature" if len(x) == 1 else "id"), f"{stem}.csv"
+        )
+        plots.draw(found, folder, stem)
+
+
+def _per_instrument(texts: list[str]) -> Any:
+    """One value for all, or a mapping from instruments. A file's name stands for its numbers."""
+    if len(texts) == 1 and "=" not in texts[0]:
+        return _numbers(texts[0])
+    return {name: _numbers(value) for name, value in map(_named, texts)}
+
+
+def _named(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise sc.ConfigError(f"Expected an instrument's name, = and a value, got {text!r}.")
+    return name.strip(), value.strip()
+
+
+def _numbers(text: str) -> Any:
+    value = settings([f"value={text}"])["value"]
+    return spectracage_formats.read_vector(value) if isinstance(value, str) else value
+
+
+def _instruments(texts: list[str], axis: sc.Array | None) -> sc.Array:
+    if axis is None:
+        raise sc.ConfigError("--instrument needs wavelengths, and there are none. Give --axis.")
+    labels = np.full(len(axis), "other", dtype=object)
+    for name, span in map(_named, texts):
+        low, high = axis_range(span)
+        inside = (low <= axis) & (axis <= high)
+        if not inside.any():
+            raise sc.ConfigError(
+                f"{name} has no bin from {low:g} to {high:g}: the axis runs from "
+                f"{np.nanmin(axis):g} to {np.nanmax(axis):g}."
+            )
+        labels[inside] = name
+    return labels.astype(str)

@@ -1,0 +1,184 @@
+"""The TOML file of ``spectracage run``: reading one, and writing one for a search's best."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import inspect
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import spectracage as sc
+
+from spectracage_cli._sources import Labelled, Layout, Source
+from spectracage_cli._specs import find_metric, find_model
+from spectracage_cli._study import Study
+
+_COLUMNS = (str, int, list)
+_READING: dict[str, Any] = {
+    "path": str,
+    **dict.fromkeys(("target", "features"), _COLUMNS),
+    **dict.fromkeys(("group", "id"), (str, int)),
+    **dict.fromkeys(("targets_from", "sheet", "decimal"), str),
+    "where": (str, list, dict),
+    "sigma": (str, int, float, list),
+    "axis": (str, list),
+    "header": int,
+    "transpose": bool,
+}
+_UNLABELLED = {key: kinds for key, kinds in _READING.items() if not key.startswith("target")}
+_FILE = (str, dict)
+_TABLES: dict[str, dict[str, Any]] = {
+    "data": _READING | {"calibration": _FILE},
+    "assess": _UNLABELLED,
+    "explain": _UNLABELLED | {"rows": _COLUMNS, "of": str, "explainer": (str, dict)},
+    "evaluate": {
+        "folds": int,
+        "metrics": list,
+        "shifted": dict,
+        "search": bool,
+    },
+}
+_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+_KINDS |= {list: "a list", dict: "a table"}
+_FILE_KEYS = ("path", "targets_from", "sigma", "axis", "model", "metric", "metrics")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFile:
+    """A checked file. Its paths hold once its folder is the working directory."""
+
+    settings: Mapping[str, Any]
+    data: Source | None
+    calibration: Source | None
+    assess: Source | None
+    explain: Source | None
+    study: Study | None
+
+    @classmethod
+    def read(cls, path: Path) -> RunFile:
+        try:
+            settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise sc.ConfigError(f"{path} cannot be read as TOML: {error}.") from None
+        top = dict.fromkeys(inspect.signature(sc.Runner).parameters, object)
+        _check(settings, top | dict.fromkeys(_TABLES, dict), path.name)
+        for name, valid in _TABLES.items():
+            _check(settings.get(name, {}), valid, f"[{name}] of {path.name}")
+        table = settings.get("data", {})
+        # With only calibration rows, those are the first file, which the others take after.
+        first = table if "path" in table else table | _as_dict(table.get("calibration"))
+        if "path" not in first:
+            raise sc.ConfigError(f'{path.name} needs a table [data], with path = "FILE".')
+        data = Source(Path(first["path"]), _layout(first, Labelled()))
+        spectra = dataclasses.replace(data.layout, target=None, targets_from=None, group=None)  # type: ignore[call-arg]
+        bare, assess, explain = Source(data.path, spectra), None, None
+        if "assess" in settings:
+            assess = _further(settings["assess"], bare)
+        if "explain" in settings:
+            explain = _further(settings["explain"], assess or bare)
+        calibration = _named(table.get("calibration"), data, "calibration")
+        study = _study(settings["evaluate"], data) if "evaluate" in settings else None
+        return cls(settings, data if "path" in table else None, calibration, assess, explain, study)
+
+    def runner(self, allow_pickle: bool) -> sc.Runner:
+        given = {key: value for key, value in self.settings.items() if key not in _TABLES}
+        if "model" in given:
+            given["model"] = find_model(given["model"], allow_pickle)
+        if "metric" in given:
+            given["metric"] = find_metric(given["metric"])
+        return sc.Runner(**given)
+
+
+def _check(table: Mapping[str, Any], valid: Mapping[str, Any], owner: str) -> None:
+    for key, value in table.items():
+        if key not in valid:
+            near = difflib.get_close_matches(key.lower(), valid, n=1)
+            guess = f" Did you mean {near[0]!r}?" if near else ""
+            if key in inspect.signature(sc.Runner).parameters:
+                guess = " Move it above the first table."
+            raise sc.ConfigError(f"{owner} has no key {key!r}.{guess} Valid: {', '.join(valid)}.")
+        if not isinstance(value, kinds := valid[key]):
+            expected = map(_KINDS.__getitem__, kinds if isinstance(kinds, tuple) else [kinds])
+            raise sc.ConfigError(
+                f"{key} in {owner} must be {' or '.join(expected)}, got {value!r}."
+            )
+
+
+def _layout(table: Mapping[str, Any], inherited: Layout) -> Layout:
+    own = {key: table[key] for key in table.keys() & _READING.keys() - {"path"}}
+    return dataclasses.replace(inherited, **own)
+
+
+def _further(table: Mapping[str, Any], first: Source) -> Source:
+    """A table that gives only what differs from the first file."""
+    if "path" not in table:
+        return Source(first.path, _layout(table, first.layout))
+    return Source(Path(table["path"]), _layout(table, first.layout.for_another_file()))
+
+
+def _named(entry: object, first: Source, what: str) -> Source | None:
+    if entry is None:
+        return None
+    _check(table := _as_dict(entry), _READING, what)
+    return _further(table, first)
+
+
+def _as_dict(entry: object) -> dict[str, Any]:
+    return entry if isinstance(entry, dict) else {} if entry is None else {"path": entry}
+
+
+def _study(table: Mapping[str, Any], data: Source) -> Study:
+    sets = table.get("shifted", {})
+    shifted = {name: _named(entry, data, f"shifted.{name}") for name, entry in sets.items()}
+    return Study(
+        {name: source for name, source in shifted.items() if source},
+        **{key: table[key] for key in table.keys() & {"metrics", "folds", "search"}},
+    )
+
+
+def best_run_file(
+    search: sc.Search, typed: Mapping[str, Any], tables: Mapping[str, Any], folder: Path
+) -> str:
+    """The search's best, on the same data, as a file for ``folder``.
+
+    ``typed`` holds the runner's keys that only their text can bring back, such as a model's file.
+    """
+    lines = search.to_toml().splitlines()
+    replaced = tuple(form for key in typed for form in (f"{key} = ", f"# {key} holds "))
+    lines = [line for line in lines if not line.startswith(replaced)]
+    lines += [_line(key, value, folder) for key, value in typed.items()]
+    for name, table in tables.items():
+        pairs = [_line(key, value, folder) for key, value in table.items() if value is not None]
+        lines += ["", f"[{name}]", *pairs]
+    return "\n".join(lines) + "\n"
+
+
+def as_table(source: Source | None) -> dict[str, Any] | None:
+    return None if source is None else {"path": source.path, **source.layout.keywords}
+
+
+def _line(key: str, value: Any, folder: Path) -> str:
+    name = key if key.isascii() and key.isidentifier() else json.dumps(key, ensure_ascii=False)
+    if isinstance(value, Mapping):
+        pairs = (_line(inner, item, folder) for inner, item in value.items() if item is not None)
+        return f"{name} = {{ {', '.join(pairs)} }}"
+    if key in _FILE_KEYS:
+        value = _seen_from(folder, value)
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}"
+
+
+def _seen_from(folder: Path, value: Any) -> Any:
+    """A file's name, also in ``file.py:attribute``, relative to the folder. Else the value."""
+    if not isinstance(value, str | Path):
+        return [_seen_from(folder, item) for item in value] if isinstance(value, list) else value
+    source, _, attribute = str(value).rpartition(":")
+    forms = ((value, ""), (source, f":{attribute}"), (f"{source}.py", f":{attribute}"))
+    for file, rest in forms:
+        if Path(file).is_file():
+            return Path(os.path.relpath(Path(file).resolve(), folder.resolve())).as_posix() + rest
+    return str(value)

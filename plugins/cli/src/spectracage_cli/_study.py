@@ -1,0 +1,82 @@
+"""A cross-validation with its search, as ``evaluate`` and ``run`` both do it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import spectracage as sc
+
+from spectracage_cli._console import columns, say, section
+from spectracage_cli._sources import Source
+from spectracage_cli._specs import find_metric
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    shifted: Mapping[str, Source]
+    training: Source | None = None
+    metrics: Sequence[str] = ()
+    folds: int = 5
+    search: bool = True
+
+    def read(self, data: sc.Dataset) -> dict[str, Any]:
+        """The other sets, as keywords of ``Runner.evaluate``."""
+        features, loose = data.feature_names, ("target", "group", "id")
+        return {
+            "shifted": {
+                name: dataclasses.replace(source, optional=loose).read(
+                    f"shifted {name!r}", features
+                )
+                for name, source in self.shifted.items()
+            },
+            "training": self.training and self.training.read("training", features),
+        }
+
+    def conduct(
+        self, runner: sc.Runner, data: sc.Dataset, sets: Mapping[str, Any], workers: Any
+    ) -> tuple[sc.Evaluation, sc.Search | None]:
+        metrics = [*map(find_metric, self.metrics)] or None
+        found = runner.evaluate(data, folds=self.folds, metrics=metrics, workers=workers, **sets)
+        _describe(found, self.folds)
+        if not self.search or all(role == "veto" for role in found.roles.values()):
+            return found, None
+        search = found.search()
+        indicators, aggregator = search.best
+        section(
+            f"Best of {len(search.subsets) * len(search.aggregators):,} configurations",
+            [
+                f"{aggregator} of {', '.join(indicators)}",
+                f"Cov-Opt {search.held_out_score:.3f} on groups that did not pick it, where the "
+                f"evaluated cage has {search.held_out_cage_score:.3f}.",
+                *search.notes,
+            ],
+        )
+        return found, search
+
+
+def can_learn(model: object) -> bool:
+    """Whether folds can train the model. If not, it is evaluated on rows that it never saw."""
+    try:
+        fitted = sc.as_model(model)
+    except sc.ModelError:  # it is not fitted yet
+        return True
+    return "refit" in getattr(fitted, "capabilities", dir(fitted))
+
+
+def _describe(evaluation: sc.Evaluation, folds: int) -> None:
+    rows = [("set", "metric", "rows", "accepted", "error", "if accepted", "if not", "Cov-Opt")]
+    for line in evaluation.summary():
+        domain, metric = line["domain"], line["metric"]
+        errors = (line[key] for key in ("error", "error_accepted", "error_rejected"))
+        every, accepted, rejected = ("-" if math.isnan(one) else f"{one:.3g}" for one in errors)
+        ranking = "-"
+        if metric in evaluation.domains[domain].error:
+            score = evaluation.score("cage", domain, metric)
+            ranking = f"{score.cov_opt:.3f} ({score.low:.3f} to {score.high:.3f})"
+        count, share = f"{line['rows']:,}", f"{line['accepted']:.0%}"
+        rows.append((domain, metric, count, share, every, accepted, rejected, ranking))
+    say(f"Cross-validated in {folds} folds", *columns(rows))
+    section("Notes on the folds", evaluation.notes)
