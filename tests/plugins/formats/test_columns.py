@@ -113,7 +113,10 @@ def test_features_by_name_range_or_pattern(features, expected, table, save):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"target": "fatt"}, "Did you mean 'fat'"),
+        (
+            {"target": "fatt"},
+            "^`target` is 'fatt', but there is no such column. Did you mean 'fat'",
+        ),
         ({"target": "site"}, "line 2, 'site' is 'north'"),
         ({"target": "3"}, "no such column"),
         ({"target": "fat", "features": ["fat", "850"]}, "cannot be in `features`"),
@@ -146,6 +149,8 @@ def test_columns_without_names_go_by_position(table, X, save):
     data = read(path, target=-2, features="0:10").data
     assert_array_equal(data.X, X)
     assert_array_equal(data.y[:, 0], table["fat"])
+    again = read(path, target=data.target_names, expect=data.feature_names).data
+    assert_array_equal(np.c_[again.X, again.y], np.c_[X, data.y])
     with pytest.raises(sc.DataError, match="`features`"):
         read(path, target=10)
     for new in (path, save(X, "bare.npy")):
@@ -210,3 +215,9 @@ def test_a_sorted_target_in_the_first_column_is_no_axis(table, X, save):
     table.insert(0, "energy", np.arange(100, 220, 10))
     assert_array_equal(read(save(table), target="energy").data.X, X)
     assert_array_equal(read(save(table)).data.X, X)
+
+
+def test_one_spectrum_on_the_expected_grid_needs_no_header(save):
+    path = save("0.87 1.44\n0.93 1.45\n1.2 1.43\n1.21 1.47\n", "planet.txt")
+    data = read(path, expect=["0.87", "0.93", "1.2", "1.21"]).data
+    assert_array_equal(data.X, [[1.44, 1.45, 1.43, 1.47]])

@@ -79,3 +79,10 @@ def test_a_shared_column_in_another_order_must_be_named(table, save):
         read(spectra, target="fat", targets_from=lab)
     data = read(spectra, target="fat", targets_from=lab, id="plot").data
     assert_array_equal(data.y[:, 0], table["fat"])
+
+
+@pytest.mark.parametrize("above", ["Details,Values\n", "Operator,Ann\n\n", "Lab results\n"])
+def test_the_header_of_a_narrow_table_is_found(above, table, spectra_only, save):
+    lab = save(above + table.iloc[::-1, :2].to_csv(index=False), "lab.csv")
+    data = read(save(spectra_only), target="fat", targets_from=lab).data
+    assert_array_equal(data.y[:, 0], table["fat"])

@@ -43,7 +43,8 @@ def find_header(head: list[Row], width: int) -> tuple[int, bool]:
         # A title or a row of units has few different cells; export details end in a gap.
         is_varied = len(set(names) - {""}) >= 0.8 * filled
         follows_gap = index > 0 and head[index - 1][0] < number - 1
-        merit = len(names) == width, not names[0].endswith(":"), is_varied, follows_gap
+        is_detail, has_id = names[0].endswith(":"), any(map(is_id_name, names))
+        merit = len(names) == width, not is_detail, is_varied, has_id, follows_gap
         candidates.append((merit, -index))
     if candidates:
         return -max(candidates)[1], True

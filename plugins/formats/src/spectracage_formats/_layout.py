@@ -125,6 +125,10 @@ def _pick(option: str, selector: str, tables: list[Table]) -> Pick:
     for table in tables:
         if is_named(table, selector) and (pick := _all(table)):
             return pick
+        # A name that was made up for an unnamed target finds it again.
+        for column in range(len(table.columns)):
+            if _name(table, column) == selector:
+                return Pick(table, [column], [selector])
     raise not_found(option, selector, tables)
 
 

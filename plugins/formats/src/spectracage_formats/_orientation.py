@@ -43,6 +43,9 @@ def lies_sideways(table: Table, options: Options) -> bool:
     across = next(iter(table.families), None)
     if across and not across.is_counter and is_even(across.values):
         return False
+    for grid in families(options.get("expect") or ())[:1]:
+        if not grid.is_counter and np.isin(grid.values, down.values).all():
+            return True
     if _LOOSE_AXIS_NAME.fullmatch(fold(corner)) and is_monotonic(down.values):
         return True
     if len(labels) < 8 or not is_even(down.values) or options.get("features") or down.is_counter:
