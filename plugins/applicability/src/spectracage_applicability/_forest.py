@@ -16,6 +16,7 @@ from spectracage_applicability._latent import Latent, describe, fit_latent
 _MOST_ROWS = 20_000
 _ROWS_PER_TREE = 3000
 _LEAF_ROWS = 4
+_DEPTH = 22  # scoring takes as long as the deepest leaf
 _FEATURE_SHARE = 0.4
 
 
@@ -61,6 +62,7 @@ class ErrorForest:
         forest = ExtraTreesRegressor(
             self.trees,
             min_samples_leaf=min(_LEAF_ROWS, 1 + len(rows) // 20),
+            max_depth=_DEPTH,
             max_features=_FEATURE_SHARE,
             bootstrap=sampled,
             max_samples=_ROWS_PER_TREE if sampled else None,
