@@ -86,3 +86,10 @@ def test_the_header_of_a_narrow_table_is_found(above, table, spectra_only, save)
     lab = save(above + table.iloc[::-1, :2].to_csv(index=False), "lab.csv")
     data = read(save(spectra_only), target="fat", targets_from=lab).data
     assert_array_equal(data.y[:, 0], table["fat"])
+
+
+def test_repeated_ids_are_joined_without_any_header(table, spectra_only, save):
+    twice = spectra_only.loc[np.repeat(range(12), 2)].to_csv(index=False, header=False)
+    lab = save(table.iloc[::-1, :2].to_csv(index=False, header=False), "lab.csv")
+    data = read(save(twice), target=1, targets_from=lab).data
+    assert_array_equal(data.y[:, 0], table["fat"].repeat(2))

@@ -67,7 +67,7 @@ def is_index_name(name: str) -> bool:
 
 
 def guess_id(table: Table, taken: list[int]) -> int | None:
-    """A column named like an id, or else a first column of labels that all differ."""
+    """A column named like an id, or else a first one of labels, all different if it has a name."""
     free = [i for i in range(len(table.columns)) if i not in taken]
     for column in free:
         if is_id_name(table.columns[column]) and any(map(text, table.head.iloc[:, column])):
@@ -75,8 +75,9 @@ def guess_id(table: Table, taken: list[int]) -> int | None:
     for column in free[:2]:
         labels = [text(cell) for cell in table.head.iloc[:, column]]
         is_label = table.holds_text(column) or is_index_name(table.columns[column])
-        if column == 0 and not (table.has_header or table.is_array) and len(labels) > 2:
-            is_label |= len(free) > 1 and _count_up(labels)
+        is_leading = column == 0 and len(free) > 1 and not (table.has_header or table.is_array)
+        if is_leading and (table.holds_text(column) or _count_up(labels)):
+            return column
         if is_label and all(labels) and len(set(labels)) == len(labels):
             return column
     return None
@@ -128,7 +129,7 @@ def describe(table: Table) -> str:
 
 
 def _count_up(labels: list[str]) -> bool:
-    first = labels[0]
+    first = labels[0] if len(labels) > 2 else ""
     return first.isdecimal() and labels == [str(int(first) + i) for i in range(len(labels))]
 
 
