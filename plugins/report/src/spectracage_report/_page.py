@@ -19,7 +19,8 @@ from spectracage_report._story._answer import Answer
 from spectracage_report._words import cell
 
 _MOST_ROWS, _MOST_COLUMNS = 60, 20
-_OPEN_ROWS = 16
+#: A longer table of mere numbers is folded away.
+_OPEN_ROWS = 10
 _WIDE_INCHES = 7
 #: An SVG larger than this has very many marks, and is smaller as pixels.
 _MOST_SVG_BYTES = 400_000
@@ -70,6 +71,6 @@ def _grid(table: pd.DataFrame) -> dict[str, Any]:
     return {
         "header": list(zip(map(str, shown.columns), kinds, strict=True)),
         "rows": [list(zip(row, kinds, strict=True)) for row in zip(*columns, strict=True)],
-        "folded": len(shown) > _OPEN_ROWS,
+        "folded": len(shown) > _OPEN_ROWS and "prose" not in kinds,
         "whole": table.shape if shown.shape != table.shape else None,
     }

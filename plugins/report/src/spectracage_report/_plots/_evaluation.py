@@ -57,7 +57,7 @@ def curves(
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     # The worst ordering starts at the largest error of all, which would flatten the rest.
     tidy(ax, xlim=(0, 1), ylim=(0, 1.8 * highest or 1))
-    ax.set(xlabel="Coverage: rows accepted, lowest risk first", ylabel=f"{text(metric)} of those")
+    ax.set(xlabel="Coverage: rows accepted, lowest risk first", ylabel=f"Error ({text(metric)})")
     legend(ax, 4 if len(names) == 1 else 3)
 
 
@@ -89,7 +89,7 @@ def risk(
         log_scale(ax, "y", error[shown & (error >= floor)])
         ax.set_ylim(floor / 2, 1.5 * error[shown].max())
     tidy(ax, xlabel=f"Risk, by {'the cage' if ordering == 'cage' else text(ordering)}")
-    ax.set_ylabel(text(metric))
+    ax.set_ylabel(f"Error ({text(metric)})")
     legend(ax)
 
 
@@ -160,9 +160,9 @@ def t2_q(result: sc.Evaluation, ax: Axes) -> None:
     for place, (name, rows) in enumerate(
         item for item in result.domains.items() if item[0] != HOME
     ):
-        pairs = _novelty.t2_q_of(rows.indicator_values)
-        sets.append((text(name, 24), others[place % len(others)], pairs))
-    _novelty.draw(ax, sets, home.indicator_values, home.indicator_risks[metric])
+        shifted = _novelty.t2_q_of(rows.indicator_values)
+        sets.append((text(name, 24), others[place % len(others)], shifted))
+    _novelty.draw(ax, sets, pairs, _novelty.t2_q_of(home.indicator_risks[metric]))
 
 
 def _metric(result: sc.Evaluation, metric: str | None) -> str:

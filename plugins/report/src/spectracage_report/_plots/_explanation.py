@@ -101,17 +101,17 @@ def _panels(
     axis.frame(rows[-1][0])
     features = result.feature_names or [str(place) for place in range(len(result.values))]
     if result.axis is None and result.feature_names and len(features) <= _MOST_NAMES:
-        _name(rows[-1][0], "x", features)
+        _name(rows[-1][0], "x", features, upright=len(features) * max(map(len, features)) > 70)
     for extra in rows[-1][1:]:
-        _name(extra, "x", [features[place] for place in axis.off])
+        _name(extra, "x", [features[place] for place in axis.off], upright=True)
         extra.set_xlim(-0.5, len(axis.off) - 0.5)
     return axis, rows[above:]
 
 
-def _name(ax: Axes, which: str, names: Sequence[str]) -> None:
+def _name(ax: Axes, which: str, names: Sequence[str], *, upright: bool = False) -> None:
     shown = range(0, len(names), -(-len(names) // _MOST_NAMES))
     labels = [text(names[place], 18) for place in shown]
-    getattr(ax, f"set_{which}ticks")(shown, labels, fontsize=8, rotation=90 * (which == "x"))
+    getattr(ax, f"set_{which}ticks")(shown, labels, fontsize=8, rotation=90 * upright)
 
 
 def _chosen(result: sc.Explanation, output: Outputs) -> tuple[sc.Array, list[str]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 import spectracage as sc
@@ -12,24 +12,23 @@ from spectracage_report._plots._style import GREY, legend, log_scale, points, ti
 
 T2, Q = "applicability.t2", "applicability.q"
 _LEVEL = 0.95
+#: A limit is drawn only if rows lie this close to it on both sides, on the common scale.
+_NEAR = 0.1
 
 
-def has_t2_q(values: Mapping[str, sc.Array]) -> bool:
-    return T2 in values and Q in values
+def has_t2_q(indicators: Container[str]) -> bool:
+    return T2 in indicators and Q in indicators
 
 
 def t2_q_of(values: Mapping[str, sc.Array]) -> sc.Array:
-    """``(2, rows)``, from the indicators' values."""
+    """``(2, rows)``, from the indicators' values or risks."""
     if not has_t2_q(values):
         raise sc.ConfigError(f"This plot needs the indicators {T2} and {Q}. Add them to the cage.")
     return np.array([values[T2], values[Q]])
 
 
 def draw(
-    ax: Axes,
-    sets: list[tuple[str, str, sc.Array]],
-    values: Mapping[str, sc.Array],
-    risks: Mapping[str, sc.Array],
+    ax: Axes, sets: list[tuple[str, str, sc.Array]], values: sc.Array, risks: sc.Array
 ) -> None:
     """``sets`` holds (label, colour, T² and Q). ``values`` and ``risks`` place the two limits."""
     everything = np.hstack([pairs for *_, pairs in sets])
@@ -37,11 +36,10 @@ def draw(
         if pairs.size:
             points(ax, pairs[0], pairs[1], everything.shape[1], color=shade, label=label)
     label = f"{_LEVEL:.0%} of calibration rows"
-    for name, line in ((T2, ax.axvline), (Q, ax.axhline)):
-        known = np.isfinite(values[name]) & np.isfinite(risks[name])
-        levels, quantiles = np.sort(risks[name][known]), np.sort(values[name][known])
-        if known.any() and levels[0] <= _LEVEL <= levels[-1]:
-            limit = float(np.interp(_LEVEL, levels, quantiles))
+    for value, risk, line in zip(values, risks, (ax.axvline, ax.axhline), strict=True):
+        near = np.abs(risk - _LEVEL) < _NEAR
+        if (risk[near] <= _LEVEL).any() and (risk[near] >= _LEVEL).any():
+            limit = float(np.interp(_LEVEL, np.sort(risk[near]), np.sort(value[near])))
             line(limit, color=GREY, linewidth=0.9, linestyle="--", label=label)
             label = "_drawn"
     log_scale(ax, "x", everything[0])

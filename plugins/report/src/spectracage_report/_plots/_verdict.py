@@ -24,6 +24,7 @@ from spectracage_report._plots._style import (
 )
 
 _MOST_INTERVALS = 300
+_BEHIND = "#b5b5b5"
 
 
 def risk(result: sc.Verdict, ax: Axes) -> None:
@@ -41,7 +42,7 @@ def risk(result: sc.Verdict, ax: Axes) -> None:
     if limit:
         ax.axvline(origin, color=INK, linewidth=1, linestyle="--", label=f"limit {origin:.3g}")
     unseen = f"\n{(~finite).sum():,} vetoed or not judged, and not shown" * (not finite.all())
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     tidy(ax, xlabel=f"Risk{unseen}", ylabel="Rows")
     if span.size:
         legend(ax)
@@ -88,10 +89,21 @@ def predictions(result: sc.Verdict, ax: Axes, output: int | str = 0) -> None:
     legend(ax)
 
 
-def t2_q(result: sc.Verdict, ax: Axes) -> None:
+def t2_q(result: sc.Verdict, ax: Axes, training: sc.Verdict | None = None) -> None:
+    """``training`` is a verdict on training spectra, to draw behind for comparison."""
     pairs = _novelty.t2_q_of(result.indicator_values)
     sets = [(label, shade, pairs[:, rows]) for label, shade, rows in _outcomes(result)]
-    _novelty.draw(ax, sets, result.indicator_values, result.indicator_risks)
+    risks = _novelty.t2_q_of(result.indicator_risks)
+    if training is not None:
+        if not isinstance(training, sc.Verdict):
+            raise sc.ConfigError(
+                "training must be a Verdict, such as cage.assess(cage.background)."
+            )
+        behind = _novelty.t2_q_of(training.indicator_values)
+        sets.insert(0, ("training spectra", _BEHIND, behind))
+        pairs = np.hstack([pairs, behind])
+        risks = np.hstack([risks, _novelty.t2_q_of(training.indicator_risks)])
+    _novelty.draw(ax, sets, pairs, risks)
 
 
 def _outcomes(result: sc.Verdict) -> Iterator[tuple[str, str, sc.Array]]:

@@ -39,8 +39,11 @@ def _verdict(told: Answer, results: Results, verdict: sc.Verdict, tables: Tables
         told.sentences.append("There were no spectra to assess.")
         return
     accepted, share = int(verdict.accepted.sum()), float(verdict.accepted.mean())
-    told.tiles.append((percent(share), f"accepted of {counted(len(verdict))} assessed"))
-    sentence = f"The cage accepted {accepted:,} of the {counted(len(verdict))} that it assessed."
+    told.tiles.append((percent(share), f"of {counted(len(verdict))} accepted"))
+    some = f"{accepted:,}" if accepted else "none"
+    sentence = f"The cage accepted {some} of the {counted(len(verdict))} that it assessed."
+    if len(verdict) == 1:
+        sentence = f"The cage {'accepted' if accepted else 'rejected'} the spectrum."
     if unjudged := int(np.isinf(verdict.risk).sum()):
         sentence += f" Of those rejected, {unjudged:,} met a veto or could not be judged."
     if results.truth is not None:
@@ -57,8 +60,7 @@ def _verdict(told: Answer, results: Results, verdict: sc.Verdict, tables: Tables
                     f" Their root-mean-square error is {_lower(fall)} than that of all these "
                     f"spectra, as the median over {len(before)} targets."
                 )
-            if results.evaluation is None:
-                told.tiles.append(_fall_tile(fall, "among those accepted"))
+            told.tiles.append(_fall_tile(fall, "among those accepted"))
     elif results.evaluation is None:
         sentence += " Their true values were not given, so the fall in error is not measured here."
     told.sentences.append(sentence)
@@ -68,8 +70,9 @@ def _verdict(told: Answer, results: Results, verdict: sc.Verdict, tables: Tables
         if share < usual - 0.1 - 3 * math.sqrt(usual * (1 - usual) / groups):
             told.warnings.append(
                 f"The cage accepts about {percent(usual)} of spectra like its calibration data, "
-                f"and far fewer of these. They may come from another instrument or population: "
-                "treat even the accepted ones with care, since no promise holds under shift."
+                "and far fewer of these. They may come from another instrument or population."
+                + " Treat even the accepted ones with care: no promise holds under shift."
+                * (accepted > 0)
             )
 
 
@@ -84,10 +87,10 @@ def _evaluation(told: Answer, evaluation: sc.Evaluation) -> None:
     home, *shifted = (line for line in lines if line["metric"] == lines[0]["metric"])
     score, chance = evaluation.score(), evaluation.score("random")
     if not told.tiles:
-        told.tiles.append((percent(home["accepted"]), f"accepted of {counted(home['rows'])}"))
-    if home["error"] > 0 and math.isfinite(home["error_accepted"]):
+        told.tiles.append((percent(home["accepted"]), f"of {counted(home['rows'])} accepted"))
+    if len(told.tiles) == 1 and home["error"] > 0 and math.isfinite(home["error_accepted"]):
         fall = 1 - home["error_accepted"] / home["error"]
-        told.tiles.append(_fall_tile(fall, "among those accepted, in cross-validation"))
+        told.tiles.append(_fall_tile(fall, "in cross-validation"))
     told.tiles.append((f"{score.cov_opt:.2f}", f"Cov-Opt; a random order has {chance.cov_opt:.2f}"))
     told.sentences.append(
         f"In cross-validation the cage {_outcome(home)} Its ranking of the errors has a Cov-Opt of "
@@ -121,7 +124,7 @@ def _change(before: float, after: float) -> str:
         return f"stayed at {number(before)}"
     return (
         f"{'fell' if after < before else 'rose'} by {percent(abs(1 - after / before))}, from "
-        f"{number(before)} over all to {number(after)} over those accepted"
+        f"{number(before)} for all to {number(after)} for those accepted"
     )
 
 

@@ -17,6 +17,7 @@ from spectracage_report._section import Section
 from spectracage_report._words import MISSING, number, percent
 
 _MOST_CURVES = 6
+_MOST_BEHIND = 200
 _MOST_EXPLANATIONS = 12
 _RMSE = {
     "target": "Target",
@@ -96,8 +97,8 @@ def indicators(evaluation: sc.Evaluation | None, tables: Tables) -> Section:
     return Section(
         "The indicators and their cost",
         f"How well each indicator alone ranks the errors ({next(iter(evaluation.pooling))}, "
-        f"{HOME}). The cut is the fall in error at {percent(evaluation.coverage)} coverage, ρ is "
-        "Spearman's, and intervals come from resampling the groups. Work that indicators share "
+        f"{HOME}). The cut is the fall in error at {percent(evaluation.coverage)} coverage, "
+        "and 95% intervals come from resampling the groups. Work that indicators share "
         "counts for the first to ask.",
         {
             "Each indicator alone": table.sort_values(
@@ -117,11 +118,15 @@ def novelty(results: Results) -> Iterator[Section]:
     if evaluation is not None and has_t2_q(evaluation.domains[HOME].indicator_values):
         figures["T² against Q, in cross-validation"] = figure_of(evaluation, view="t2-q")
     if assessed is not None and has_t2_q(assessed.indicator_values):
-        figures["T² against Q, for the spectra assessed"] = figure_of(assessed, view="t2-q")
+        cage = results.cage
+        comparable = cage is not None and has_t2_q(cage.indicators)
+        training = cage.assess(cage.background[:_MOST_BEHIND]) if cage and comparable else None
+        drawn = figure_of(assessed, view="t2-q", training=training)
+        figures["T² against Q, for the spectra assessed"] = drawn
     if figures:
         text = (
             "A spectrum far to the right (high T²) is an extreme mix of the training spectra's "
-            "patterns. One far up (high Q) has structure that they lack, as from another instrument."
+            "patterns. One far up (high Q) has structure that they lack, as a new instrument gives."
         )
     if evaluation is not None and len(evaluation.domains) > 1:
         figures["The fused risk in each set"] = figure_of(evaluation, view="domains")
@@ -130,17 +135,19 @@ def novelty(results: Results) -> Iterator[Section]:
 
 
 def search(result: sc.Search) -> Section:
-    (subset, aggregator), (cheap, cheap_aggregator) = result.best, result.cheapest()
+    gain = result.held_out_score > result.held_out_cage_score
     return Section(
         "The search for a better cage",
         [
             f"Of {len(result.subsets) * len(result.aggregators):,} configurations, the search "
-            f"picked {aggregator} of {', '.join(subset)}. On groups that took no part in the "
+            f"picked {_configuration(*result.best)}. On groups that took no part in the "
             f"choice its Cov-Opt ({result.metric}) is {result.held_out_score:.3f}, where the "
-            f"evaluated cage has {result.held_out_cage_score:.3f}. The file search.toml holds it.",
-            f"The cheapest that comes within 0.005 of the top score is {cheap_aggregator} of "
-            f"{', '.join(cheap)}. The figures below use all rows, so their peaks flatter.",
-            *result.notes,
+            f"evaluated cage has {result.held_out_cage_score:.3f}"
+            + ("." if gain else ": the search found no gain."),
+            " ".join(["The file search.toml holds the pick.", *result.notes]),
+            f"The cheapest that comes within 0.005 of the top score is "
+            f"{_configuration(*result.cheapest())}. That score, like the figures below, uses all "
+            "rows, so it flatters.",
         ],
         figures={
             "Every subset of indicators, under every aggregator": figure_of(result),
@@ -168,15 +175,19 @@ def _rmse(tables: Tables, source: str) -> Tables:
     return {_RMSE_CAPTION: errors[list(names)].rename(columns=names)}
 
 
+def _configuration(subset: tuple[str, ...], aggregator: str) -> str:
+    return f"{subset[0]} alone" if len(subset) == 1 else f"the {aggregator} of {', '.join(subset)}"
+
+
 def _interval(score: Any) -> str:
     return f"{score.cov_opt:.2f} ({score.low:.2f}–{score.high:.2f})"
 
 
 def _figures_of(score: Any) -> dict[str, str]:
     if score is None:  # a veto has no ranking
-        return dict.fromkeys(("Cov-Opt", "Cut", "Rank ρ"), MISSING)
+        return dict.fromkeys(("Cov-Opt", "Cut", "Spearman"), MISSING)
     rho = f"{score.spearman:.2f}".replace("-", "−")
-    return {"Cov-Opt": _interval(score), "Cut": percent(score.cut), "Rank ρ": rho}
+    return {"Cov-Opt": _interval(score), "Cut": percent(score.cut), "Spearman": rho}
 
 
 def _first_number(cells: pd.Series[Any]) -> pd.Series[Any]:

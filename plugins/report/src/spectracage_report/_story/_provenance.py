@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 
 from spectracage_report._results import Results, plugin_attribute
 from spectracage_report._section import Listing
 
+_NUMBER = re.compile(r"\b\d[\d,.]*")
+
 
 def notes(results: Results) -> tuple[str, ...]:
-    """The cage's own notes replace the evaluation's like ones, which are about one fold's cage."""
+    """The cage's notes, then those of a fold's cage that differ from them in more than numbers."""
     own = () if results.cage is None else results.cage.notes
     folds = () if results.evaluation is None else results.evaluation.notes
     prefix = "In cross-validation: " if own else ""
-    return (*own, *(prefix + note for note in folds if note not in own))
+    said = {_NUMBER.sub("", note) for note in own}
+    return (*own, *(prefix + note for note in folds if _NUMBER.sub("", note) not in said))
 
 
 def citations(results: Results) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterator
 
@@ -23,6 +24,8 @@ _REFERENCES, _STEPS = 4, 2
 #: The rows that the cage and the explainer assess to choose the references.
 _SURVEY_ROWS = 700
 _MOST_USUAL = 2000
+#: Where a reason goes on to its next indicator.
+_CLAUSE = re.compile(r"(?<=\.\d{3}): |(?<=calibration row); |(?<=calibration rows); ")
 
 
 @attrs.frozen(eq=False)
@@ -35,7 +38,6 @@ class _Rejection:
 
 def rejections(results: Results) -> Iterator[Section]:
     verdict, evaluation, cage = results.verdict, results.evaluation, results.cage
-    usual = None
     if verdict is not None:
         data, prefix = results.data, "The spectra of highest risk among those assessed."
         worst = _worst(verdict.risk, verdict.accepted, verdict.reasons, verdict.ids, data)
@@ -55,7 +57,10 @@ def rejections(results: Results) -> Iterator[Section]:
         caption = "The worst rejected spectra"
         caption += f", over the middle 90% of the {label}" if len(usual) else ""
         figures.append((caption, _spectra(worst[:_DRAWN], data, usual, label)))
-    table = pd.DataFrame([{"Spectrum": w.name, "Risk": w.risk, "Reason": w.reason} for w in worst])
+    table = pd.DataFrame(
+        {"Spectrum": one.name, "Risk": one.risk, "Reason": _CLAUSE.sub("\n• ", one.reason)}
+        for one in worst
+    )
     yield Section("The worst rejections", paragraphs, [table], figures)
     judged = [one for one in worst if np.isfinite(one.risk) and one.row is not None]
     if cage is not None and judged:
@@ -135,7 +140,7 @@ def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Sec
             if (start := time.monotonic()) + seconds > deadline:
                 paragraphs.append(
                     f"Explaining a rejection takes about {seconds:,.0f} s, so this report has "
-                    f'{len(figures) or "none"}. For any spectrum x, call cage.explain(x, of="risk").'
+                    f'{len(figures) or "none"}. For a spectrum x, call cage.explain(x, of="risk").'
                 )
                 break
             found = cage.explain(one.row, of="risk", references=_REFERENCES, steps=_STEPS)

@@ -1,0 +1,192 @@
+import html
+import json
+import re
+
+import attrs
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+import spectracage as sc
+from matplotlib.figure import Figure
+from spectracage_report import Section, write_report
+from spectracage_report._story import _rejections
+from spectracage_report._words import number, percent
+
+
+def words(page):
+    source = re.sub(r"<style>.*</style>", "", page.read_text(encoding="utf-8"), flags=re.S)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", source)).split())
+
+
+def record(page):
+    source = page.with_suffix(".json").read_text(encoding="utf-8")
+    return json.loads(source, parse_constant=pytest.fail)
+
+
+def test_the_page_opens_with_the_answer(report, parts):
+    opening, home = words(report).partition("How far")[0], parts["evaluation"].domains["in-domain"]
+    error, accepted = home.error["scaled-error"], home.accepted["scaled-error"]
+    assert f"accepted {parts['verdict'].accepted.sum()} of the 120 spectra" in opening
+    assert "1 met a veto or could not be judged" in opening
+    assert f"fell by {1 - error[accepted].mean() / error.mean():.0%}" in opening
+    assert "accepted none of 40 spectra." in opening
+    assert "Nothing is certified" in opening
+    assert "another instrument" not in opening
+
+
+def test_the_page_has_its_evidence_and_its_provenance(report, parts):
+    source, text = report.read_text(encoding="utf-8"), words(report)
+    assert 'alt="T² against Q, for the spectra assessed"' in source
+    assert re.search(r"Reason =<script>alert\(7\)</script> [\d.]+ risk .*? applicability\.q", text)
+    assert "The risk of =<script>alert(7)</script>." in text
+    assert parts["verdict"].reasons[9] in text
+    assert "spectracage 'a b'" in text
+    assert parts["evaluation"].runner.to_toml() in html.unescape(source)
+    assert "Hotelling (1931)" in text
+    assert "Hoerl and Kennard" in text
+
+
+def test_a_foreign_indicator_is_listed_and_cited(report):
+    assert "dimness the third band is <faint>" in words(report)
+    assert record(report)["citations"]["A test citation (2026)"] == ["dimness"]
+
+
+def test_the_files_hold_the_same_numbers(report, parts):
+    tables, verdict = record(report)["tables"], parts["verdict"]
+    for name, rows in tables.items():
+        written = pd.read_csv(report.with_name(f"{name}.csv"))
+        for place, (_, column) in enumerate(pd.DataFrame(rows).items()):
+            if column.dtype.kind == "f":
+                np.testing.assert_allclose(written.iloc[:, place], column)
+    assert tables["scores"][0]["cov_opt"] == parts["evaluation"].score().cov_opt
+    assert tables["summary"][1]["error"] is None
+    residual = (verdict.prediction - parts["data"].y)[verdict.accepted, 0]
+    assert tables["errors"][0]["rmse_accepted"] == pytest.approx(np.sqrt(np.mean(residual**2)))
+    np.testing.assert_allclose(pd.read_csv(report.with_name("verdicts.csv")).risk, verdict.risk)
+    assert report.with_name("search.toml").read_text("utf-8") == parts["search"].to_toml()
+    linked = set(re.findall(r'<a href="([^#"]+)"', report.read_text(encoding="utf-8")))
+    assert linked | {report.name} == {path.name for path in report.parent.iterdir()}
+
+
+def test_names_stay_text(report):
+    assert not re.search("<(script|b|i|u|faint)>", report.read_text(encoding="utf-8"))
+    for path in report.parent.glob("*.csv"):
+        cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False).to_numpy().flat
+        assert not [cell for cell in cells if cell.startswith("=")], path.name
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ((), "Written by spectracage"),
+        (("evaluation",), "The in-domain spectra of highest risk"),
+        (("search",), "56 configurations"),
+        (("cage",), "Nothing is certified"),
+        (("verdict",), "the fall in error is not measured"),
+        (("verdict", "data"), "over the middle 90% of the accepted spectra"),
+        (("explanations",), "the mean size over 2 spectra"),
+    ],
+)
+def test_any_part_may_be_absent(parts, tmp_path, given, expected):
+    page = write_report(tmp_path, title="Part", **{name: parts[name] for name in given})
+    assert expected in words(page)
+    assert record(page)["certificate"] is None
+
+
+def test_a_certificate_is_quoted_and_a_shut_gate_is_admitted(parts, spectra, tmp_path):
+    rows = attrs.evolve(spectra(500, seed=5), target_names=parts["cage"].target_names)
+    cage = parts["cage"].recalibrate(rows, gate=sc.Tolerance(1.0, 0.2))
+    page = write_report(tmp_path, title="Certified", cage=cage)
+    assert str(cage.certificate) in words(page)
+    assert "Nothing is certified" not in words(page)
+    assert record(page)["certificate"]["confidence"] == 0.9
+
+    with pytest.raises(sc.CertificationError) as refusal:
+        cage.recalibrate(gate=sc.MaxError(1e-6))
+    shut = refusal.value.cage
+    page = write_report(tmp_path, title="Shut", cage=shut, verdict=shut.assess(rows))
+    assert "Nothing is certified. The calibration data could not support" in words(page)
+    assert record(page)["verdict"] == {"rows": 500, "accepted": 0, "threshold": None}
+
+
+def test_shifted_spectra_get_a_warning_and_a_slow_explanation_a_hint(parts, tmp_path, monkeypatch):
+    monkeypatch.setattr(_rejections, "_EXPLAINING_SECONDS", 0)
+    cage, data = parts["cage"], list(parts["evaluation"].domains.values())[1].data.X
+    text = words(write_report(tmp_path, title="", cage=cage, data=data, verdict=cage.assess(data)))
+    assert "They may come from another instrument" in text
+    assert 'call cage.explain(x, of="risk")' in text
+    assert "The risk of row" not in text
+
+
+def test_targets_are_matched_by_name(parts, report, tmp_path):
+    data = parts["data"]
+    swapped = attrs.evolve(data, y=data.y[:, ::-1], target_names=data.target_names[::-1])
+    page = write_report(tmp_path, title="", data=swapped, verdict=parts["verdict"])
+    assert record(page)["tables"]["errors"] == record(report)["tables"]["errors"][:2]
+
+
+def test_sections_come_from_callers_and_plugins_and_a_broken_plugin_costs_a_note(parts, tmp_path):
+    class Adds:
+        @sc.hookimpl
+        def spectracage_report_sections(self, results):
+            return [Section("Added", f"It has {len(results['cage'].indicators)} indicators.")]
+
+    class Breaks:
+        @sc.hookimpl
+        def spectracage_report_sections(self):
+            raise RuntimeError("out of order")
+
+    ax = Figure().subplots()
+    ax.set_title("光谱")
+    table = pd.DataFrame(
+        {"depth": np.r_[np.nan, np.arange(99.0)]}, index=[f"p{i}" for i in range(100)]
+    )
+    own = Section("Own", "One <p>.\n\nTwo.", {"../../Depths": table}, {"A plot": ax})
+    settings, names = dict(mpl.rcParams), [sc.hooks().register(one()) for one in (Adds, Breaks)]
+    try:
+        page = write_report(tmp_path, title="", cage=parts["cage"], sections=[own])
+    finally:
+        for name in names:
+            sc.hooks().unregister(name=name)
+    assert re.search(
+        r"One <p>\. Two\. A plot .* start of 100 rows.* It has 3 indicators.* out of order",
+        words(page),
+    )
+    assert record(page)["tables"]["table-1-depths"][0] == {"index": "p0", "depth": None}
+    assert len(pd.read_csv(tmp_path / "table-1-depths.csv")) == 100
+    assert dict(mpl.rcParams) == settings
+
+
+def test_the_page_stays_small_for_many_rows(parts, spectra, tmp_path):
+    data = spectra(30_000, seed=3)
+    page = write_report(tmp_path, title="", data=data, verdict=parts["cage"].assess(data.X))
+    assert page.stat().st_size < 500_000
+    assert page.with_suffix(".json").stat().st_size < 10_000
+    assert len(pd.read_csv(tmp_path / "verdicts.csv")) == 30_000
+
+
+def test_bad_input_is_refused_before_anything_is_written(parts, tmp_path):
+    verdict, data = parts["verdict"], parts["data"]
+    with pytest.raises(sc.DataError, match="5 rows and the verdict has 120"):
+        write_report(tmp_path, title="", verdict=verdict, data=data[:5])
+    with pytest.raises(sc.DataError, match="ids differ"):
+        write_report(tmp_path, title="", verdict=verdict, data=data[::-1])
+    with pytest.raises(sc.ConfigError, match=r"evaluation must be a spectracage\.Evaluation"):
+        write_report(tmp_path, title="", evaluation=verdict)
+    with pytest.raises(sc.ConfigError, match="Section, got a dict"):
+        write_report(tmp_path, title="", sections=[{}])
+    with pytest.raises(sc.ConfigError, match="figures must"):
+        Section("", figures=["plot.png"])
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "taken").write_text("mine")
+    with pytest.raises(sc.ConfigError, match="is a file"):
+        write_report(tmp_path / "taken", title="")
+    with pytest.raises(sc.StoreError, match="cannot be written"):
+        write_report(tmp_path / "taken" / "below", title="")
+
+
+def test_numbers_are_rounded_without_misleading():
+    values = (0.2, 99.97, 12345.6, -1.234e-6, 0.0, np.nan, np.inf)
+    assert [*map(number, values)] == ["0.200", "100", "12,346", "−1.23e-06", "0", "–", "∞"]
+    assert [*map(percent, (0, 1e-4, 0.8, 0.999, 1))] == ["0%", "<1%", "80%", ">99%", "100%"]
