@@ -6,20 +6,21 @@ import pytest
 @pytest.fixture(scope="session")
 def cluster():
     """A scheduler and two worker processes on loopback. A worker that dies is replaced."""
-    distributed = pytest.importorskip("distributed")
-    unseen = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        worker_dashboard_address=None,
-        scheduler_kwargs=unseen,
-        silence_logs=logging.CRITICAL,
-    ) as cluster:
+    distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
         # The scheduler tries this long to fetch a result from a dead worker before it reruns it.
-        with pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "3s"}):
-            yield cluster
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+    ):
+        yield cluster
 
 
 @pytest.fixture

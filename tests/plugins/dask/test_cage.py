@@ -1,8 +1,11 @@
 import os
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 import spectracage as sc
 from numpy.testing import assert_allclose, assert_array_equal
@@ -57,3 +60,15 @@ def test_evaluate(client, spectra):
     runner, data = sc.Runner("ridge", ["ensemble", "influence"]), spectra(150)
     remote, local = (runner.evaluate(data, folds=3, workers=one) for one in (client, 1))
     assert_allclose(remote.risk(), local.risk(), rtol=1e-6)
+
+
+def test_the_command_line_writes_the_same_file(cage, cluster, spectra, tmp_path):
+    cage.save(tmp_path / "saved.cage")
+    np.save(tmp_path / "new.npy", spectra(900, seed=1).X)
+    command = [sys.executable, "-m", "spectracage_cli", "assess", "saved.cage", "new.npy"]
+    where = {"local.csv": [], "remote.csv": ["--scheduler", cluster.scheduler_address]}
+    for out, options in where.items():
+        subprocess.run(
+            [*command, "--part-rows", "100", "--out", out, *options], cwd=tmp_path, check=True
+        )
+    pd.testing.assert_frame_equal(*(pd.read_csv(tmp_path / out) for out in where), rtol=1e-6)
