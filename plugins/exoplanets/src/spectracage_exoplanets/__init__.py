@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from spectracage_exoplanets._measured._spectrum import Spectrum as Spectrum
     from spectracage_exoplanets._measured._spectrum import join as join
     from spectracage_exoplanets._planets import read_catalogue as read_catalogue
+    from spectracage_exoplanets._transmission._retrieval import normalise as normalise
     from spectracage_exoplanets._transmission._simulator import (
         SimulatedSpectra as SimulatedSpectra,
     )
@@ -34,6 +35,7 @@ else:
             "_measured._read": ["read_spectrum"],
             "_measured._spectrum": ["Spectrum", "join"],
             "_planets": ["read_catalogue"],
+            "_transmission._retrieval": ["normalise"],
             "_transmission._simulator": ["SimulatedSpectra", "TransmissionSimulator"],
         },
     )

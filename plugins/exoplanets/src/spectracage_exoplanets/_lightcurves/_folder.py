@@ -43,16 +43,37 @@ class Features:
     damaged
         One message for each file that was left out.
     matched, fitted, resumed
-        How many planets were found in the catalogue, had their inclination fitted to the light
-        curve, and were taken over from an earlier run.
+        How many planets were found in the catalogue (None without one), had their inclination
+        fitted to the light curve, and were taken over from an earlier run.
     """
 
     data: sc.Dataset
     instances: Array
     damaged: tuple[str, ...]
-    matched: int
+    matched: int | None
     fitted: int
     resumed: int
+
+    def summary(self) -> list[str]:
+        """What was read, in a few lines."""
+        data, planets = self.data, len(np.unique(np.asarray(self.data.groups)))
+        labelled = 0 if data.y is None else np.isfinite(data.y).all(axis=1).sum()
+        lines = [
+            f"{self.instances.sum():,} files gave {len(data):,} rows of {planets:,} planets; "
+            f"{labelled:,} rows have targets."
+        ]
+        counts = {
+            "Damaged files left out": len(self.damaged),
+            "Rows that pool fewer instances than others": (
+                self.instances < self.instances.max()
+            ).sum(),
+            "Planets with an inclination fitted to the light curve": self.fitted,
+            "Planets taken over from an earlier run": self.resumed,
+        }
+        lines += [f"{what}: {count:,}" for what, count in counts.items() if count]
+        if self.matched is not None:
+            lines.append(f"Planets found in the catalogue: {self.matched:,}")
+        return lines
 
     def __repr__(self) -> str:
         return f"<Features: {len(self.data):,} rows, {len(self.damaged)} damaged files>"
@@ -250,5 +271,6 @@ def _collect(parts: dict[int, Part], catalogue: pd.DataFrame | None, resumed: in
         planets=planets,
         spots=column("spots"),
     )
-    matched, fitted = int(column("matched").sum()), int(column("fitted").sum())
+    matched = None if catalogue is None else int(column("matched").sum())
+    fitted = int(column("fitted").sum())
     return Features(data, column("instances"), damaged, matched, fitted, resumed)

@@ -55,7 +55,9 @@ class LightCurveSimulator:
         rng = np.random.default_rng(seed)
         self._catalogue = None if catalogue is None else as_catalogue(catalogue)
         self._spots, self._instances, self._seed = spots, instances, seed
-        self.planets = draw_planets(planets, rng, self._catalogue, repeat=False)
+        drawn = draw_planets(planets, rng, self._catalogue, repeat=False)
+        # The challenge gives the nearest log g of its grid of stellar models.
+        self.planets = drawn.assign(star_logg=(2 * drawn["star_logg"]).round() / 2)
         atmospheres = self.planets.assign(**draw_air(planets, rng))
         self.ratios: Array = np.sqrt(TransmissionSimulator(ariel.WAVELENGTH).depth(atmospheres))
 

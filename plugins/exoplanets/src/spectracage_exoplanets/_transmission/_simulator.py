@@ -1,7 +1,7 @@
 """Transmission spectra of isothermal H2/He atmospheres under a grey cloud deck."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -113,11 +113,20 @@ class TransmissionSimulator:
         """(Rp/Rs)² in each bin, shape (atmospheres, bins)."""
         return self._depth(self._checked(atmospheres))
 
-    def contributions(self, atmospheres: Atmospheres) -> dict[str, Array]:
-        """How much shallower each transit would be if one molecule stopped absorbing."""
+    def contributions(self, atmospheres: Atmospheres, *, alone: bool = False) -> dict[str, Array]:
+        """The depth that each molecule adds, shape (atmospheres, bins).
+
+        That is on top of all the others, which may hide its bands. With ``alone``, it is on top
+        of the cloud and the background gas only.
+        """
         table = self._checked(atmospheres)
+        present = {name for name in self._tables if name in table}
+        names = sorted(present, key=list(self._tables).index)
+        if alone:
+            bare = self._depth(table, present)
+            return {name: self._depth(table, present - {name}) - bare for name in names}
         whole = self._depth(table)
-        return {name: whole - self._depth(table, name) for name in self._tables if name in table}
+        return {name: whole - self._depth(table, {name}) for name in names}
 
     def scale_height_signal(self, atmospheres: Atmospheres) -> Array:
         """The depth that one scale height adds, 2·Rp·H / Rs², shape (atmospheres,)."""
@@ -137,6 +146,8 @@ class TransmissionSimulator:
         ``noise`` is the standard error in units of each planet's scale-height signal: a number,
         or an array that broadcasts to (count, bins). Rows are grouped by planet.
         """
+        needed = 8 * count * (6 * len(self.wavelength) + 50)
+        sc.require_memory(needed, f"Simulating {count:,} spectra", "simulate them in parts", None)
         rng = np.random.default_rng(seed)
         planets = draw_planets(count, rng, catalogue, repeat=True)
         atmospheres = planets.assign(**draw_air(count, rng))
@@ -194,13 +205,13 @@ class TransmissionSimulator:
         thermal = constants.k * table["planet_temp"] / (weight * constants.atomic_mass)
         return np.asarray(np.maximum(potential / thermal, _LOOSEST))
 
-    def _depth(self, table: Mapping[str, Array], transparent: str | None = None) -> Array:
+    def _depth(self, table: Mapping[str, Array], transparent: Container[str] = ()) -> Array:
         temperature, binding = table["planet_temp"], self._binding(table)
         deck = 1e5 * 10 ** table.get("cloud", np.zeros_like(temperature))
         density = 1e-6 * deck / (constants.k * temperature)  # per cm³
         path = 100 * physics.EARTH_RADIUS * table["planet_radius"] * np.sqrt(2 * np.pi / binding)
         column = (density * path)[:, None]
-        present = [name for name in self._tables if name in table and name != transparent]
+        present = [name for name in self._tables if name in table and name not in transparent]
         stacked = np.vstack([self._rayleigh, *(self._tables[name][1] for name in present)])
         depth = np.empty((len(temperature), len(self.wavelength)))
         step = max(1, 50_000 // stacked.shape[1])  # rows that keep the work in the cache

@@ -1,0 +1,94 @@
+"""A small run that needs no files and no torch: fit, assess and explain simulated spectra."""
+
+import numpy as np
+import pandas as pd
+
+import spectracage as sc
+from spectracage_exoplanets._physics import Array
+from spectracage_exoplanets._studies._output import Output
+from spectracage_exoplanets._transmission._simulator import TransmissionSimulator
+from spectracage_formats import write_table
+from spectracage_report import Section, save_plot
+
+WAVELENGTH = np.geomspace(0.8, 10, 60).round(3)
+TARGET, NOISE = "log_H2O", 40.0  # ppm
+FAULTS = ("spike", "offset", "SO2")
+
+
+def run(output: Output, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    training = _observe(["train"] * 800, rng)
+    kinds = ["planet"] * 85 + [fault for fault in FAULTS for _ in range(5)]
+    new = _observe(kinds, rng)
+    runner = sc.Runner({"name": "elm", "units": 300, "gain": 1.0}, seed=seed)
+    cage = runner.fit(training)
+    verdict = cage.assess(new)
+    wettest = int(np.where(verdict.accepted, verdict.prediction[:, 0], -np.inf).argmax())
+    explanation = cage.explain(new[wettest], "perturb-c.contrast")
+
+    folder = output.folder
+    write_table(_table(training), folder / "train.csv")
+    write_table(_table(new), folder / "new.csv")
+    cage.save(folder / "demo.cage")
+    save_plot(explanation, folder / "explanation.png")
+
+    error = np.abs(verdict.prediction - np.asarray(new.y))[:, 0]
+    rows = pd.DataFrame({"spectra": kinds, "accepted": verdict.accepted, "error": error})
+    table = rows.groupby("spectra", sort=False).agg(
+        count=("accepted", "size"), accepted=("accepted", "sum"), mean_error=("error", "mean")
+    )
+    peak = WAVELENGTH[explanation.values[:, 0].argmax()]
+    text = [
+        f"A model learnt the water abundance of a warm Saturn from {len(training)} simulated "
+        f"transmission spectra. Of {len(new)} new ones, some have a detector spike, an offset "
+        "between instruments, or SO2, which the model has never seen.",
+        f"The cage accepts {verdict.accepted.sum()}, with a mean error of "
+        f"{error[verdict.accepted].mean():.2f} dex. Those that it rejects have "
+        f"{error[~verdict.accepted].mean():.2f} dex.",
+        f"The wettest accepted spectrum, {np.asarray(new.ids)[wettest]}, owes its prediction most "
+        f"to the bin at {peak:.2f} µm.",
+        "Beside the report are train.csv, new.csv, demo.cage, verdicts.csv and explanation.png.",
+    ]
+    output.report(
+        "Water in simulated exoplanet spectra",
+        [Section("What was done", text, {"Verdicts by kind of spectrum": table})],
+        cage=cage,
+        data=new,
+        verdict=verdict,
+        explanations=[explanation],
+        runner=runner,
+    )
+
+
+def _observe(kinds: list[str], rng: np.random.Generator) -> sc.Dataset:
+    """Transit depths in ppm, of one planet whose atmosphere is in question."""
+    count, kind = len(kinds), np.array(kinds)
+    air = {
+        "planet_radius": 10.0,
+        "planet_mass": rng.normal(45, 2, count),
+        "planet_temp": rng.normal(800, 25, count),
+        "star_rad": 0.7,
+        "cloud": rng.uniform(-3.5, -1, count),
+        "H2O": rng.uniform(-7, -3, count),
+        "CO2": rng.uniform(-9, -4, count),
+        "CH4": rng.uniform(-9, -4, count),
+        "SO2": np.where(kind == "SO2", -3.5, -12),
+    }
+    depth: Array = rng.normal(1e6 * TransmissionSimulator(WAVELENGTH).depth(air), NOISE)
+    depth[np.arange(count), rng.integers(len(WAVELENGTH), size=count)] += 800 * (kind == "spike")
+    depth += 500 * np.outer(kind == "offset", WAVELENGTH > 5)
+    return sc.Dataset(
+        depth.round(1),
+        np.round(air["H2O"], 3),
+        sigma=NOISE,
+        ids=[f"{name}-{row}" for row, name in enumerate(kinds)],
+        feature_names=[f"{centre:g}" for centre in WAVELENGTH],
+        target_names=[TARGET],
+        axis_unit="µm",
+    )
+
+
+def _table(data: sc.Dataset) -> pd.DataFrame:
+    columns = [TARGET, *(data.feature_names or ())]
+    values = np.hstack([np.asarray(data.y), data.X])
+    return pd.DataFrame(values, pd.Index(np.asarray(data.ids), name="id"), columns)
