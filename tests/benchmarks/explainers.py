@@ -12,11 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import shap
-import torch
-from captum.attr import Occlusion
-
 import spectracage as sc
 import spectracage_perturb_c as pc
+import torch
+from captum.attr import Occlusion
 
 SOIL = Path(__file__).parents[3] / "shared" / "data" / "soil" / "soil.csv"
 BINS, PRIORS, SPECIES = 100, 3, 10

@@ -20,6 +20,7 @@ from spectracage._parallel import parallel_map
 from spectracage._presets import DEFAULT_EXPLAINER
 from spectracage._protocols import Model
 from spectracage._schema import Schema, as_dataset, feature_labels, output_labels
+from spectracage.numerics import estimate_sigma
 
 
 def explain(
@@ -134,10 +135,12 @@ class Job:
         require_finite(attrs.evolve(data, y=None) if data.y is not None else data, "spectrum x")
         if len(data) == 1:
             return self.one(data)
-        each = []
-        for explanation in parallel_map(
-            Job.one, self, map(data.__getitem__, range(len(data))), workers
-        ):
+        job, each = self, [self.one(data[0])]
+        if data.sigma is None and each[0].sigma is not None and self.background is not None:
+            sigma, how = estimate_sigma(self.background)  # once for the rest, since it is needed
+            job, data = attrs.evolve(self, notes=(*self.notes, how)), with_sigma(data, sigma)
+        rest = map(data.__getitem__, range(1, len(data)))
+        for explanation in parallel_map(Job.one, job, rest, workers):
             each.append(explanation)
             progress("Explaining", len(each), len(data))
         return _summary(each, data)

@@ -88,7 +88,8 @@ class Explanation(Result):
     in_distribution
         Through a cage: the share of those probes that looked like training spectra.
     in_distribution_up_to
-        Through a cage: the size of probe, in σ, up to which 95% of them did.
+        Through a cage: the size of probe up to which 95% of them did. A probe's size is the
+        largest move of any feature, in that feature's σ.
     each
         For many spectra, their explanations. ``values`` is then their mean absolute value.
     """

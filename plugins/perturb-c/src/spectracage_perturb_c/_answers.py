@@ -19,6 +19,7 @@ def as_answers(given: Any, probes: int) -> tuple[sc.Array, list[str] | None]:
     if isinstance(given, str | os.PathLike):
         given, names = _read(Path(given))
     elif hasattr(given, "columns"):
+        given = given.reset_index() if str(given.index.name).casefold() == KEY else given
         names = [str(name).strip() for name in given.columns]
     try:
         table = np.asarray(given, dtype=float)

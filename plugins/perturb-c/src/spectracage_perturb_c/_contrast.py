@@ -1,4 +1,4 @@
-"""What produced an output: its change along the way from ordinary spectra nearby."""
+"""What produced an output: its change along the way from similar spectra that lack it."""
 
 from __future__ import annotations
 
@@ -49,7 +49,8 @@ class Contrast:
     ----------
     references
         How many to take for each output: the background rows nearest to x among those whose
-        output is unremarkable; by default 16, or 4 for a risk. Or the rows themselves.
+        output lies on the other side of the median. By default 16, or 4 for a risk. Or the rows
+        themselves.
     output
         Choose references for this output alone, and use them for all. It saves model rows.
     steps : stretches of each path
@@ -112,7 +113,7 @@ class Contrast:
             names = query.output_names or [str(index) for index in judged]
             judged[:] = _options.output_index(self.output, names)
         count = self.references or _REFERENCES[query.of]
-        return _nearest_ordinary(model, query.x, query.background, count, judged)
+        return _nearest_across_median(model, query.x, query.background, count, judged)
 
     def _integrate(
         self, model: sc.Model, x: sc.Array, start: sc.Array, windows: Windows, serves: sc.Array
@@ -136,14 +137,14 @@ class Contrast:
         return at_edges[0], shares, gap
 
 
-def _nearest_ordinary(
+def _nearest_across_median(
     model: sc.Model, x: sc.Array, background: sc.Array, count: int, judged: sc.Array
 ) -> tuple[sc.Array, sc.Array]:
-    """For each output, the nearest rows whose ``judged`` output is in the background's mid half."""
+    """For each output, the nearest rows whose ``judged`` output is across the median from x's."""
     survey = background[:: -(-len(background) // _SURVEY_ROWS)]
-    outputs, scale = model.predict(survey)[:, judged], spread(survey)
-    low = np.quantile(outputs, 0.25, axis=0, method="lower")
-    high = np.quantile(outputs, 0.75, axis=0, method="higher")
+    outputs, scale = model.predict(np.vstack([x, survey]))[:, judged], spread(survey)
+    median = np.median(outputs[1:], axis=0)
+    side = np.where(outputs[0] >= median, 1, -1)
     distance = np.concatenate(
         [
             np.square((background[part] - x) / scale).sum(axis=1)
@@ -151,13 +152,13 @@ def _nearest_ordinary(
         ]
     )
     order = np.argsort(np.where(distance > 0, distance, np.inf), kind="stable")
-    ordinary = np.zeros((0, len(judged)), dtype=bool)
-    while len(ordinary) < len(order) and ordinary.sum(axis=0).min() < count:
-        rows = order[len(ordinary) : len(ordinary) + 4 * count]
+    across = np.zeros((0, len(judged)), dtype=bool)
+    while len(across) < len(order) and across.sum(axis=0).min() < count:
+        rows = order[len(across) : len(across) + 4 * count]
         outputs = model.predict(background[rows])[:, judged]
-        ordinary = np.vstack([ordinary, (low <= outputs) & (outputs <= high)])
-    ordinary[:, ~ordinary.any(axis=0)] = True  # rounding can exclude every row of a constant output
-    used = ordinary & (ordinary.cumsum(axis=0) <= count)
+        across = np.vstack([across, side * (outputs - median) <= 0])
+    across[:, ~across.any(axis=0)] = True  # rounding can exclude every row of a constant output
+    used = across & (across.cumsum(axis=0) <= count)
     kept = np.flatnonzero(used.any(axis=1))
     return background[order[kept]], used[kept]
 

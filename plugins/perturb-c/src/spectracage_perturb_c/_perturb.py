@@ -92,6 +92,9 @@ class PerturbC:
         sigma = query.sigma
         if not sigma.any():
             raise sc.DataError("sigma is zero for every feature, so nothing can be perturbed.")
+        sc.require_memory(
+            32.0 * len(sigma) * (self.samples or 0), "The probes", "use fewer samples"
+        )
         epsilon = choose_epsilon(query, self.epsilon, DEFAULT_EPSILON)
         scales = (sigma, None) if self.noise == "centre" else (np.ones(len(sigma)), sigma)
         prober = Prober(model, query.x, Windows.of(query, epsilon, self.fwhm), *scales)
@@ -121,9 +124,7 @@ class PerturbC:
         return sc.Explanation(slopes.slope, kind, arrays, info, sigma=sigma)
 
     def _draws(self, prober: Prober, rng: np.random.Generator) -> sc.Array:
-        shape = (len(prober.x), self.samples or _DRAWS[self.tier])
-        sc.require_memory(32.0 * shape[0] * shape[1], "Drawing the probes", "ask for fewer samples")
-        return rng.standard_normal(shape)
+        return rng.standard_normal((len(prober.x), self.samples or _DRAWS[self.tier]))
 
     def _curves(
         self, prober: Prober, rng: np.random.Generator

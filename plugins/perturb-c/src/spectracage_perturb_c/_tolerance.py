@@ -39,7 +39,10 @@ class Tolerance:
             sizes = []
         percent = {part.endswith("%") for part in parts}
         sound = len(sizes) in (1, 2) and all(0 < abs(size) < np.inf for size in sizes)
-        if not sound or len(percent) > 1 or max(sizes) < 0:
+        signs = sorted(part[0] for part in parts if part[:1] in ("+", "-"))
+        # One sign alone, or the same one twice, leaves a side unsaid.
+        two_sided = not signs or (len(parts) == 2 and signs in (["-"], ["+", "-"]))
+        if not sound or len(percent) > 1 or not two_sided:
             raise sc.ConfigError(
                 "tolerance must be a positive number, a pair (below, above), or text such as "
                 f'"10%" or "+15%/-5%", got {spec!r}.'

@@ -9,9 +9,8 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from attrs import validators
-
 import spectracage as sc
+from attrs import validators
 from spectracage.numerics import spread
 
 _COUNT = [validators.instance_of((int, np.integer)), validators.ge(1)]
@@ -80,7 +79,9 @@ class ShapBaseline:
                 f"A permutation of {features} features takes {fewest} samples, got {self.samples}."
             )
         masker = shap.maskers.Independent(others, max_samples=rows)
-        explainer = shap.PermutationExplainer(predict, masker)
+        # Given no seed, this constructor reseeds the global generator from the system.
+        seed = np.random.randint(2**31)  # noqa: NPY002
+        explainer = shap.PermutationExplainer(predict, masker, seed=seed)
         evaluations = self.samples or max(500, fewest)
         answer = explainer(np.zeros((1, features)), max_evals=evaluations, silent=True)
         return np.asarray(answer.values[0])

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import spectracage as sc
+
+
+def contrast(model, x, **options):
+    return sc.explain(model, x, "perturb-c.contrast", **options)
+
+
+def test_a_linear_model_has_its_closed_form(linear):
+    references, windows = linear.background[:3], linear.windows(5)
+    found = contrast(linear.f, linear.x, references=references, epsilon=5)
+    exact = windows / windows.sum(axis=0) * (linear.x - references.mean(axis=0)) @ linear.weights
+    np.testing.assert_allclose(found.values, exact, atol=1e-12)
+    np.testing.assert_allclose(found.arrays["gap"], 0, atol=1e-12)
+
+
+def test_it_converges_to_the_integrated_gradient_and_reports_the_gap():
+    def f(X):
+        return np.exp(X[:, 0]) * X[:, 1]
+
+    options = {"references": [0.0, 0.0], "epsilon": 0.1}
+    rough, fine = (contrast(f, [1.0, 1.0], steps=steps, **options) for steps in (1, 50))
+    np.testing.assert_allclose(fine.values[:, 0], [1, np.e - 1], rtol=1e-3)
+    assert rough.values.sum() == pytest.approx(np.e)
+    assert rough.arrays["gap"].item() == pytest.approx(np.e - (np.e - 1) / 2 - np.exp(0.5))
+
+
+def test_references_are_the_nearest_rows_across_the_median(linear):
+    background = linear.background
+    found = contrast(linear.f, linear.x, background=background, references=5)
+    outputs, own = linear.f(background), linear.f(linear.x)
+    distance = np.linalg.norm((background - linear.x) / background.std(axis=0), axis=1)
+    for output, median in enumerate(np.median(outputs, axis=0)):
+        across = (outputs[:, output] - median) * (own[output] - median) <= 0
+        expected = background[across][np.argsort(distance[across])[:5]]
+        np.testing.assert_equal(
+            found.arrays["references"][found.arrays["used"][:, output]], expected
+        )
+        change = own[output] - linear.f(expected)[:, output].mean()
+        assert found.values[:, output].sum() == pytest.approx(change)
+
+
+def test_a_constant_model_warns(linear):
+    with pytest.warns(sc.SpectracageWarning, match="nothing to explain"):
+        contrast(lambda X: np.ones(len(X)), linear.x, background=linear.background)
+
+
+def test_the_risk_of_a_spoilt_spectrum_points_at_the_fault(cage, accepted):
+    for x, start, sign in zip(accepted, range(0, 37, 6), [1, -1] * 4, strict=False):
+        x = x.copy()
+        x[start : start + 3] += sign * 5 * cage.background.std(axis=0)[start : start + 3]
+        assert not cage.assess(x).accepted[0]
+        assert start <= cage.explain(x, of="risk").values.argmax() < start + 3
+
+
+def test_probes_are_counted_in_distribution(cage, accepted):
+    small, large = (cage.explain(accepted[0], sigma=0.01, tier=2, span=span) for span in (1, 100))
+    assert small.in_distribution == 1
+    assert small.in_distribution_up_to == pytest.approx(1)
+    assert large.in_distribution < 0.5
+    assert 1 < large.in_distribution_up_to < 20

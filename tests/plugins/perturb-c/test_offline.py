@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+import spectracage as sc
+import spectracage_perturb_c as pc
+
+
+def slow(X):
+    return np.c_[np.sin(X[:, 3]) * X[:, 4], X[:, 0] ** 2]
+
+
+def answer(path):
+    probes = pd.read_csv(path, index_col="probe")
+    return pd.DataFrame(slow(probes.to_numpy()), probes.index, ["water", "haze"]).reset_index()
+
+
+@pytest.mark.parametrize(
+    ("explainer", "options"),
+    [
+        ("perturb-c", {"sampling": "random", "seed": 3}),
+        ("perturb-c", {"tier": 2, "refine": False, "tolerance": (0.1, 0.2)}),
+        ("perturb-c.contrast", {"references": np.eye(20)[:2], "refine": False, "output": None}),
+        ("ceteris-paribus", {}),
+    ],
+)
+def test_the_answers_give_the_direct_explanation(linear, tmp_path, explainer, options):
+    X, given = linear.background[:2], {"background": linear.background, **options}
+    answer(pc.write_probes(X, tmp_path, explainer, **given)).sample(frac=1, random_state=0).to_csv(
+        tmp_path / "answers.csv", index=False
+    )
+    found, direct = (
+        pc.read_answers(tmp_path, tmp_path / "answers.csv"),
+        sc.explain(slow, X, explainer, **given),
+    )
+    np.testing.assert_allclose(found.each[1].values, direct.each[1].values, atol=1e-12)
+    assert found.output_names == ("water", "haze")
+
+
+@pytest.fixture
+def answers(linear, tmp_path):
+    return answer(pc.write_probes(linear.x, tmp_path, sigma=0.1))
+
+
+def test_answers_may_come_in_any_usual_form(linear, tmp_path, answers):
+    text = answers.to_csv(index=False, sep=";").replace("probe", " Probe")
+    (tmp_path / "typed.csv").write_text(f"\ufeffRun 4\n\n{text};;\n", encoding="utf-8")
+    np.save(tmp_path / "answers.npy", answers.to_numpy()[:, 1:])
+    shuffled = answers.set_index("probe")[::-1]
+    for form in (answers, shuffled, tmp_path / "typed.csv", tmp_path / "answers.npy"):
+        found = pc.read_answers(tmp_path, form)
+        np.testing.assert_allclose(found.values, sc.explain(slow, linear.x, sigma=0.1).values)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda table: table[1:].to_csv(index=False), "each of the 82 probes"),
+        (lambda table: table.replace({"probe": {5: 6}}).to_csv(index=False), "lack probe 5"),
+        (lambda table: table.to_csv(index=False, header=False), "needs a header"),
+        (lambda table: table.to_csv(index=False, sep=";", decimal=","), "line 2"),
+        (lambda table: table.assign(haze="nan").to_csv(index=False), "probe 0 is NaN"),
+    ],
+)
+def test_bad_answers_are_named(tmp_path, answers, spoil, words):
+    (tmp_path / "answers.csv").write_text(spoil(answers))
+    with pytest.raises(sc.SpectracageError, match=words):
+        pc.read_answers(tmp_path, tmp_path / "answers.csv")
+
+
+def test_probes_are_never_overwritten_or_left_half_written(linear, tmp_path, answers):
+    with pytest.raises(sc.ConfigError, match="already holds"):
+        pc.write_probes(linear.x, tmp_path, sigma=0.2)
+    with pytest.raises(sc.ConfigError, match="tier"):
+        pc.write_probes(linear.x, tmp_path / "new", sigma=0.2, tier=3)
+    assert not list((tmp_path / "new").glob("*"))

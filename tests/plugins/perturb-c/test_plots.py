@@ -1,0 +1,77 @@
+import subprocess
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import spectracage as sc
+import spectracage_perturb_c as pc
+from matplotlib.collections import PolyCollection, QuadMesh
+
+AXIS = np.r_[np.geomspace(0.5, 2, 12), np.geomspace(5, 9, 6), np.nan, np.nan]
+
+
+@pytest.fixture(autouse=True)
+def closed_afterwards():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture
+def data(linear):
+    named = {"y": [[0, 0]], "target_names": ["$_{", "b"], "axis_unit": "µm"}
+    return sc.Dataset(linear.x[None], axis=AXIS, sigma=linear.sigma, **named)
+
+
+def test_the_map_shows_gradients_limits_and_contributions(linear, data):
+    found = sc.explain(linear.f, data, tier=2, tolerance=0.3)
+    ax = found.plot(output="b", contributions={"SO2": np.arange(18)})
+    mesh = next(one for one in ax.collections if isinstance(one, QuadMesh))
+    np.testing.assert_allclose(mesh.get_array(), found.arrays["gradient"][:12, :, 1].T)
+    hatched = sum(len(one.get_paths()) for one in ax.collections if isinstance(one, PolyCollection))
+    assert hatched == 2 * np.isfinite(found.arrays["limit_up"][:18, 1]).sum() > 0
+    assert (ax.get_xscale(), ax.get_xlabel()) == ("log", "wavelength (µm)")
+    assert "SO2" in [line.get_label() for panel in ax.figure.axes for line in panel.lines]
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (lambda f, x, B: sc.explain(f, x), {}),
+        (lambda f, x, B: sc.explain(f, x.X, tier=2, sampling="random", sigma=1), {"tolerance": 1}),
+        (lambda f, x, B: sc.explain(f, x, tier=2), {"style": "curves", "bins": [0, 19]}),
+        (lambda f, x, B: sc.explain(f, x, "perturb-c.contrast", background=B), {"log": False}),
+        (lambda f, x, B: sc.explain(f, x, "ceteris-paribus", background=B), {}),
+        (lambda f, x, B: pc.scan_widths(f, x), {}),
+        (lambda f, x, B: pc.fit_width(B, axis=AXIS), {}),
+        (lambda f, x, B: pc.compare(f, x, output=0, background=B, seeds=1), {}),
+        (lambda f, x, B: pc.plan(f, x, output=0, tolerance=0.5, draws=200), {}),
+        (lambda f, x, B: pc.plan(f, x, output=0, draws=200), {}),
+        (lambda f, x, B: pc.plan(f, B[:3], sigma=1, output=0, tolerance=1, draws=200), {}),
+    ],
+)
+def test_each_result_draws_on_the_users_axes(linear, data, make, options):
+    figure, ax = plt.subplots(dpi=40)
+    assert make(linear.f, data, linear.background).plot(ax, **options) is ax
+    figure.canvas.draw()
+    assert ax.has_data()
+    assert ax.get_xlabel()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"colour": "red"}, "no option 'colour'"),
+        ({"output": 5}, "output must be"),
+        ({"contributions": {"SO2": [1, 2]}}, "contribution of SO2"),
+        ({"style": "curves", "bins": [20]}, "bins must be"),
+    ],
+)
+def test_bad_options_are_named(linear, data, options, words):
+    with pytest.raises(sc.SpectracageError, match=words):
+        sc.explain(linear.f, data, tier=2).plot(**options)
+
+
+def test_the_hooks_import_nothing_heavy():
+    code = "import sys, spectracage_perturb_c._hooks; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

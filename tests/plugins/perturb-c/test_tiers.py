@@ -1,0 +1,205 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import spectracage as sc
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+from sklearn.ensemble import RandomForestRegressor
+from spectracage.testing import check_explainer
+
+
+@pytest.mark.parametrize(
+    "explainer",
+    [
+        "perturb-c",
+        {"name": "perturb-c", "tier": 2, "tolerance": 0.01},
+        {"name": "perturb-c", "sampling": "random", "epsilon": "fit"},
+        "perturb-c.contrast",
+        "ceteris-paribus",
+    ],
+)
+def test_conforms(explainer):
+    check_explainer(explainer)
+
+
+@given(
+    epsilon=st.floats(0.1, 100),
+    tier=st.sampled_from([1, 2]),
+    sampling=st.sampled_from(["quadrature", "random"]),
+)
+def test_a_linear_model_is_exact(linear, epsilon, tier, sampling):
+    options = {"epsilon": epsilon, "tier": tier, "sampling": sampling, "samples": 12}
+    found = sc.explain(linear.f, linear.x, sigma=linear.sigma, **options)
+    exact = linear.sigma[:, None] * (linear.windows(epsilon) @ linear.weights)
+    np.testing.assert_allclose(found.values, exact, atol=1e-11)
+    assert found.arrays["error"].max() < 1e-11
+    assert found.arrays["nonlinearity"].max() < 1e-12
+
+
+def test_each_bin_can_be_scaled_by_its_own_sigma(linear):
+    found = sc.explain(linear.f, linear.x, sigma=linear.sigma, noise="own", epsilon=6)
+    np.testing.assert_allclose(found.values, linear.windows(6) * linear.sigma @ linear.weights)
+
+
+def test_an_exact_feature_costs_no_rows(linear):
+    found = sc.explain(linear.f, linear.x, sigma=np.r_[linear.sigma[:5], np.zeros(15)])
+    assert found.model_rows == 5 * 4 + 1
+    assert not found.values[5:].any()
+
+
+def test_a_quadratic_has_its_closed_form():
+    # R = z + cz², so ρ = 2c² and E[z²δ²] = 15c².
+    c = np.sqrt(0.06)
+    found = sc.explain(lambda X: X + c * X**2, [0.0], sigma=1)
+    assert found.values.item() == pytest.approx(1)
+    assert found.arrays["nonlinearity"].item() == pytest.approx(0.12)
+    assert found.arrays["draws_needed_paper"].item() == pytest.approx(48, abs=1)
+    assert found.arrays["draws_needed"].item() == pytest.approx(360, abs=1)
+
+
+@pytest.mark.parametrize(("draws", "low", "high"), [(48, 0.45, 0.7), (360, 0.92, 0.99)])
+def test_only_the_corrected_sample_size_keeps_its_promise(draws, low, high):
+    def f(X):
+        return (X + np.sqrt(0.06) * X**2).sum(axis=1)
+
+    options = {"sampling": "random", "samples": draws, "epsilon": 0.1}
+    found = sc.explain(f, np.zeros(300), sigma=1, **options)
+    assert low < (np.abs(found.values - 1) < 0.1).mean() < high
+    assert np.sqrt(np.mean(found.arrays["error"] ** 2)) == pytest.approx(found.values.std(), 0.3)
+
+
+def test_quadrature_beats_random_draws_on_kinks_and_knows_its_error():
+    kinks = np.random.default_rng(0).uniform(-4, 4, (200, 8))
+
+    def f(X):
+        return np.maximum(X[..., None] - kinks, 0).sum(axis=(1, 2))
+
+    exact, options = norm.sf(kinks).sum(axis=1), {"sigma": 1, "epsilon": 0.1}
+    default = sc.explain(f, np.zeros(200), **options)
+    random = sc.explain(f, np.zeros(200), sampling="random", **options)
+    error = np.linalg.norm(default.values[:, 0] - exact)
+    assert error < np.linalg.norm(random.values[:, 0] - exact) / 3
+    assert np.linalg.norm(default.arrays["error"]) == pytest.approx(error, rel=0.4)
+
+
+def test_curves_are_refined_only_where_they_bend():
+    def f(X):
+        return np.abs(X[:, 0] - 1.125) + X[:, 1]
+
+    options = {"sigma": 1, "tier": 2, "epsilon": 0.1}
+    found, dense = (sc.explain(f, [0, 0], refine=refine, **options) for refine in (True, False))
+    steps = found.arrays["steps"]
+    np.testing.assert_allclose(found.arrays["response"][0, :, 0], np.abs(steps - 1.125) - 1.125)
+    np.testing.assert_allclose(found.arrays["gradient"][0, [0, -1], 0], [-1, 1])
+    assert found.model_rows < 0.6 * dense.model_rows
+
+
+@pytest.mark.parametrize("sampling", ["quadrature", "random"])
+def test_limits_are_the_nearest_exit_on_each_side(sampling):
+    def f(X):
+        return 10 + X[:, 0] - X[:, 1] + X[:, 2] ** 2 + 0.01 * X[:, 3]
+
+    options = {"tier": 2, "epsilon": 0.1, "tolerance": "+15%/-5%", "relative": "linear"}
+    found = sc.explain(f, np.zeros(4), sigma=0.7, sampling=sampling, **options)
+    root = np.sqrt(1.5)
+    np.testing.assert_allclose(found.arrays["limit_down"][:, 0], [-0.5, -1.5, -root, np.nan], 2e-3)
+    np.testing.assert_allclose(found.arrays["limit_up"][:, 0], [1.5, 0.5, root, np.nan], 2e-3)
+    assert "1 of 4 bins the limits of +15%/−5% are beyond the range probed" in found.notes[0]
+
+
+def test_a_step_gets_its_true_slope():
+    found = sc.explain(lambda X: 1.0 * (X > 0.5), [0.0], sigma=1)
+    assert found.values.item() == pytest.approx(norm.pdf(0.5), rel=0.02)
+    assert "steps" in found.notes[0]
+
+
+def test_a_flat_forest_warns_and_contrast_answers(linear):
+    X = np.random.default_rng(0).normal(size=(200, 20))
+    forest = RandomForestRegressor(5, max_depth=4, random_state=0).fit(X, X[:, 7])
+    x = X[X[:, 7].argmax()]
+    for tier in (1, 2):
+        with pytest.warns(sc.SpectracageWarning, match="piecewise-constant"):
+            sc.explain(forest, x, sigma=1e-9, tier=tier)
+    assert sc.explain(forest, x, "perturb-c.contrast", background=X).values.argmax() == 7
+
+
+def test_many_spectra_are_summarised(linear):
+    X, sigma = linear.background[:3], np.outer([1, 2, 3], linear.sigma)
+    found = sc.explain(linear.f, X, sigma=sigma)
+    np.testing.assert_allclose(found.each[2].values, 3 * found.each[0].values)
+    np.testing.assert_allclose(found.values, np.abs(found.each[1].values))
+
+
+def test_a_map_survives_a_file(linear, tmp_path):
+    found = sc.explain(linear.f, linear.x, sigma=linear.sigma, tier=2, tolerance=0.3)
+    found.save(tmp_path / "map")
+    again = sc.Explanation.load(tmp_path / "map")
+    np.testing.assert_equal(dict(again.arrays), dict(found.arrays))
+    assert (again.kind, again.info, again.notes) == (found.kind, found.info, found.notes)
+
+
+def test_five_thousand_bins_take_little_memory():
+    tracemalloc.start()
+    found = sc.explain(lambda X: X[:, 1234], np.ones(5000), sigma=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.values.argmax() == 1234
+    assert peak < 50e6  # all the probes at once would take 800 MB
+
+
+def test_ceteris_paribus_sweeps_the_training_range(linear):
+    found = sc.explain(linear.f, linear.x, "ceteris-paribus", background=linear.background)
+    low, high = linear.background.min(axis=0), linear.background.max(axis=0)
+    np.testing.assert_allclose(found.values, linear.weights * (high - low)[:, None])
+    lowest = linear.weights * (low - linear.x)[:, None]
+    np.testing.assert_allclose(found.arrays["response"][:, 0], lowest)
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"sigma": -1}, "sigma must be finite and not negative"),
+        ({"sigma": np.ones(3)}, "sigma must be one number or have shape"),
+        ({"sigma": None}, "sigma is missing"),
+        ({"sigma": 0}, "sigma is zero"),
+        ({"axis": np.arange(3)}, "axis must hold"),
+        ({"fwhm": 2}, "no axis"),
+        ({"fwhm": 2, "epsilon": 2}, "not both"),
+        ({"epsilon": -1}, "epsilon must be"),
+        ({"epsilon": "fit"}, "needs background"),
+        ({"tier": 3}, "tier must be 1 or 2"),
+        ({"samples": 2.5}, "samples must be"),
+        ({"samples": 10**4}, "at most 100"),
+        ({"samples": 10**10, "sampling": "random"}, "memory budget"),
+        ({"samples": 10**10, "tier": 2}, "memory budget"),
+        ({"tolerance": 1}, "tier=2"),
+        ({"explainer": "ceteris-paribus"}, "background"),
+        ({"explainer": "perturb-c.contrast"}, "background"),
+        ({"explainer": "perturb-c.contrast", "references": [1, 2]}, "20 features"),
+        ({"check_probes": True}, "needs background"),
+    ],
+)
+def test_bad_input_is_named(linear, given, words):
+    with pytest.raises(sc.SpectracageError, match=words):
+        sc.explain(linear.f, linear.x, **{"sigma": 1} | given)
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (lambda X: np.where(X[:, 0] < 0, np.nan, 1), "NaN or infinity for 2 of"),
+        (lambda X: X[0, :1], "must return shape"),
+        (lambda X: X[:, : 1 + (len(X) > 1)], "for a batch of any size"),
+    ],
+)
+def test_a_bad_model_is_named(model, words):
+    with pytest.raises(sc.ModelError, match=words):
+        sc.explain(model, [0.0, 0.0], sigma=1, epsilon=0.1)
+
+
+def test_an_estimated_sigma_is_owned_up_to(linear):
+    found = sc.explain(linear.f, linear.background[:2], background=linear.background)
+    assert "estimated from 199 spectra" in found.notes[0]
+    assert (found.each[1].sigma > 0).all()
