@@ -38,8 +38,8 @@ def test_the_page_opens_with_the_answer(report, parts):
 def test_the_page_has_its_evidence_and_its_provenance(report, parts):
     source, text = report.read_text(encoding="utf-8"), words(report)
     assert 'alt="T² against Q, for the spectra assessed"' in source
-    assert re.search(r"Reason =<script>alert\(7\)</script> [\d.]+ risk .*? applicability\.q", text)
-    assert "The risk of =<script>alert(7)</script>." in text
+    assert re.search(r"Reason =<script>alert\(7\)</script> risk .*? applicability\.q", text)
+    assert "What the risk of =<script>alert(7)</script> rests on." in text
     assert parts["verdict"].reasons[9] in text
     assert "spectracage 'a b'" in text
     assert parts["evaluation"].runner.to_toml() in html.unescape(source)
@@ -48,7 +48,7 @@ def test_the_page_has_its_evidence_and_its_provenance(report, parts):
 
 
 def test_a_foreign_indicator_is_listed_and_cited(report):
-    assert "dimness the third band is <faint>" in words(report)
+    assert re.search(r"dimness 0\.\d\d [^a-z]* the third band is <faint>", words(report))
     assert record(report)["citations"]["A test citation (2026)"] == ["dimness"]
 
 
@@ -116,7 +116,7 @@ def test_shifted_spectra_get_a_warning_and_a_slow_explanation_a_hint(parts, tmp_
     text = words(write_report(tmp_path, title="", cage=cage, data=data, verdict=cage.assess(data)))
     assert "They may come from another instrument" in text
     assert 'call cage.explain(x, of="risk")' in text
-    assert "The risk of row" not in text
+    assert "What the risk of" not in text
 
 
 def test_targets_are_matched_by_name(parts, report, tmp_path):
@@ -190,3 +190,13 @@ def test_numbers_are_rounded_without_misleading():
     values = (0.2, 99.97, 12345.6, -1.234e-6, 0.0, np.nan, np.inf)
     assert [*map(number, values)] == ["0.200", "100", "12,346", "−1.23e-06", "0", "–", "∞"]
     assert [*map(percent, (0, 1e-4, 0.8, 0.999, 1))] == ["0%", "<1%", "80%", ">99%", "100%"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [(slice(0), "no spectra to assess"), (9, "rejected the spectrum"), ([9, 9], "none of the 2")],
+)
+def test_no_rows_or_only_blank_ones_still_get_a_report(parts, tmp_path, rows, expected):
+    cage, X = parts["cage"], parts["data"].X[rows]
+    page = write_report(tmp_path, title="", cage=cage, data=X, verdict=cage.assess(X))
+    assert expected in words(page)

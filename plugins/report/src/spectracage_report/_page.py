@@ -23,7 +23,7 @@ _MOST_ROWS, _MOST_COLUMNS = 60, 20
 _OPEN_ROWS = 10
 _WIDE_INCHES = 7
 #: An SVG larger than this has very many marks, and is smaller as pixels.
-_MOST_SVG_BYTES = 400_000
+_MOST_SVG_BYTES = 150_000
 _NUMERIC = re.compile(r"[-−–<>∞\d.,e+%() ]*")
 _PROSE_LENGTH = 40
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
 import spectracage as sc
@@ -39,8 +41,9 @@ class Results:
                 f"data must be what the verdict was made on, but it has {len(data):,} rows and the "
                 f"verdict has {len(verdict):,}."
             )
-        named = data.ids is not None and verdict.ids is not None
-        if named and not np.array_equal(*(np.asarray(one.ids, str) for one in (data, verdict))):
+        if data.ids is None or verdict.ids is None:
+            return
+        if (data.ids.astype(str) != verdict.ids.astype(str)).any():
             raise sc.DataError("data must be what the verdict was made on, but their ids differ.")
 
     @property
@@ -52,6 +55,15 @@ class Results:
         if theirs is not None and set(ours) <= set(theirs):
             return self.data.y[:, [theirs.index(name) for name in ours]]
         return self.data.y if theirs is None and self.data.y.shape[1] == len(ours) else None
+
+
+def as_dataset(data: Any, cage: sc.Cage | None) -> sc.Dataset:
+    """Whatever ``Cage.assess`` takes. A bare array lies on the cage's axis."""
+    if isinstance(data, sc.Dataset):
+        return data
+    if hasattr(data, "iloc"):
+        return sc.Dataset(data.to_frame().T if data.ndim == 1 else data)
+    return sc.Dataset(np.atleast_2d(data), axis=getattr(cage, "axis", None))
 
 
 def plugin_attribute(kind: str, label: str, attribute: str) -> str:

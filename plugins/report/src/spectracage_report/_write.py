@@ -18,14 +18,14 @@ from spectracage_formats import write_table
 
 from spectracage_report._numbers import Tables, facts, plain, row_tables, summary_tables
 from spectracage_report._page import page
-from spectracage_report._results import Results
+from spectracage_report._results import Results, as_dataset
 from spectracage_report._section import Section
 from spectracage_report._story import _findings, _provenance
 from spectracage_report._story._answer import answer
 from spectracage_report._story._rejections import rejections
 
 #: Text stays text in an SVG, so that it is small and the browser's fonts draw any script.
-_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "spectracage"}]
+_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "spectracage"}]
 
 
 def write_report(
@@ -65,7 +65,7 @@ def write_report(
         evaluation=evaluation,
         search=search,
         cage=cage,
-        data=data if data is None or isinstance(data, sc.Dataset) else sc.Dataset(data),
+        data=None if data is None else as_dataset(data, cage),
         verdict=verdict,
         explanations=_listed(explanations),
         runner=runner or getattr(evaluation, "runner", None),

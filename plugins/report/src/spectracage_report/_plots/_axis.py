@@ -57,7 +57,7 @@ class SpectralAxis:
 
     def line(self, ax: Axes, values: sc.Array, **style: Any) -> None:
         sparse = sum(map(len, self.runs)) <= 30 or min(map(len, self.runs)) == 1
-        ax.plot(*self.path(values), **{"linewidth": 1.1, "marker": "." * sparse} | style)
+        ax.plot(*self.path(values), linewidth=1.1, marker="." * sparse, **style)
 
     def band(self, ax: Axes, low: sc.Array, high: sc.Array, **style: Any) -> None:
         ax.fill_between(*self.path(low), self.path(high)[1], linewidth=0, **style)

@@ -56,9 +56,9 @@ def heat_map(result: sc.Search, ax: Axes, domain: str = HOME, top: int | None = 
         for shade, chosen in ((PALE, ~members), (INK, members)):
             below.plot(*np.nonzero(chosen)[::-1], "o", color=shade, markersize=4.5, mew=0)
     else:
-        lines, shades = np.arange(len(names) + 1) - 0.5, ListedColormap(["white", "#555555"])
-        below.pcolormesh(columns, lines, members, cmap=shades, vmin=0, vmax=1, rasterized=True)
-        below.hlines(lines, columns[0], columns[-1], color="white", linewidth=2)
+        borders, shades = np.arange(len(names) + 1) - 0.5, ListedColormap(["white", "#555555"])
+        below.pcolormesh(columns, borders, members, cmap=shades, vmin=0, vmax=1, rasterized=True)
+        below.hlines(borders, columns[0], columns[-1], color="white", linewidth=2)
     name_rows(below, names)
     found, starts, counts = np.unique(sizes, return_index=True, return_counts=True)
     for start in starts[1:]:

@@ -78,8 +78,7 @@ def legend(ax: Axes, columns: int = 3) -> None:
 def points(ax: Axes, x: sc.Array, y: sc.Array, crowd: int, **style: Any) -> None:
     """A scatter whose marks shrink and fade as the ``crowd`` of points on the axes grows."""
     size, alpha = (np.interp(np.log10(crowd or 1), (2, 5), ends) for ends in ((4, 1), (0.8, 0.15)))
-    marks = {"marker": "o", "markersize": size, "alpha": alpha, "markeredgewidth": 0}
-    ax.plot(x, y, linestyle="", rasterized=crowd > _MOST_VECTOR_POINTS, **marks | style)
+    ax.plot(x, y, "o", ms=size, mew=0, alpha=alpha, rasterized=crowd > _MOST_VECTOR_POINTS, **style)
 
 
 def log_scale(ax: Axes, which: str, values: sc.Array) -> None:

@@ -56,7 +56,7 @@ def indicators(result: sc.Verdict, ax: Axes, row: int | str | None = None) -> No
         place = _row(result, row or 0)
         own, shade = risks[:, place], ACCEPTED if result.accepted[place] else REJECTED
         ax.barh(range(len(names)), np.where(np.isfinite(own), own, 0), 0.65, color=shade)
-        for line in np.flatnonzero(~np.isfinite(own)):
+        for line in np.flatnonzero(~np.isfinite(own)).tolist():
             ax.text(0.02, line, "veto" if own[line] > 0 else "no value", va="center", color=shade)
         outcome = "Accepted" if result.accepted[place] else "Rejected"
         ax.set_title(f"{outcome} at risk {result.risk[place]:.3g}", loc="left", fontsize=10)

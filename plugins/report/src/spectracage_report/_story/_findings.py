@@ -7,9 +7,11 @@ from typing import Any
 
 import pandas as pd
 import spectracage as sc
+from matplotlib.figure import Figure
 
 from spectracage_report._numbers import Tables
 from spectracage_report._plots._evaluation import HOME
+from spectracage_report._plots._explanation import MOST_PANELS
 from spectracage_report._plots._novelty import has_t2_q
 from spectracage_report._results import Results
 from spectracage_report._save import figure_of
@@ -82,10 +84,11 @@ def verdict(result: sc.Verdict, tables: Tables) -> Section:
 def indicators(evaluation: sc.Evaluation | None, tables: Tables) -> Section:
     known, lines = tables["indicators"], []
     for name, meaning, seconds in known[["indicator", "meaning", "seconds_per_row"]].to_numpy():
-        line = {"Indicator": name, "A high risk means that": meaning or MISSING}
+        line = {"Indicator": name}
         if evaluation is not None:
             line |= _figures_of(evaluation.score(name) if name in evaluation.orderings else None)
-        lines.append(line | {"ms per spectrum": number(1e3 * seconds, 2)})
+        line["ms per row"] = number(1e3 * seconds, 2)
+        lines.append(line | {"A high risk means that": meaning or MISSING})
     table = pd.DataFrame(lines)
     if evaluation is None:
         return Section("The indicators", tables=[table.loc[:, (table != MISSING).any()]])
@@ -157,14 +160,25 @@ def search(result: sc.Search) -> Section:
 
 
 def explanations(given: tuple[sc.Explanation, ...]) -> Section:
-    figures, text = {}, []
-    for place, one in enumerate(given[:_MOST_EXPLANATIONS], start=1):
+    figures, text = list[tuple[str, Figure]](), ""
+    for place, one in enumerate(given, start=1):
+        if len(figures) >= _MOST_EXPLANATIONS:
+            text = f"These are the first {place - 1} of {len(given)}. The files hold them all."
+            break
         what = f"the mean size over {len(one.each):,} spectra" if one.each else "one spectrum"
         caption = f"Explanation {place}, by {one.method or one.kind}: {what}."
-        figures[" ".join([caption, *one.notes])] = one
-    if len(given) > len(figures):
-        text.append(f"These are the first {len(figures)} of {len(given)}. The files hold them all.")
+        drawn = _each_output(one)
+        figures += [("", figure) for figure in drawn[:-1]]
+        figures.append((" ".join([caption, *one.notes]), drawn[-1]))
     return Section("What the predictions rest on", text, figures=figures)
+
+
+def _each_output(explanation: sc.Explanation) -> list[Figure]:
+    """PERTURB-c's pictures show one output at a time."""
+    outputs = explanation.values.shape[1]
+    if explanation.kind.startswith(("perturb-c.", "ceteris-paribus")) and outputs <= MOST_PANELS:
+        return [figure_of(explanation, output=output) for output in range(outputs)]
+    return [figure_of(explanation)]
 
 
 def _rmse(tables: Tables, source: str) -> Tables:

@@ -18,7 +18,7 @@ from spectracage_report._plots._style import PALE, colour, legend, split, text, 
 from spectracage_report._results import Results, row_ids
 from spectracage_report._section import Section
 
-_LISTED, _LISTED_UNJUDGED, _DRAWN, _EXPLAINED = 8, 3, 5, 3
+_LISTED, _LISTED_UNJUDGED, _EXPLAINED = 5, 3, 3
 _EXPLAINING_SECONDS = 20.0
 _REFERENCES, _STEPS = 4, 2
 #: The rows that the cage and the explainer assess to choose the references.
@@ -51,17 +51,16 @@ def rejections(results: Results) -> Iterator[Section]:
         return
     if not worst:
         return
-    paragraphs, figures = [prefix], []
+    figures = []
     if data is not None:
         usual, label = _usual(data, accepted, cage)
         caption = "The worst rejected spectra"
         caption += f", over the middle 90% of the {label}" if len(usual) else ""
-        figures.append((caption, _spectra(worst[:_DRAWN], data, usual, label)))
+        figures.append((caption, _spectra(worst[:_LISTED], data, usual, label)))
     table = pd.DataFrame(
-        {"Spectrum": one.name, "Risk": one.risk, "Reason": _CLAUSE.sub("\n• ", one.reason)}
-        for one in worst
+        {"Spectrum": one.name, "Reason": _CLAUSE.sub("\n• ", one.reason)} for one in worst
     )
-    yield Section("The worst rejections", paragraphs, [table], figures)
+    yield Section("The worst rejections", prefix, [table], figures)
     judged = [one for one in worst if np.isfinite(one.risk) and one.row is not None]
     if cage is not None and judged:
         yield _explained(cage, judged[:_EXPLAINED], refitted=verdict is None)
@@ -131,7 +130,7 @@ def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Sec
             "These explain the final cage, which may have trained on these spectra, so its risks "
             "can be lower than those in cross-validation."
         )
-    figures, deadline = [], time.monotonic() + _EXPLAINING_SECONDS
+    figures, deadline = list[tuple[str, sc.Explanation]](), time.monotonic() + _EXPLAINING_SECONDS
     try:
         timed = cage.assess(cage.background[:128])
         probes = _SURVEY_ROWS + 2 * _REFERENCES * _STEPS * len(cage.sigma)
@@ -144,7 +143,8 @@ def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Sec
                 )
                 break
             found = cage.explain(one.row, of="risk", references=_REFERENCES, steps=_STEPS)
-            figures.append((" ".join([f"The risk of {one.name}.", *found.notes]), found))
+            notes = [note for note in found.notes if note not in cage.notes]
+            figures.append((" ".join([f"What the risk of {one.name} rests on.", *notes]), found))
             seconds = time.monotonic() - start
     except sc.SpectracageError as error:
         paragraphs.append(f"The risk could not be explained. {error}")
