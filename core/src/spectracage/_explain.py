@@ -152,7 +152,8 @@ class Job:
         named = len(self.output_names or ()) == len(prediction)
         names = output_labels(self.output_names if named else None, len(prediction))
         rng, notes = np.random.default_rng(self.seed), [*self.notes]
-        query = Query(x, sigma, row.axis, self.background, rng, row.blocks, self.of, notes, names)
+        labels = notes, names, row.feature_names
+        query = Query(x, sigma, row.axis, self.background, rng, row.blocks, self.of, *labels)
         watched = _Watched(self.model, query, self.envelope)
         answer = self.explainer.plugin.explain(watched, query)
         expected = (len(x), len(prediction))

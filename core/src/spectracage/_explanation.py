@@ -36,6 +36,8 @@ class Query:
         Sentences for the user. An explainer may append to them.
     output_names
         One for each output, or none.
+    feature_names
+        None if the features have no names.
     """
 
     x: Array
@@ -47,6 +49,7 @@ class Query:
     of: str = "prediction"
     notes: list[str] = attrs.field(factory=list)
     output_names: tuple[str, ...] = ()
+    feature_names: tuple[str, ...] | None = None
 
     @cached_property
     def sigma(self) -> Array:

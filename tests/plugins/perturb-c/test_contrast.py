@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import spectracage as sc
 
@@ -41,6 +42,21 @@ def test_references_are_the_nearest_rows_across_the_median(linear):
         assert found.values[:, output].sum() == pytest.approx(change)
 
 
+@pytest.mark.parametrize("threshold", np.linspace(0.02, 0.98, 9))
+def test_a_single_step_is_credited_to_its_bin_wherever_it_falls(threshold):
+    found = contrast(lambda X: 1.0 * (X[:, 6] > threshold), np.ones(12), references=np.zeros(12))
+    assert found.values[5:8].sum() == pytest.approx(1)
+
+
+def test_named_references_are_matched_by_name(linear):
+    table = pd.DataFrame(linear.background[:3]).add_prefix("bin")
+    plain = contrast(linear.f, table.iloc[0], references=table[1:].to_numpy())
+    found = contrast(linear.f, table.iloc[0], references=table.iloc[1:, ::-1])
+    np.testing.assert_allclose(found.values, plain.values)
+    with pytest.raises(sc.DataError, match="lack the feature 'bin0'"):
+        contrast(linear.f, table.iloc[0], references=table.add_suffix("x"))
+
+
 def test_a_constant_model_warns(linear):
     with pytest.warns(sc.SpectracageWarning, match="nothing to explain"):
         contrast(lambda X: np.ones(len(X)), linear.x, background=linear.background)
@@ -55,8 +71,8 @@ def test_the_risk_of_a_spoilt_spectrum_points_at_the_fault(cage, accepted):
 
 
 def test_probes_are_counted_in_distribution(cage, accepted):
-    small, large = (cage.explain(accepted[0], sigma=0.01, tier=2, span=span) for span in (1, 100))
+    small, large = (cage.explain(accepted[0], sigma=0.01, tier=2, span=span) for span in (1, 20))
     assert small.in_distribution == 1
     assert small.in_distribution_up_to == pytest.approx(1)
     assert large.in_distribution < 0.5
-    assert 1 < large.in_distribution_up_to < 20
+    assert 1 < large.in_distribution_up_to < 10

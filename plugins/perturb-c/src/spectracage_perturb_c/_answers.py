@@ -28,7 +28,8 @@ def as_answers(given: Any, probes: int) -> tuple[sc.Array, list[str] | None]:
     table = table[:, None] if table.ndim == 1 else table
     if table.ndim != 2 or len(table) != probes:
         raise sc.DataError(
-            f"Expected one row of answers for each of the {probes:,} probes, got shape {table.shape}."
+            f"Expected one row of answers for each of the {probes:,} probes, "
+            f"got shape {table.shape}."
         )
     if names is not None and KEY in (folded := [name.casefold() for name in names]):
         keys = table[:, folded.index(KEY)]

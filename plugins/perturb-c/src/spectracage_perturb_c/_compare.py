@@ -137,7 +137,7 @@ def _labelled(explainers: Any) -> dict[str, Any]:
     for place, spec in enumerate(explainers, 1):
         label = spec if isinstance(spec, str) else type(spec).__name__
         if isinstance(spec, Mapping):
-            options = [f"{k}={v}" for k, v in spec.items() if k != "name" and np.isscalar(v)]
+            options = [f"{k}={v!s}" for k, v in spec.items() if k != "name" and np.isscalar(v)]
             label = " ".join([str(spec.get("name")), *options])
         labelled[f"{label} ({place})" if label in labelled else label] = spec
     return labelled

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from typing import Any, ClassVar
 
 import attrs
@@ -24,14 +25,29 @@ _SIDES = np.array([-0.5, 0.5])
 _WIDE_GAP = 0.25
 
 
-def _as_references(given: Any) -> int | sc.Array | None:
-    if given is None:
-        return None
-    if np.ndim(given) == 0:
-        if not _options.is_count(given):
-            raise sc.ConfigError(f"references must be a count or rows of spectra, got {given!r}.")
-        return int(given)
-    return sc.Dataset(np.atleast_2d(given)).X
+def _check_references(_: Any, __: Any, given: Any) -> None:
+    if given is not None and not isinstance(given, Sized) and not _options.is_count(given):
+        raise sc.ConfigError(f"references must be a count or rows of spectra, got {given!r}.")
+
+
+def reference_rows(given: Any, query: sc.Query) -> sc.Array:
+    """The user's references as ``(rows, features)``, with named columns in the order of x's."""
+    if hasattr(given, "to_frame") and np.ndim(given) == 1:
+        given = given.to_frame().T
+    if not isinstance(given, sc.Dataset):
+        given = sc.Dataset(given if np.ndim(given) == 2 else np.atleast_2d(given))
+    rows, theirs, ours = given.X, given.feature_names, query.feature_names
+    if rows.shape[1] != len(query.x) or not len(rows) or not np.isfinite(rows).all():
+        raise sc.DataError(
+            f"references must be finite spectra of {len(query.x)} features, like x, "
+            f"got shape {rows.shape} with {(~np.isfinite(rows)).sum()} missing values."
+        )
+    if theirs is None or ours is None:
+        return np.asarray(rows)
+    places = {name: place for place, name in enumerate(theirs)}
+    if missing := [name for name in ours if name not in places]:
+        raise sc.DataError(f"references lack the feature {missing[0]!r}. Name them as x's are.")
+    return np.asarray(rows[:, [places[name] for name in ours]])
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -60,16 +76,12 @@ class Contrast:
 
     api_version: ClassVar[int] = 1
 
-    references: int | sc.Array | None = attrs.field(default=None, converter=_as_references)
+    references: Any = attrs.field(default=None, validator=_check_references)
     output: int | str | None = None
     steps: int = attrs.field(default=2, validator=_options.at_least(1))
     epsilon: float | str | None = attrs.field(default=None, validator=_options.width)
-    fwhm: float | None = attrs.field(default=None, validator=_options.positive)
+    fwhm: float | None = attrs.field(default=None, validator=_options.sole_width)
     refine: bool = attrs.field(default=True, validator=_options.one_of(True, False))
-
-    def __attrs_post_init__(self) -> None:
-        if self.epsilon is not None and self.fwhm is not None:
-            raise sc.ConfigError("Give the width as epsilon or as fwhm, not both.")
 
     def explain(self, model: sc.Model, query: sc.Query) -> sc.Explanation:
         windows = Windows.of(query, choose_epsilon(query, self.epsilon, _EPSILON), self.fwhm)
@@ -95,13 +107,8 @@ class Contrast:
         self, model: sc.Model, query: sc.Query, prediction: sc.Array
     ) -> tuple[sc.Array, sc.Array]:
         """The references, and a mask ``(references, outputs)`` of what each one serves."""
-        if isinstance(self.references, np.ndarray):
-            rows = self.references
-            if rows.shape[1] != len(query.x) or not len(rows) or not np.isfinite(rows).all():
-                raise sc.DataError(
-                    f"references must be finite spectra of {len(query.x)} features, like x, "
-                    f"got shape {rows.shape} with {(~np.isfinite(rows)).sum()} missing values."
-                )
+        if isinstance(self.references, Sized):
+            rows = reference_rows(self.references, query)
             return rows, np.ones((len(rows), len(prediction)), dtype=bool)
         if query.background is None:
             raise sc.DataError(
@@ -126,15 +133,24 @@ class Contrast:
         at_edges = model.predict(np.vstack([start + edges[:-1, None] * way, x]))
         shares, gap = np.zeros((len(x), len(serves))), np.zeros(len(serves))
         for low, high, change in zip(edges, edges[1:], np.diff(at_edges, axis=0), strict=False):
-            middle, move = start + (low + high) / 2 * way, (high - low) * way / windows.total
-            _, sides = Prober(model, middle, windows, np.ones(len(x)), move).respond(_SIDES)
-            found = sides[:, 1] - sides[:, 0]
-            missed = change - found.sum(axis=0)
-            # Where a step of the model fell between the probes, only the move itself is known.
-            size = np.where(found.any(axis=0), np.abs(found), np.abs(move)[:, None])
+            middle, move = start + (low + high) / 2 * way, (high - low) * way
+            found = _differences(model, middle, windows, move / windows.total)
+            missed, size = change - found.sum(axis=0), np.abs(found)
+            # A step of the model may fall between the probes. Wider ones span the whole stretch,
+            # and failing those only the move itself is known.
+            if self.refine and (serves & (missed != 0) & ~size.any(axis=0)).any():
+                wide = np.abs(_differences(model, middle, windows, 1.01 * move))
+                size = np.where(size.any(axis=0), size, wide)
+            size = np.where(size.any(axis=0), size, np.abs(move)[:, None])
             shares += found + missed * size / np.maximum(size.sum(axis=0), np.finfo(float).tiny)
             gap += missed
         return at_edges[0], shares, gap
+
+
+def _differences(model: sc.Model, point: sc.Array, windows: Windows, move: sc.Array) -> sc.Array:
+    """``f(point + w_m·move / 2) - f(point - w_m·move / 2)``, as ``(features, outputs)``."""
+    _, sides = Prober(model, point, windows, np.ones(len(point)), move).respond(_SIDES)
+    return np.asarray(sides[:, 1] - sides[:, 0])
 
 
 def _nearest_across_median(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import spectracage as sc
 from numpy.typing import ArrayLike
 
 from spectracage_perturb_c._answers import KEY, as_answers
+from spectracage_perturb_c._contrast import reference_rows
 from spectracage_perturb_c._subject import dataset_of, listen
 
 _KIND, _VERSION = "probes", 1
@@ -36,6 +37,7 @@ def write_probes(
     sigma: ArrayLike | None = None,
     axis: ArrayLike | None = None,
     background: Any = None,
+    blocks: ArrayLike | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Path:
@@ -46,20 +48,21 @@ def write_probes(
     """
     if not isinstance(explainer, str) or explainer not in _BLIND:
         raise sc.ConfigError(f"Probes can be written for {', '.join(_BLIND)}, got {explainer!r}.")
-    if explainer == "perturb-c.contrast" and not np.ndim(options.get("references")):
+    if explainer == "perturb-c.contrast" and not isinstance(options.get("references"), Sized):
         raise sc.ConfigError(
             "Choosing references takes the model's answers. Give the rows as references."
         )
     folder = Path(folder)
     if any((folder / name).exists() for name in (_QUESTION, "probes.csv")) or folder.is_file():
         raise sc.ConfigError(f"{folder} already holds probes, or is a file. Choose a new folder.")
-    echo, queries = listen(_zeros, x, sigma=sigma, axis=axis, background=background)
+    echo, queries = listen(_zeros, x, sigma=sigma, axis=axis, background=background, blocks=blocks)
     data = dataset_of(queries, echo, with_sigma=explainer == "perturb-c")
-    plain = {k: np.asarray(v) if np.ndim(v) else v for k, v in options.items()}
+    if explainer == "perturb-c.contrast":
+        options["references"] = reference_rows(options["references"], queries[0])
     question = {
         "data": {name: getattr(data, name) for name in _DATA_FIELDS},
         "background": queries[0].background,
-        "explainer": {"name": explainer, **plain, **_BLIND[explainer]},
+        "explainer": {"name": explainer, **options, **_BLIND[explainer]},
         "seed": seed,
         "notes": queries[0].notes,
     }

@@ -42,6 +42,12 @@ share = _rule("between 0 and 1", lambda value: is_positive(value) and value < 1)
 width = _rule('a positive number of bins or "fit"', lambda v: is_positive(v) or str(v) == "fit")
 
 
+def sole_width(options: Any, field: Any, fwhm: float | None) -> None:
+    positive(options, field, fwhm)
+    if fwhm is not None and options.epsilon is not None:
+        raise sc.ConfigError("Give the width as epsilon or as fwhm, not both.")
+
+
 def output_index(output: int | str | None, names: Sequence[str]) -> int:
     """The place of an output given by name or number. None will do if there is only one."""
     if output is None and len(names) == 1:

@@ -43,7 +43,8 @@ class PerturbC:
         The window's FWHM in the units of the axis, in place of ``epsilon``.
     sampling : ``"quadrature"``, or the paper's ``"random"``
     samples
-        Evaluations per bin: by default 4 nodes beside zero, or a grid of 65; if random, 50 or 2,000.
+        Evaluations per bin: by default 4 nodes beside zero, or a grid of 65. If random, 50 or
+        2,000.
     noise : scale a window by the σ of its ``"centre"``, or each bin by its ``"own"``
     span : how far tier 2 reaches, in σ
     refine
@@ -62,7 +63,7 @@ class PerturbC:
 
     tier: int = attrs.field(default=1, validator=_options.one_of(1, 2))
     epsilon: float | str | None = attrs.field(default=None, validator=_options.width)
-    fwhm: float | None = attrs.field(default=None, validator=_options.positive)
+    fwhm: float | None = attrs.field(default=None, validator=_options.sole_width)
     sampling: str = attrs.field(
         default="quadrature", validator=_options.one_of("quadrature", "random")
     )
@@ -76,8 +77,6 @@ class PerturbC:
     z: float = attrs.field(default=2.0, validator=_options.positive)
 
     def __attrs_post_init__(self) -> None:
-        if self.epsilon is not None and self.fwhm is not None:
-            raise sc.ConfigError("Give the width as epsilon or as fwhm, not both.")
         if self.tolerance is not None:
             Tolerance.parse(self.tolerance, self.relative)
             if self.tier == 1:
@@ -157,7 +156,7 @@ def _limits(
 
 
 def _warn_if_flat(slopes: _slopes.Slopes, query: sc.Query) -> None:
-    flat = ~(slopes.slope.any(axis=0) | slopes.scatter.any(axis=0))
+    flat = np.asarray(~(slopes.slope.any(axis=0) | slopes.scatter.any(axis=0)))
     if flat.any():
         names = query.output_names or [str(index) for index in range(len(flat))]
         which = ", ".join(np.array(names)[flat][:5])

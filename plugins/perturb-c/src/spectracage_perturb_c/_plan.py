@@ -11,7 +11,7 @@ import spectracage as sc
 from numpy.typing import ArrayLike
 
 from spectracage_perturb_c._noise import PerBin
-from spectracage_perturb_c._options import is_count
+from spectracage_perturb_c._options import is_count, is_positive
 from spectracage_perturb_c._plan_results import Plan, Ranking
 from spectracage_perturb_c._planner import Planner
 from spectracage_perturb_c._subject import ask, cage_of
@@ -75,7 +75,7 @@ def plan(
     """
     if not (visits is None or isinstance(visits, Mapping) or is_count(visits)):
         raise sc.ConfigError(f"visits must be a whole number of at least 1, got {visits!r}.")
-    if held_out_error is not None and not (np.isscalar(held_out_error) and held_out_error >= 0):  # type: ignore[operator]
+    if not (held_out_error is None or is_positive(held_out_error) or held_out_error == 0):
         raise sc.ConfigError(f"held_out_error must be a number from 0 up, got {held_out_error!r}.")
     per_instrument = isinstance(sigma, Mapping)
     planner = Planner(

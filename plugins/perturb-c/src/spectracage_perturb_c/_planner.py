@@ -39,11 +39,9 @@ class Planner:
     draws: int = attrs.field(validator=_options.at_least(100))
     max_visits: int = attrs.field(validator=_options.at_least(1))
     epsilon: float | str | None = attrs.field(default=None, validator=_options.width)
-    fwhm: float | None = attrs.field(default=None, validator=_options.positive)
+    fwhm: float | None = attrs.field(default=None, validator=_options.sole_width)
 
     def __attrs_post_init__(self) -> None:
-        if self.epsilon is not None and self.fwhm is not None:
-            raise sc.ConfigError("Give the width as epsilon or as fwhm, not both.")
         if self.draws * (1 - self.confidence) < 5:
             raise sc.ConfigError(
                 f"{self.draws:,} draws cannot show a confidence of {self.confidence:g}. "

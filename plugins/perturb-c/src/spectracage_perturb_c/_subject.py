@@ -32,13 +32,12 @@ def listen(subject: object, x: Any, **given: Any) -> tuple[sc.Explanation, list[
 
 def dataset_of(queries: Sequence[sc.Query], echo: sc.Explanation, with_sigma: bool) -> sc.Dataset:
     """The spectra that ``listen`` heard of, to put the same question again."""
-    first, names = queries[0], echo.feature_names
-    counted = names == tuple(map(str, range(len(names))))  # these would be taken for an axis
+    first = queries[0]
     return sc.Dataset(
         [query.x for query in queries],
         axis=first.axis,
         sigma=[query.sigma for query in queries] if with_sigma else None,
-        feature_names=None if counted else names,
+        feature_names=first.feature_names,
         axis_unit=echo.axis_unit,
         blocks=None if first.blocks is None else first.blocks.astype(str),
     )

@@ -110,8 +110,9 @@ class Grid:
             np.concatenate([np.r_[series[run], np.nan] for run in self.runs])
             for series in (self.at, values)
         )
-        lone = {"marker": "."} if min(map(len, self.runs)) == 1 else {}
-        ax.plot(at, values, label=label, **{"linewidth": 1.1} | lone | style)
+        if min(map(len, self.runs)) == 1:
+            style.setdefault("marker", ".")
+        ax.plot(at, values, label=label, linewidth=1.1, **style)
 
     @property
     def aside_width(self) -> list[float]:

@@ -90,7 +90,7 @@ def tier_two(
     if reach is not None:
         keys = [Patch(label=f"{name} leaves {words}", **_HATCH), Line2D([], [], **_MARK)]
         keys[1].set_label("limiting bin")
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17)}
+        place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17)}
         ax.legend(handles=keys, ncols=2, frameon=False, fontsize=9, **place)
     return ax
 
