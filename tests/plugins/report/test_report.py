@@ -200,3 +200,25 @@ def test_no_rows_or_only_blank_ones_still_get_a_report(parts, tmp_path, rows, ex
     cage, X = parts["cage"], parts["data"].X[rows]
     page = write_report(tmp_path, title="", cage=cage, data=X, verdict=cage.assess(X))
     assert expected in words(page)
+
+
+def test_a_veto_and_a_foreign_aggregator_are_reported(spectra, tmp_path):
+    class Median:
+        api_version = 1
+        citation = "The middle way (2026)"
+
+        def fit(self, context):
+            return {}
+
+        def fuse(self, state, risks):
+            return np.median(risks, axis=1)
+
+    bounds = {"name": "applicability.bounds", "outputs": {"y": {"min": 3.3}}}
+    runner = sc.Runner("ridge", ["applicability.q", bounds], Median())
+    evaluation = runner.evaluate(spectra(outputs=1), folds=2)
+    search = evaluation.search(aggregators=["max", Median()])
+    page = write_report(tmp_path, title="", evaluation=evaluation, search=search)
+    assert "vetoed by applicability.bounds" in words(page)
+    assert "The middle way (2026). For median." in words(page)
+    assert list(pd.read_csv(tmp_path / "search.csv").aggregator) == ["max", "median"]
+    assert "prediction_y" in pd.read_csv(tmp_path / "out-of-fold.csv")

@@ -76,7 +76,8 @@ def plugin_attribute(kind: str, label: str, attribute: str) -> str:
 
 def target_names(data: sc.Dataset) -> tuple[str, ...]:
     outputs = 0 if data.y is None else data.y.shape[1]
-    return data.target_names or tuple(f"y{place}" for place in range(outputs))
+    unnamed = ("y",) if outputs == 1 else tuple(f"y{place}" for place in range(outputs))
+    return data.target_names or unnamed
 
 
 def row_ids(ids: sc.Array | None, rows: int) -> sc.Array:
