@@ -187,6 +187,7 @@ def _say_verdicts(verdict: sc.Verdict, numbers: Sequence[int]) -> None:
     for place, number in enumerate(numbers[: len(verdict)]):
         label = number if verdict.ids is None else verdict.ids[place]
         row = f"Row {number}" + ("" if str(label) == str(number) else f" (id {label})")
-        outcome = "accepted" if verdict.accepted[place] else "rejected"
-        why = f": {verdict.reasons[place]}" if verdict.reasons[place] else "."
-        say(f"{row} is {outcome} at a risk of {verdict.risk[place]:.3g}{why}")
+        if verdict.accepted[place]:
+            say(f"{row} is accepted, at a risk of {verdict.risk[place]:.3g}.")
+        else:
+            say(f"{row} is rejected: {verdict.reasons[place]}.")

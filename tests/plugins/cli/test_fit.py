@@ -1,0 +1,138 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import spectracage as sc
+from sklearn.linear_model import Ridge
+
+QUICK = "--model ridge --indicator applicability.q"
+
+
+def test_fit_equals_the_library_and_says_what_it_took(cli, table):
+    out = cli(f"fit train.csv --target fat {QUICK} --coverage 0.7 --seed 3 --out a.cage").out
+    for line in ("spectrum: 21 columns", "target: 'fat'", "id: 'sample'", "left out: 'water'"):
+        assert line in out
+    frame, new, saved = table(), table(seed=2).iloc[:, 3:], sc.Cage.load("a.cage")
+    runner = sc.Runner("ridge", ["applicability.q"], gate=sc.Coverage(0.7), seed=3)
+    own = runner.fit(sc.Dataset(frame.iloc[:, 3:], frame["fat"]))
+    np.testing.assert_allclose(saved.assess(new).risk, own.assess(new).risk, rtol=1e-6)
+    assert saved.threshold == pytest.approx(own.threshold)
+    assert all(note in out for note in own.notes)
+
+
+def test_plugins_take_options(cli):
+    cli(
+        "fit train.csv --target fat --target water --model elm:units=30 --out a.cage "
+        "--indicator apm:components=4 --indicator applicability.q,applicability.t2 "
+        "--aggregator power-mean:p=-1"
+    )
+    manifest = sc.inspect("a.cage")
+    assert [*manifest["indicators"]] == ["apm", "applicability.q", "applicability.t2"]
+    assert manifest["indicators"]["apm"]["options"] == {"components": 4}
+    assert manifest["aggregator"]["options"] == {"p": -1}
+    assert manifest["schema"]["target_names"] == ["fat", "water"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "gate"),
+    [
+        ("--max-error 2 --cap 6 --confidence 0.8", sc.MaxError(2, 0.8, 6)),
+        ("--tolerance 2 --rate 0.2", sc.Tolerance(2, 0.2)),
+    ],
+)
+def test_certified_gates_at_fit_and_afterwards(cli, table, flags, gate):
+    table(rows=300, seed=5).to_csv("held.csv", index=False)
+    for command in (f"fit train.csv --target fat {QUICK}", "recalibrate fat.cage"):
+        out = cli(f"{command} {flags} --calibration held.csv --out a.cage").out
+        cage = sc.Cage.load("a.cage")
+        assert cage.gate == gate
+        assert str(cage.certificate) in out
+    assert str(cage.certificate) in cli("inspect a.cage").out
+
+
+def test_a_refused_certificate_keeps_the_fit_for_another_gate(cli, table):
+    table(rows=300, seed=5).to_csv("held.csv", index=False)
+    fit = f"fit train.csv --target fat {QUICK} --calibration held.csv"
+    assert "cannot be certified" in cli(f"{fit} --max-error 0.001 --out a.cage", 4).err
+    assert not Path("a.cage").exists()
+    assert not sc.Cage.load("a.uncertified.cage").assess(table()).accepted.any()
+    cli("recalibrate a.uncertified.cage --max-error 2 --out a.cage")
+    assert sc.Cage.load("a.cage").certificate is not None
+
+
+def test_a_function_as_the_model_is_asked_for_again(cli, table):
+    Path("mine.py").write_text("def predict(X):\n    return 3 + X[:, 4]\n")
+    model = "--model mine.py:predict"
+    cli(
+        f"fit --calibration train.csv --target fat {model} --indicator applicability.q --out a.cage"
+    )
+    assert "--model" in cli("assess a.cage new.csv --out v.csv", 1).err
+    assert "give it with --model" in cli("inspect a.cage").out
+    cli(f"assess a.cage new.csv {model} --out v.csv")
+    expected = 3 + table(rows=50, seed=1)["500"]
+    np.testing.assert_allclose(pd.read_csv("v.csv")["prediction_fat"], expected)
+
+
+def test_a_pickle_is_opened_only_on_request(cli):
+    Path("m.pkl").write_bytes(pickle.dumps(Ridge()))
+    fit = "fit train.csv --target fat --model m.pkl --indicator applicability.q --out a.cage"
+    assert "--allow-pickle" in cli(fit, 1).err
+    cli(f"{fit} --allow-pickle")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("", "--target is missing"),
+        ("--target fatt", "Did you mean 'fat'"),
+        ("--target fat --model rigde", "Did you mean 'ridge'"),
+        ("--target fat --model elm:unit=3", "Did you mean 'units'"),
+        ("--target fat --indicator amp", "Did you mean 'apm'"),
+        ("--target fat --coverage 80", "between 0 and 1"),
+        ("--target fat --coverage 0.8 --max-error 1", "A gate is"),
+        ("--target fat --tolerance 1", "--rate"),
+        ("--target fat --memory 1e-9", "Raise --memory"),
+        ("--target fat --calibration nowhere.csv", "does not exist"),
+    ],
+)
+def test_a_slip_is_named(cli, flags, words):
+    assert words in cli(f"fit train.csv {flags} --out a.cage", 1).err
+    assert not Path("a.cage").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit train.csv --target fat --out train.csv",
+        "fit train.csv --target fat --out link.csv",
+        "fit new.csv --target fat --calibration train.csv --out ./train.csv",
+        "fit new.csv --target fat --targets-from train.csv --out train.csv",
+        "recalibrate fat.cage --coverage 0.5 --out fat.cage",
+        "assess fat.cage train.csv --out link.csv",
+        "assess fat.cage train.csv --out v.csv --monitor fat.cage",
+    ],
+)
+def test_an_output_never_overwrites_an_input(cli, line):
+    Path("link.csv").symlink_to("train.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "would overwrite the input" in cli(line, 1).err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("file", "labels", "layout", "rows"),
+    [
+        ("meat/tecator.csv", "--target water,fat,protein --group sample", "", 215),
+        ("meat/two_sheets.xlsx", "--target fat", "", 178),
+        ("corn/corn.mat", "--target oil", "--sheet m5spec", 80),
+        ("ocean/chlorophyll.parquet", "--target log_chl --group platform", "", 3373),
+    ],
+)
+def test_measured_files_work_as_they_are(cli, shared_data, file, labels, layout, rows):
+    cli(f"fit '{shared_data / file}' {labels} {layout} {QUICK} --out a.cage")
+    cli(f"assess a.cage '{shared_data / file}' {layout} --out v.csv")
+    verdicts = pd.read_csv("v.csv")
+    assert len(verdicts) == rows
+    assert 0.6 < verdicts["accepted"].mean() < 1

@@ -1,0 +1,98 @@
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import spectracage as sc
+
+RUN = """
+model = "ridge"
+indicators = ["applicability.q", { name = "applicability.t2", components = 3 }]
+gate = { name = "coverage", coverage = 0.9 }
+
+[data]
+path = "../train.csv"
+target = "fat"
+
+[assess]
+path = "../new.csv"
+
+[explain]
+rows = [1]
+
+[evaluate]
+folds = 3
+search = false
+shifted = { other = "../new.csv" }
+"""
+
+
+def write(path, text):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text(text)
+
+
+def test_run_does_what_each_table_asks(cli):
+    write("jobs/run.toml", RUN)
+    cli("run jobs/run.toml --out result")
+    cage, new = sc.Cage.load("result/model.cage"), pd.read_csv("new.csv")
+    assert cage.gate == sc.Coverage(0.9)
+    np.testing.assert_allclose(pd.read_csv("result/verdicts.csv")["risk"], cage.assess(new).risk)
+    values = cage.explain(new[1:2]).values[:, 0]
+    np.testing.assert_allclose(pd.read_csv("result/values.csv")["fat"], values)
+    assert pd.read_csv("result/summary.csv")["domain"].tolist() == ["in-domain", "other"]
+    assert "spectracage run jobs/run.toml" in Path("result/report.html").read_text()
+
+
+def test_the_search_ends_with_a_file_that_runs_from_anywhere(cli, table, monkeypatch):
+    table(rows=40, seed=3, offset=0.3).drop(columns="fat").to_csv("far.csv", index=False)
+    write("mine.py", "from sklearn.linear_model import Ridge\nmodel = Ridge(0.01)\n")
+    done = cli(
+        "evaluate train.csv --target fat --model mine.py:model --folds 3 --shifted far.csv "
+        "--indicator applicability.q,applicability.t2 --metric rmse --metric mae --out study "
+        "--workers 2"
+    )
+    assert "far.csv has no target column" in done.err
+    summary = pd.read_csv("study/summary.csv").set_index(["domain", "metric"])
+    assert len(summary) == 4
+    assert summary["accepted"]["far", "mae"] == 0
+    best = tomllib.loads(Path("study/best.toml").read_text())
+    assert (best["model"], best["data"]["path"]) == ("../mine.py:model", "../train.csv")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    cli("run ../study/best.toml --out .")
+    cage = sc.Cage.load("model.cage")
+    assert ([*cage.indicators], cage.metric) == (best["indicators"], "rmse")
+
+
+def test_a_model_that_cannot_learn_is_calibrated_on_the_evaluated_rows(cli):
+    write("fixed.py", "def predict(X):\n    return 3 + X[:, 4]\n")
+    cli(
+        "evaluate train.csv --target fat --model fixed.py:predict --folds 2 "
+        "--indicator applicability.q --out study"
+    )
+    cli("run study/best.toml --out again")
+    cage = sc.Cage.load("again/model.cage", model=lambda X: 3 + X[:, 4])
+    train = pd.read_csv("train.csv")
+    error = np.sqrt(((3 + train["500"] - train["fat"]) ** 2).mean())
+    assert cage.held_out_error[0] == pytest.approx(error)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("model =", "modle =", "Did you mean 'model'"),
+        ("target =", "targte =", "Did you mean 'target'"),
+        ("folds = 3", 'folds = "3"', "must be a whole number"),
+        ("folds = 3", "seed = 1", "above the first table"),
+        ('path = "../train.csv"', "", "needs a table [data]"),
+        ('other = "../new.csv"', 'other = "nowhere.csv"', "does not exist"),
+        ("rows = [1]", "rows = [99]", "from 0 to 49"),
+        ("[assess]", "[assess", "cannot be read as TOML"),
+    ],
+)
+def test_a_slip_is_named_before_any_fitting(cli, old, new, words):
+    write("jobs/run.toml", RUN.replace(old, new))
+    assert words in cli("run jobs/run.toml --out result", 1).err
+    assert not Path("result").exists()
