@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import spectracage as sc
 from typer import Option
 
-import spectracage as sc
 from spectracage_exoplanets._commands import _options as options
 
 
@@ -46,7 +46,6 @@ def spectrum(
 ) -> None:
     """Read, join and rebin published transmission spectra, and say how they were read."""
     import numpy as np
-
     from spectracage_formats import read_vector, write_table
 
     found = options.read_and_join(

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
 import spectracage as sc
+from typer import Argument, Option
 
 if TYPE_CHECKING:
     from spectracage_exoplanets._measured._spectrum import Spectrum

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import spectracage as sc
 from typer import Context, Option
 
-import spectracage as sc
 from spectracage_exoplanets._commands import _options as options
 
 if TYPE_CHECKING:
@@ -77,6 +77,9 @@ def retrieve(
     files: options.Files,
     out: options.Out = Path("retrieval"),
     explain: Annotated[str, Option(metavar="OUTPUT", help="A molecule, or cloud.")] = "H2O",
+    between: Annotated[
+        tuple[float, float], Option(metavar="LOW HIGH", help="Use only these wavelengths, in µm.")
+    ] = (0.4, 16),
     columns: options.Columns = None,
     wavelength_unit: options.WavelengthUnit = None,
     depth_unit: options.DepthUnit = None,
@@ -96,7 +99,7 @@ def retrieve(
     with options.pool(workers):
         _measured.retrieve(
             _output(context, out),
-            measured,
+            measured[(min(between) <= measured.wavelength) & (measured.wavelength <= max(between))],
             explain=explain,
             opacity=opacity,
             catalogue=catalogue,

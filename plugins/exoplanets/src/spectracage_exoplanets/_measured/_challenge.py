@@ -67,7 +67,7 @@ def _joined(path: Path | None, ids: list[str]) -> pd.DataFrame:
     if path is None:
         return pd.DataFrame(index=ids)
     table = read_table(path, "planet_id")
-    key = next(name for name in table if "planet_id" in str(name).lower())
+    key = next(str(name) for name in table if "planet_id" in str(name).lower())
     labels = table.pop(key).astype(str).str.strip().str.removesuffix(".0")
     table.index = pd.Index(labels.str.removeprefix("Planet_"))
     if table.index.has_duplicates:

@@ -51,7 +51,7 @@ class Columns:
 
 
 def identify(sheet: Sheet, given: str | Sequence[str] | None) -> Columns:
-    filled = np.isfinite(sheet.values).any(axis=0)
+    filled = np.asarray(np.isfinite(sheet.values).any(axis=0))
     count = int(np.flatnonzero(filled)[-1]) + 1
     # A header may leave out text columns at the end, or name columns that are empty.
     fitting = [h for h in sheet.headers if len(h) >= count and not any(h[sheet.values.shape[1] :])]

@@ -143,7 +143,7 @@ class _Reading:
         spacing = np.abs(np.diff(centre[pairs], axis=1))[:, 0] / (
             widths[pairs].mean(axis=1) + 1e-300
         )
-        half, full = (np.count_nonzero(np.abs(spacing / n - 1) < 0.2) for n in (2, 1))
+        half, full = (int(np.sum(np.abs(spacing / n - 1) < 0.2)) for n in (2, 1))
         if max(half, full) > max(3 * min(half, full), 0.2 * len(pairs)):
             self.notes.append(f"took the widths as {'half' if half > full else 'full'} widths.")
             return 1.0 if half > full else 0.5

@@ -92,7 +92,7 @@ def join(*spectra: Spectrum, offsets: ArrayLike | None = None) -> Spectrum:
         raise sc.DataError("join takes one or more spectra: join(first, second) or join(*many).")
     shifts = np.zeros(len(spectra)) if offsets is None else np.asarray(offsets, float)
     if shifts.shape != (len(spectra),) or not (np.abs(shifts) < 1).all():
-        raise sc.DataError(f"offsets must hold {len(spectra)} fractions, got {offsets}.")
+        raise sc.DataError(f"offsets must hold {len(spectra)} fractions, got {shifts.tolist()}.")
     levels = [np.nanmedian(one.depth) for one in spectra]
     if max(levels) > 2 * min(levels):
         raise sc.DataError(

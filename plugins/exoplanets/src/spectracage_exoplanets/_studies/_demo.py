@@ -1,14 +1,16 @@
 """A small run that needs no files and no torch: fit, assess and explain simulated spectra."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-
 import spectracage as sc
+from spectracage_formats import write_table
+from spectracage_report import Section, save_plot
+
 from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._studies._output import Output
 from spectracage_exoplanets._transmission._simulator import TransmissionSimulator
-from spectracage_formats import write_table
-from spectracage_report import Section, save_plot
 
 WAVELENGTH = np.geomspace(0.8, 10, 60).round(3)
 TARGET, NOISE = "log_H2O", 40.0  # ppm
@@ -63,7 +65,7 @@ def run(output: Output, seed: int) -> None:
 def _observe(kinds: list[str], rng: np.random.Generator) -> sc.Dataset:
     """Transit depths in ppm, of one planet whose atmosphere is in question."""
     count, kind = len(kinds), np.array(kinds)
-    air = {
+    air: dict[str, Any] = {
         "planet_radius": 10.0,
         "planet_mass": rng.normal(45, 2, count),
         "planet_temp": rng.normal(800, 25, count),

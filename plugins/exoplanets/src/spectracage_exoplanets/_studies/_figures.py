@@ -1,6 +1,7 @@
 """The pictures that are particular to exoplanets."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,13 +25,13 @@ def corner(samples: Array, names: Sequence[str], truth: Array) -> Figure:
     low, high = np.percentile(samples, [0.2, 99.8], axis=0)
     low, high = np.minimum(low, truth), np.maximum(high, truth)
     spans = list(zip(low - (high - low) / 12, high + (high - low) / 12, strict=True))
-    for row, column in zip(*np.tril_indices(count), strict=True):
+    for column, row in combinations_with_replacement(range(count), 2):
         ax = figure.add_subplot(grid[row, column], xlim=spans[column])
         ax.axvline(truth[column], color=ORANGE, linewidth=1)
         ax.xaxis.set_major_locator(MaxNLocator(3, prune="both"))
         ax.yaxis.set_major_locator(MaxNLocator(3, prune="both"))
         if row == column:
-            ax.hist(samples[:, row], 30, spans[row], histtype="step", color=BLUE)
+            ax.hist(samples[:, row], 30, range=spans[row], histtype="step", color=BLUE)
             ax.set_title(f"{samples[:, row].mean():.2f} ± {samples[:, row].std():.2f}", fontsize=8)
             ax.set_yticks([])
         else:

@@ -5,8 +5,9 @@ from pathlib import Path
 import attrs
 import numpy as np
 import pandas as pd
-
 import spectracage as sc
+from spectracage_report import Section
+
 from spectracage_exoplanets._lightcurves._ariel import WAVELENGTH
 from spectracage_exoplanets._lightcurves._folder import extract_features
 from spectracage_exoplanets._lightcurves._simulator import LightCurveSimulator
@@ -19,7 +20,6 @@ from spectracage_exoplanets._transmission._simulator import (
     RANGES,
     TransmissionSimulator,
 )
-from spectracage_report import Section
 
 _FEWEST_BINS = 8
 _SHOWN = 6
@@ -68,7 +68,8 @@ def retrieve(
         f"{_strongest(why, explain)} µm.",
         f"The {len(measured)} measured points cover {len(binned)} bins. The network was trained on "
         f"{len(trained.training):,} simulated spectra in those bins, at this signal-to-noise "
-        f"ratio. {network.describe_opacity(simulator)} An output whose R² is near zero says nothing.",
+        f"ratio. {network.describe_opacity(simulator)}",
+        "An output whose R² is near zero says nothing.",
         *on_grid.notes,
     ]
     drawn = {
@@ -115,7 +116,7 @@ def predict_radii(
     )
     text = [
         f"An ELM of {model['units']:,} units was trained on {len(training):,} simulated rows that "
-        f"pool {instances} photon-noise instance(s), as these files do. The cage accepts "
+        f"pool as many photon-noise instances as these files do, {instances}. The cage accepts "
         f"{verdict.accepted.sum():,} of {len(real):,} rows, and 80% of simulated ones.",
         *(
             f"{names[row]}: {in_words(verdict, row)}"

@@ -6,8 +6,8 @@ from functools import cached_property
 import attrs
 import numpy as np
 import pandas as pd
-
 import spectracage as sc
+
 from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._planets import Catalogue
 from spectracage_exoplanets._transmission._retrieval import FittedRetrieval, Retrieval, normalise

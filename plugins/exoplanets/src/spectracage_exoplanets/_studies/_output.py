@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-from matplotlib.figure import Figure
-
 import spectracage as sc
+from matplotlib.figure import Figure
 from spectracage_report import Section, write_report
 
 
@@ -46,7 +45,6 @@ def figure(result: sc.Result, height: float = 4.0, **options: Any) -> Figure:
 
 
 def in_words(verdict: sc.Verdict, row: int = 0) -> str:
-    risk = f"risk {verdict.risk[row]:.3f}, threshold {verdict.threshold:.3f}"
-    if verdict.accepted[row]:
-        return f"The cage accepts this spectrum ({risk})."
-    return f"The cage rejects this spectrum ({risk}): {verdict.reasons[row].rstrip('.')}."
+    if not verdict.accepted[row]:
+        return f"The cage rejects it: {verdict.reasons[row].rstrip('.')}."
+    return f"The cage accepts it: risk {verdict.risk[row]:.3f}, limit {verdict.threshold:.3f}."

@@ -7,15 +7,15 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
-
 import spectracage as sc
+from scipy.stats import spearmanr
+from spectracage_report import Section
+
 from spectracage_exoplanets._lightcurves._features import CURVE_FEATURES
 from spectracage_exoplanets._lightcurves._folder import extract_features
 from spectracage_exoplanets._lightcurves._simulator import DOMAINS, LightCurveSimulator
 from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._studies._output import Output
-from spectracage_report import Section
 
 # The paper's choice in each family, and the variants that it tried.
 FAMILIES = {

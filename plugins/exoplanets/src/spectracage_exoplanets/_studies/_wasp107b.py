@@ -6,15 +6,15 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-
 import spectracage as sc
+from spectracage_perturb_c import compare, plan
+from spectracage_report import Section
+
 from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._studies import _figures as figures
 from spectracage_exoplanets._studies import _network as network
 from spectracage_exoplanets._studies._output import Output, figure, in_words
 from spectracage_exoplanets._transmission._simulator import RANGES, TransmissionSimulator
-from spectracage_perturb_c import compare, plan
-from spectracage_report import Section
 
 # Table 1 of the paper.
 PLANET = {"planet_mass": 30.5, "planet_radius": 10.0, "planet_temp": 770.0, "star_rad": 0.67}
@@ -93,8 +93,10 @@ def _retrieval(trained: network.Trained, case: sc.Dataset) -> Section:
     tried = np.array([_answers(trained, rows[row], 20) for row in range(len(rows))])
     misses = np.abs(tried.mean(axis=1) - np.asarray(rows.y)) / tried.std(axis=1)
     answers = _answers(trained, case, 1000)
-    samples = answers.mean(axis=0) + (answers - answers.mean(axis=0)) * np.quantile(
-        misses, 0.68, axis=0
+    widening = np.quantile(misses, 0.68, axis=0)
+    # A Gaussian, since a handful of members would show as a handful of false modes.
+    samples = np.random.default_rng(trained.seed).multivariate_normal(
+        answers.mean(axis=0), np.cov(answers * widening, rowvar=False), 10_000
     )
     names = trained.cage.target_names
     truth = np.array([AIR[name] for name in names])
@@ -106,8 +108,8 @@ def _retrieval(trained: network.Trained, case: sc.Dataset) -> Section:
     text = (
         f"log {MOLECULE} comes out at {found['retrieved']:.2f} ± {found['error']:.2f}, which is "
         f"{distance:.1f} σ from the true {found['truth']}. In the paper the truth lies within the "
-        "posterior. The errors are the ensemble's spread under redrawn noise and priors, scaled "
-        "to cover 68% of held-out spectra. An output whose R² is near zero says nothing."
+        "posterior. Ours is a Gaussian: the ensemble's spread under redrawn noise and priors, "
+        "scaled to cover 68% of held-out spectra. An output whose R² is near zero says nothing."
     )
     caption = "Log abundances, and the cloud top in log bar. Orange lines mark the truth."
     return Section(
@@ -131,7 +133,7 @@ def _explanations(cage: sc.Cage, case: sc.Dataset, signal: Array, quick: bool) -
         KERNEL: shap | {"algorithm": "kernel"},
     }
     if quick:
-        del explainers[TIER_2]
+        del explainers[TIER_2], explainers["SHAP, permutation"]
     bands = np.pad(signal > signal.max() / 5, (0, len(network.PRIORS)))
     comparison = compare(cage, case, explainers, output=MOLECULE, bands=bands, seeds=2)
     scores = comparison.to_frame()
@@ -160,13 +162,12 @@ def _explanations(cage: sc.Cage, case: sc.Dataset, signal: Array, quick: bool) -
 
 
 def _plans(trained: network.Trained, case: sc.Dataset, quick: bool) -> Section:
-    exact_priors = attrs.evolve(
-        case, sigma=np.where(np.isfinite(np.asarray(case.axis)), np.asarray(case.sigma), 0)
-    )
+    names = trained.cage.target_names
+    sigma = np.where(np.isfinite(np.asarray(case.axis)), np.asarray(case.sigma), 0)
+    exact_priors = attrs.evolve(case, y=np.zeros((1, len(names))), target_names=names, sigma=sigma)
     settings: dict[str, Any] = {"tolerance": TOLERANCE, "draws": 1_000 if quick else 10_000}
-    output = trained.cage.target_names.index(MOLECULE)
-    plans = {
-        (share_of, counting): plan(model, x, relative=relative, output=output, **settings)
+    plans: dict[tuple[str, str], Any] = {
+        (share_of, counting): plan(model, x, relative=relative, output=MOLECULE, **settings)
         for share_of, relative in (("the abundance", "log10"), ("its logarithm", "linear"))
         for counting, model, x in (
             ("all errors", trained.cage, case),

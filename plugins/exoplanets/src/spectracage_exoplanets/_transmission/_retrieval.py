@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
+import spectracage as sc
 from attrs import validators
 
-import spectracage as sc
 from spectracage_exoplanets._physics import Array
 
 

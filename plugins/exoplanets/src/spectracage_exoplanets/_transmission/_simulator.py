@@ -90,7 +90,7 @@ class TransmissionSimulator:
         self.wavelength: Array = np.array(PAPER_GRID if wavelength is None else wavelength, float)
         self.edges = bin_edges(self.wavelength, edges)
         count = 4 if opacity is None else 16
-        points = np.linspace(*self.edges.T, 2 * count + 1, axis=1)[:, 1::2]
+        points = np.linspace(self.edges[:, 0], self.edges[:, 1], 2 * count + 1, axis=1)[:, 1::2]
         self.sources = dict.fromkeys(bands.BANDS, "built-in bands")
         self._tables = {
             molecule: (bands.TEMPERATURES, bands.band_spectrum(table, points.ravel()))
