@@ -51,8 +51,9 @@ def explain(
     check_probes : count the probes that look like the background, as a cage always does
     workers : threads, an Executor or a Dask client, for many spectra
     """
-    data = with_sigma(as_dataset(x), sigma)
-    if given := {k: v for k, v in (("axis", axis), ("blocks", blocks)) if v is not None}:
+    data = as_dataset(x)
+    stated: dict[str, Any] = {"sigma": sigma, "axis": axis, "blocks": blocks}
+    if given := {name: value for name, value in stated.items() if value is not None}:
         data = attrs.evolve(data, **given)
     reference = None
     if background is not None:

@@ -59,7 +59,7 @@ class Prober:
         probes = np.empty((steps.size + 1, len(self.x)))
         probes[:] = self.x
         moved = probes[1:].reshape(*steps.shape, len(self.x))
-        centre, feature = np.nonzero(shapes)
+        centre, feature = np.divmod(np.flatnonzero(shapes != 0), len(self.x))
         if 4 * len(centre) < shapes.size:
             change = steps[centre] * shapes[centre, feature, None]
             moved[centre, :, feature] = change + self.x[feature, None]
@@ -73,7 +73,7 @@ def _allocate(shape: tuple[int, ...]) -> sc.Array:
     copies = 4  # what the statistics of the responses take at their peak
     sc.require_memory(
         8.0 * copies * shape[0] * shape[1] * shape[2],
-        "Keeping {:,} × {:,} responses of {} outputs".format(*shape),
+        "Keeping the responses",
         "ask for fewer samples",
     )
     return np.zeros(shape)

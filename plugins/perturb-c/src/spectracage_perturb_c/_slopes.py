@@ -51,7 +51,8 @@ def by_quadrature(prober: Prober, samples: int, refine: bool) -> tuple[Slopes, b
     """
     half = samples // 2
     steps, weights, highest = _gauss_hermite(2 * half + 1)
-    responses = np.insert(prober.respond(np.delete(steps, half))[1], half, 0, axis=1)
+    _, moved = prober.respond(steps[np.arange(len(steps)) != half])
+    responses = np.concatenate([moved[:, :half], np.zeros_like(moved[:, :1]), moved[:, half:]], 1)
     slope, nonlinearity, scatter = _moments(steps, weights, responses)
     error = np.linalg.norm(highest @ responses, axis=1)
     stepped = has_steps(responses)

@@ -28,6 +28,8 @@ def segments(features: int, axis: sc.Array | None, blocks: sc.Array | None) -> s
     A run ends at a block boundary, at a gap, and where the axis turns back, as it does between
     overlapping instruments. An input that is not on the axis is a run by itself.
     """
+    if axis is None and blocks is None:
+        return np.zeros(features, dtype=int)
     breaks = np.zeros(features - 1, dtype=bool) if blocks is None else blocks[1:] != blocks[:-1]
     if axis is not None:
         steps = np.diff(axis)
