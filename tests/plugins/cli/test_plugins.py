@@ -57,7 +57,7 @@ def test_one_plugin_is_described(cli):
     assert "components = " in out
     assert "Needs: activations" in out
     assert "arXiv" in out
-    assert "Did you mean 'apm'" in cli("plugins amp", 1).err
+    assert "Did you mean 'apm'" in cli("plugins appm", 1).err
 
 
 @pytest.mark.parametrize("kind", ["indicator", "explainer", "aggregator"])

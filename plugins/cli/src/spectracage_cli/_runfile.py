@@ -180,5 +180,7 @@ def _seen_from(folder: Path, value: Any) -> Any:
     forms = ((value, ""), (source, f":{attribute}"), (f"{source}.py", f":{attribute}"))
     for file, rest in forms:
         if Path(file).is_file():
-            return Path(os.path.relpath(Path(file).resolve(), folder.resolve())).as_posix() + rest
+            path, home = Path(file).resolve(), folder.resolve()
+            is_near = path.parts[:2] == home.parts[:2]  # else the two will not move together
+            return Path(os.path.relpath(path, home) if is_near else path).as_posix() + rest
     return str(value)

@@ -111,7 +111,7 @@ class Source:
 
     def chunks(self, rows: int, expect: Sequence[str] | None) -> Iterator[sc.Dataset]:
         summary: Sequence[str] = ()
-        keywords = self.layout.keywords | {"expect": expect}
+        keywords: dict[str, Any] = {**self.layout.keywords, "expect": expect}
         for reading in spectracage_formats.read_chunks(self.path, rows=rows, **keywords):
             summary = reading.summary
             yield reading.data
@@ -121,14 +121,13 @@ class Source:
         self, rows: Iterable[object] | None, expect: Sequence[str] | None, role: str = ""
     ) -> tuple[sc.Dataset, list[int]]:
         """The chosen rows and their numbers. None may be chosen if the file has only one."""
-        data, chosen = self.read(role, expect), []
+        data = self.read(role, expect)
         if not rows and len(data) > 1:
             raise sc.ConfigError(
                 f"{self.path} has {len(data):,} rows. Choose some, such as --row 0 or --row all."
             )
-        for choice in rows or ["all"]:
-            for part in str(choice).split(","):
-                chosen += _row_numbers(part.strip(), len(data), self.path)
+        choices = (part.strip() for choice in rows or ["all"] for part in str(choice).split(","))
+        chosen = (row for text in choices for row in _row_numbers(text, len(data), self.path))
         numbers = list(dict.fromkeys(chosen))
         return data[numbers], numbers
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -87,7 +88,7 @@ def recalibrate(
     with memory_budget(memory):
         cage = saved.load()
         if calibration is not None:
-            named = Labelled(**layout.keywords | {"target": layout.target or [*cage.target_names]})
+            named = dataclasses.replace(layout, target=layout.target or [*cage.target_names])
             source = Source(calibration, named, optional=() if layout.target else ("target",))
             rows = source.read("calibration", cage.feature_names)
         with keeping_the_work(folder, out.name, saved.allow_pickle, wanted=rows is not None):

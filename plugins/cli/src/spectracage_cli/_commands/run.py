@@ -42,12 +42,13 @@ def run(
         data, calibration = read_sets(runner, job.data, job.calibration)
         known = data or calibration
         assert known is not None
-        new = job.assess and job.assess.read("the spectra to assess", known.feature_names)
+        features = known.feature_names
+        new = job.assess.read("the spectra to assess", features) if job.assess else None
         asked = dict(job.settings.get("explain", {}))
         if job.explain:
             rows = asked.get("rows", [0])
             rows = rows if isinstance(rows, list) else [rows]
-            x, numbers = job.explain.pick(rows, known.feature_names, "the spectra to explain")
+            x, numbers = job.explain.pick(rows, features, "the spectra to explain")
         sets = job.study.read(known) if job.study else {}
 
         with keeping_the_work(folder, _CAGE, allow_pickle):
