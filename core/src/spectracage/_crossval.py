@@ -17,7 +17,7 @@ from spectracage._evaluation import IN_DOMAIN, Cost, Domain, Evaluation
 from spectracage._fitting import fit_cage
 from spectracage._hooks import progress
 from spectracage._metrics import Metric, MetricSpec, metric_name, require_measurable
-from spectracage._models import adapt, capabilities, is_fitted
+from spectracage._models import adapt, capabilities, for_features, is_fitted
 from spectracage._parallel import parallel_map
 from spectracage._protocols import FusionContext, Model
 from spectracage._schema import Schema, output_labels
@@ -76,7 +76,7 @@ def cross_validate(
     groups = group_codes(data)
     if not isinstance(folds, int) or not 2 <= folds <= count(groups):
         raise ConfigError(f"folds must be from 2 to the {count(groups)} groups, got {folds!r}.")
-    source, notes = adapt(runner.model), []
+    source, notes = for_features(adapt(runner.model), data.X.shape[1], data.feature_names), []
     frozen = is_fitted(source) and (training is not None or "refit" not in capabilities(source))
     if training is not None and not frozen:
         raise ConfigError("training is for a fitted model. Leave it out: the folds train this one.")

@@ -15,7 +15,7 @@ from spectracage._envelope import Envelope, reach
 from spectracage._errors import ConfigError, DataError, ModelError, PluginError
 from spectracage._explanation import Explanation, Query
 from spectracage._hooks import progress
-from spectracage._models import as_model, predict
+from spectracage._models import as_model, for_features, predict
 from spectracage._parallel import parallel_map
 from spectracage._presets import DEFAULT_EXPLAINER
 from spectracage._protocols import Model
@@ -59,7 +59,7 @@ def explain(
     if background is not None:
         data, reference = _with_background(data, as_dataset(background))
     job = Job(
-        as_model(model),
+        for_features(as_model(model), data.X.shape[1], data.feature_names),
         configure_explainer(explainer, options),
         background=None if reference is None else reference.X,
         output_names=data.target_names,

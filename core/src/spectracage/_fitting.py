@@ -20,7 +20,7 @@ from spectracage._envelope import Envelope
 from spectracage._errors import CertificationError, DataError, warn
 from spectracage._gates import Coverage, Gate
 from spectracage._metrics import pooling_of, require_measurable
-from spectracage._models import adapt, capabilities, is_fitted
+from spectracage._models import adapt, capabilities, for_features, is_fitted
 from spectracage._panel import Panel, Readings, needs_of
 from spectracage._protocols import Model
 from spectracage._schema import Schema, output_labels
@@ -49,6 +49,7 @@ def fit_cage(
     source = adapt(runner.model)
     blind = data is None  # the training spectra are not at hand
     data = require_dataset(calibration if blind else data, "calibration" if blind else "data")
+    source = for_features(source, data.X.shape[1], data.feature_names)
     if data.ids is None:
         data = attrs.evolve(data, ids=np.arange(len(data)))
     if not is_fitted(source) and (blind or data.y is None):

@@ -65,6 +65,11 @@ def as_model(model: object) -> Model:
     return adapted
 
 
+def for_features(model: Any, count: int, names: tuple[str, ...] | None) -> Any:
+    """Tell an adapted model which columns it will get, if it cares."""
+    return model.for_features(count, names) if hasattr(model, "for_features") else model
+
+
 def is_fitted(model: object) -> bool:
     return callable(getattr(model, "predict", None))
 

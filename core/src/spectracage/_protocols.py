@@ -26,6 +26,9 @@ class Model(Protocol):
 
     A capability is offered by having its method. A wrapper, whose methods work for only some of
     what it wraps, lists the capabilities that hold in a ``capabilities`` attribute instead.
+
+    A model or a learner may add ``for_features(count, names)``, and return itself made ready for
+    arrays with those columns. ``names`` is None if they have none.
     """
 
     def predict(self, X: Array) -> Array:

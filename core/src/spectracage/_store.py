@@ -21,7 +21,7 @@ from spectracage._files import PathLike
 from spectracage._gates import Certificate, as_gate, gate_spec
 from spectracage._judge import Judge, Reference
 from spectracage._metrics import Metric
-from spectracage._models import as_model, capabilities
+from spectracage._models import as_model, capabilities, for_features
 from spectracage._panel import Panel, role_of
 from spectracage._protocols import Head
 from spectracage._schema import Schema
@@ -44,6 +44,7 @@ def save(
     """Write the file, and return what the user should be warned of."""
     panel, probes = parts.panel, parts.background[:_PROBE_ROWS]
     readings = panel.read(probes)
+    risk = judge.risk(judge.scaled(readings.raw))
     model = _model_entry(panel.model) or {"external": True}
     content = {
         "written_by": spectracage.__version__,
@@ -69,7 +70,12 @@ def save(
         "background": parts.background,
         "envelope": _fields(parts.envelope),
         "fit": {"seed": parts.seed, "notes": parts.notes, "sigma_note": parts.sigma_note},
-        "probes": {"X": probes, "prediction": readings.prediction, "raw": readings.raw},
+        "probes": {
+            "X": probes,
+            "prediction": readings.prediction,
+            "raw": readings.raw,
+            "risk": risk,
+        },
     }
     write_archive(path, "cage", _FORMAT_VERSION, content, allow_pickle=allow_pickle)
     if "external" in model and parts.trained_here:
@@ -84,6 +90,7 @@ def load(path: PathLike, model: object, allow_pickle: bool) -> tuple[Parts, Judg
     content = read_archive(path, "cage", _FORMAT_VERSION, allow_pickle=allow_pickle)
     try:
         parts, judge = _rebuild(content, model)
+        _require_shapes(parts, judge)
         _replay(parts.panel, judge, content["probes"], given=model is not None)
     except SpectracageError:
         raise
@@ -101,12 +108,15 @@ def _rebuild(content: Mapping[str, Any], given: object) -> tuple[Parts, Judge]:
             "Cage.load(path, model=...), or --model on the command line."
         )
     model = _restore_model(content["model"]) if given is None else as_model(given)
+    schema = Schema(**content["schema"])
+    names = schema.feature_names
+    model = for_features(model, len(names), names if schema.named else None)
     members: Members = tuple(_restore_member(entry, model) for entry in content["members"])
     entries = content["indicators"]
     indicators = {label: _restore_plugin("indicators", entry) for label, entry in entries.items()}
     states = {label: entry["state"] for label, entry in entries.items()}
     parts = Parts(
-        schema=Schema(**content["schema"]),
+        schema=schema,
         panel=Panel(
             model, members, Metric(**content["metric"]), content["sigma"], indicators, states
         ),
@@ -132,11 +142,27 @@ def _rebuild(content: Mapping[str, Any], given: object) -> tuple[Parts, Judge]:
     return parts, judge
 
 
+def _require_shapes(parts: Parts, judge: Judge) -> None:
+    """What the probe rows do not exercise must at least fit together."""
+    schema, reference = parts.schema, parts.reference
+    features, (rows, indicators) = len(parts.panel.sigma), reference.raw.shape
+    per_feature = [schema.lowest, schema.highest, parts.background[0]]
+    per_feature += [one for one in (schema.axis, schema.blocks) if one is not None]
+    per_row = [reference.groups, reference.untouched, judge.tested]
+    counts = (len(schema.feature_names), len(schema.target_names), indicators)
+    if (
+        counts != (features, *parts.panel.shape(0)[1:])
+        or any(array.shape != (features,) for array in per_feature)
+        or any(array.shape != (rows,) for array in per_row)
+    ):
+        raise ValueError("its arrays do not fit together")
+
+
 def _replay(panel: Panel, judge: Judge, probes: Mapping[str, Array], given: bool) -> None:
     cause = "It is not the model that the cage was fitted with" if given else "A library changed"
     advice = "Give the same model, or fit again." if given else "Restore it, or fit the cage again."
     try:
-        now = panel.read(probes["X"])
+        now = panel.read(probes["X"], details=True)
     except SpectracageError as error:
         raise StoreError(f"The cage fails on its probe rows. {error} {cause}. {advice}") from error
     unit = np.maximum(panel.metric.spread, np.abs(probes["prediction"]) / 10)
@@ -146,10 +172,13 @@ def _replay(panel: Panel, judge: Judge, probes: Mapping[str, Array], given: bool
             f"The model predicts other values on the cage's probe rows, by up to {gap.max():.2g} "
             f"of the targets' spread. {cause}. {advice}"
         )
-    same = np.isclose(judge.scaled(now.raw), judge.scaled(probes["raw"]), 0, _RISK_TOLERANCE, True)
-    changed = [
-        label for label, fine in zip(panel.indicators, same.all(axis=0), strict=True) if not fine
-    ]
+    # The fusion is replayed on the stored values, so that it is not blamed for an indicator.
+    then = judge.scaled(probes["raw"])
+    before = np.column_stack([then, probes["risk"]])
+    after = np.column_stack([judge.scaled(now.raw), judge.risk(then)])
+    same = np.isclose(after, before, rtol=0, atol=_RISK_TOLERANCE, equal_nan=True).all(axis=0)
+    names = [*panel.indicators, judge.aggregator.name]
+    changed = [name for name, fine in zip(names, same, strict=True) if not fine]
     if changed:
         raise StoreError(
             f"{', '.join(changed)} gave other risks on the cage's probe rows than when it was "

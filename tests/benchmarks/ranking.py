@@ -1,0 +1,174 @@
+"""How well the cage ranks errors and rejects other instruments.
+
+Usage: python tests/benchmarks/ranking.py [lightcurves] [measured] [instruments]
+"""
+
+import logging
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import spectracage as sc
+from lightgbm import LGBMRegressor
+from mapie.regression import ConformalizedQuantileRegressor
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
+from sklearn.ensemble import IsolationForest, RandomForestRegressor
+from sklearn.model_selection import GroupShuffleSplit
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+SIX = ["ood-iforest", "uq-cqr", "ensemble", "adversarial", "influence", "apm"]
+MODELS = {
+    "PLS": "pls",
+    "forest": RandomForestRegressor(50, max_features="sqrt", min_samples_leaf=2),
+    "network": "mlp",
+}
+
+
+def table(header, rows):
+    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    for row in rows:
+        cells = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def light_curves(name):
+    with np.load(DATA / "lightcurves" / f"{name}.npz") as file:
+        X, y, groups = file["X"], file["y"], file["groups"]
+    sigma = np.zeros(X.shape)
+    sigma[:, -16:] = 0.03 * np.abs(X[:, -16:])
+    return sc.Dataset(X, y, groups, sigma=sigma)
+
+
+def measured_sets():
+    meat, soil = pd.read_csv(DATA / "meat/tecator.csv"), pd.read_csv(DATA / "soil/soil.csv")
+    ocean, hela = (
+        pd.read_parquet(DATA / "ocean/chlorophyll.parquet"),
+        np.load(DATA / "hela/testing.npy"),
+    )
+    ocean = ocean.dropna(subset="log_chl")
+    return {
+        "meat": sc.Dataset(meat.iloc[:, 4:], meat[["water", "fat", "protein"]], meat["sample"]),
+        "soil": sc.Dataset(soil.filter(like="wl_"), soil[["SOC", "pH", "clay"]]),
+        "ocean": sc.Dataset(ocean.filter(regex=r"pace_Rrs_\d+$"), ocean.log_chl, ocean.platform),
+        "hela": sc.Dataset(hela[:, :13], hela[:, 13:15]),
+    }
+
+
+def evaluate_light_curves():
+    runner, shifted = sc.Runner("elm"), {"ideal": light_curves("ideal")}
+    return runner.evaluate(light_curves("instrumental"), shifted, metrics=["rmspe", "sam"])
+
+
+def lightcurves():
+    evaluation, rows, alone = evaluate_light_curves(), [], []
+    for metric, pooling in evaluation.pooling.items():
+        for name, domain in evaluation.domains.items():
+            error, risk = domain.error[metric], evaluation.fuse(SIX, "mean-p3", name, metric)
+            power = 2 if pooling == "rms" else 1
+            kept = error[risk <= np.quantile(risk, 0.8)]
+            cut = 1 - (np.mean(kept**power) / np.mean(error**power)) ** (1 / power)
+            score = evaluation.score("cage", name, metric)
+            default = f"{score.cov_opt:.3f} ({score.low:.3f} to {score.high:.3f})"
+            paper = sc.cov_opt(risk, error, pooling)
+            rows.append([metric, name, paper, f"{cut:.0%}", default, f"{score.cut:.0%}"])
+            singles = [
+                sc.cov_opt(evaluation.risk(one, name, metric), error, pooling)
+                for one in evaluation.roles
+            ]
+            alone.append([metric, name, *singles])
+    table(["Metric", "Domain", "`mean-p3` of the six", "Its cut", "Defaults", "Their cut"], rows)
+    table(["Metric", "Domain", *evaluation.roles], alone)
+
+
+def peer_risks(domain):
+    """What a user would glue together, on the same folds."""
+    X, y = domain.data.X, domain.data.y
+    risks = {name: np.zeros(len(X)) for name in ("Isolation Forest", "T²", "Q", "MAPIE")}
+    for fold in np.unique(domain.folds):
+        train, test = domain.folds != fold, domain.folds == fold
+        forest = IsolationForest(random_state=0).fit(X[train])
+        risks["Isolation Forest"][test] = -forest.score_samples(X[test])
+        pca = PCA(10).fit(X[train])
+        scores = pca.transform(X[test])
+        risks["T²"][test] = (scores**2 / pca.explained_variance_).sum(axis=1)
+        risks["Q"][test] = ((X[test] - pca.inverse_transform(scores)) ** 2).sum(axis=1)
+        latent = PLSRegression(10).fit(X[train], y[train]).transform(X)
+        splitter = GroupShuffleSplit(1, test_size=0.25, random_state=0)
+        fit, conform = (
+            np.flatnonzero(train)[part]
+            for part in next(splitter.split(X[train], groups=domain.groups[train]))
+        )
+        for target in y.T:
+            quantiles = LGBMRegressor(objective="quantile", alpha=0.5, n_jobs=1, verbose=-1, random_state=0)
+            cqr = ConformalizedQuantileRegressor(quantiles, confidence_level=0.9)
+            cqr.fit(latent[fit], target[fit]).conformalize(latent[conform], target[conform])
+            bounds = cqr.predict_interval(latent[test])[1][:, :, 0]
+            risks["MAPIE"][test] += (bounds[:, 1] - bounds[:, 0]) / target.std()
+    return risks
+
+
+def measured():
+    rows, margins = [], []
+    for name, data in measured_sets().items():
+        peers = None
+        for label, model in MODELS.items():
+            evaluation = sc.Runner(model).evaluate(data)
+            domain = evaluation.domains["in-domain"]
+            peers = peers or peer_risks(domain)
+            scores = {
+                peer: sc.cov_opt(risk, domain.error["scaled-error"]) for peer, risk in peers.items()
+            }
+            best = max(scores, key=scores.get)
+            cage, single = evaluation.score("cage"), evaluation.score("best-single")
+            low, high = np.quantile(cage.resampled - single.resampled, [0.025, 0.975])
+            lead = f"{cage.cov_opt - single.cov_opt:+.3f} ({low:+.3f} to {high:+.3f})"
+            random = evaluation.score("random").cov_opt
+            rows.append([name, label, random, cage.cov_opt, lead, f"{scores[best]:.3f} ({best})"])
+            margins.append(cage.cov_opt - scores[best])
+    table(
+        ["Data", "Model", "Random", "Defaults", "Lead over the picked indicator", "Best peer"], rows
+    )
+    print(f"\nMean lead over the best peer: {np.mean(margins):+.3f}")
+
+
+def instruments():
+    corn, soil = pd.read_csv(DATA / "corn/corn.csv"), pd.read_csv(DATA / "soil/soil.csv")
+    cases = {
+        "corn": (
+            sc.Dataset(corn.iloc[:, 6:], corn.iloc[:, 2:6], corn["sample"]),
+            corn.instrument,
+            "m5",
+        ),
+        "soil": (
+            sc.Dataset(soil.filter(like="wl_"), soil[["SOC", "pH", "clay"]]),
+            soil.site,
+            "SSP.460",
+        ),
+    }
+    rows = []
+    for name, (data, source, home) in cases.items():
+        others = {
+            other: data[(source == other).to_numpy()] for other in source.unique() if other != home
+        }
+        for model in ("pls", "elm"):
+            at_home, *away = (
+                sc.Runner(model).evaluate(data[(source == home).to_numpy()], others).summary()
+            )
+            rejected = ", ".join(f"{line['domain']} {1 - line['accepted']:.1%}" for line in away)
+            rows.append([f"{name} on {home}", model, f"{at_home['accepted']:.1%}", rejected])
+    table(["Data", "Model", "Accepted at home", "Rejected elsewhere"], rows)
+
+
+def main():
+    warnings.simplefilter("ignore")
+    logging.disable(logging.INFO)
+    sections = {section.__name__: section for section in (lightcurves, measured, instruments)}
+    for name in sys.argv[1:] or sections:
+        sections[name]()
+
+
+if __name__ == "__main__":
+    main()
