@@ -1,4 +1,4 @@
-"""Repeated trials of the certified gates and the drift alarm, on simulated errors and real soils."""
+"""Repeated trials of the certified gates and the drift alarm, on simulated errors and on soils."""
 
 from pathlib import Path
 

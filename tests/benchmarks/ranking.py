@@ -102,7 +102,7 @@ def peer_risks(domain):
             for part in next(splitter.split(X[train], groups=domain.groups[train]))
         )
         for target in y.T:
-            quantiles = LGBMRegressor(objective="quantile", alpha=0.5, n_jobs=1, verbose=-1, random_state=0)
+            quantiles = LGBMRegressor(objective="quantile", alpha=0.5, n_jobs=1, verbose=-1)
             cqr = ConformalizedQuantileRegressor(quantiles, confidence_level=0.9)
             cqr.fit(latent[fit], target[fit]).conformalize(latent[conform], target[conform])
             bounds = cqr.predict_interval(latent[test])[1][:, :, 0]

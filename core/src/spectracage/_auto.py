@@ -10,6 +10,7 @@ import scipy
 
 from spectracage._data import Array
 from spectracage._protocols import FusionContext, State
+from spectracage._ranking import Ranker
 from spectracage._scale import apply_scale, fit_scale
 
 _TOP = 0.999
@@ -19,30 +20,32 @@ _TOP = 0.999
 class Auto:
     """A non-negative fit of the errors on the indicators, which novelty can overrule.
 
-    Each risk becomes a normal score. Weights of at least zero are fitted to the normal scores of
-    the held-out errors, and the weighted sum is put back on the quantile scale.
+    Each risk becomes a normal score. Half of the weight follows a non-negative least-squares fit
+    to the normal scores of the held-out errors. The other half goes to the indicator with the best
+    Cov-Opt, since a fit on few rows lets weak ones in. The sum is put back on the quantile scale.
 
     Parameters
     ----------
     shrinkage
-        How many groups' worth of evidence the plain mean counts as. Without labels it is all.
+        With this many held-out groups, the weights are half-way to the plain mean. Its share is
+        ``1 / (1 + (groups / shrinkage)²)``, and all of it without labels.
     veto
         The share of ordinary rows that the novelty indicators together may push up the ranking,
         whatever their weights. Past its largest held-out value, one outranks every ordinary row.
     """
 
     api_version: ClassVar[int] = 1
-    shrinkage: float = attrs.field(default=30.0, validator=attrs.validators.gt(0))
+    shrinkage: float = attrs.field(default=15.0, validator=attrs.validators.gt(0))
     veto: float = attrs.field(
         default=0.05, validator=[attrs.validators.gt(0), attrs.validators.le(1)]
     )
 
     def fit(self, context: FusionContext) -> State:
         scores = _normal_scores(context.risks)
-        weights = np.ones(scores.shape[1])
+        weights = np.full(scores.shape[1], 1 / scores.shape[1])
         if context.error is not None:
-            weights = self._learn(scores, context.error, len(np.unique(context.groups)))
-        weights = weights / weights.sum()
+            plain = 1 / (1 + (len(np.unique(context.groups)) / self.shrinkage) ** 2)
+            weights = plain * weights + (1 - plain) * _learn(scores, context.error, context.pooling)
         novelty = np.flatnonzero(np.asarray(context.roles) == "novelty")
         return {
             "weights": weights,
@@ -61,14 +64,15 @@ class Auto:
             np.maximum(learned, 1 + past * np.where(past < 0, len(novelty) / self.veto, 1))
         )
 
-    def _learn(self, scores: Array, error: Array, groups: int) -> Array:
-        rows, count = scores.shape
-        target = _normal_scores(apply_scale(fit_scale(error), error))
-        scores, target = scores - scores.mean(axis=0), target - target.mean()
-        # The penalty is on the weights' differences alone, so it pulls towards the plain mean.
-        pull = np.sqrt(self.shrinkage * rows / groups) * (np.eye(count) - 1 / count)
-        weights, _ = scipy.optimize.nnls(np.vstack([scores, pull]), np.r_[target, np.zeros(count)])
-        return np.asarray(weights if weights.any() else np.ones(count))
+
+def _learn(scores: Array, error: Array, pooling: str) -> Array:
+    target = _normal_scores(apply_scale(fit_scale(error), error))
+    weights, _ = scipy.optimize.nnls(scores - scores.mean(axis=0), target - target.mean())
+    if not weights.any():
+        return np.full(len(weights), 1 / len(weights))
+    weights /= 2 * weights.sum()
+    weights[Ranker(error, pooling).best_column(scores)] += 0.5
+    return np.asarray(weights)
 
 
 def _normal_scores(risks: Array) -> Array:

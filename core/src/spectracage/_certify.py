@@ -15,6 +15,7 @@ import scipy
 from spectracage._data import Array
 
 _COVERAGES = np.linspace(0.02, 1, 99)
+_HEADROOM = 5  # times the evidence needed, as the design rows foresee it
 _LARGEST_STAKE = 0.95  # of the wealth, on one group
 
 
@@ -67,30 +68,39 @@ def learn_then_test(
     if not finite.size:
         return Outcome(None, None)
     thresholds = np.unique(np.quantile(finite, _COVERAGES))
-    means, sizes = np.array(
-        [_moments(design.margins(design_loss, target, at)) for at in thresholds]
+    needed = math.log(1 / (1 - confidence))
+    stakes, growth, potential = np.array(
+        [
+            _plan_bet(design.margins(design_loss, target, at), target, needed / test.group_count)
+            for at in thresholds
+        ]
     ).T
-    evidence, needed = means / sizes, math.log(1 / (1 - confidence))
-    best = evidence.max()
-    # A little short of the strongest evidence, since the sequence only moves up from its start.
-    start = int(np.argmax(evidence >= best - 0.15 * abs(best)))
+    exact = binary and not test.grouped
+    # The sequence only moves up, so it starts as low as it safely can, or else near its best bet.
+    safe = min(_HEADROOM * needed / test.group_count, growth.max() - 0.15 * abs(growth.max()))
+    start = int(np.argmax(growth >= safe))
     certified = None
-    for threshold, size in zip(thresholds[start:], sizes[start:], strict=True):
-        if binary and not test.grouped:
+    for threshold, stake in zip(thresholds[start:], stakes[start:], strict=True):
+        if exact:
             accepted = test_loss[test.risk <= threshold]
             passes = scipy.special.bdtr(accepted.sum(), len(accepted), target) <= 1 - confidence
         else:
             # The wealth of a fixed bet on the margins has a mean of at most 1 if the promise fails.
-            stake = math.sqrt(2 * needed / test.group_count) / size
-            stake = min(stake, _LARGEST_STAKE / (1 - target))
             passes = np.log1p(stake * test.margins(test_loss, target, threshold)).sum() >= needed
         if not passes:
             break
         certified = float(threshold)
-    if best <= 0:
+    if potential.max() <= 0:
         return Outcome(certified, None)
-    return Outcome(certified, max(math.ceil(4 * needed / best**2), 2 * test.group_count))
+    return Outcome(certified, max(math.ceil(2 * needed / potential.max()), 2 * test.group_count))
 
 
-def _moments(margins: Array) -> tuple[float, float]:
-    return float(margins.mean()), max(float(np.sqrt(np.square(margins).mean())), 1e-12)
+def _plan_bet(margins: Array, target: float, needed_growth: float) -> tuple[float, float, float]:
+    """The stake, its growth of log wealth per group, and the growth that the best stake gives.
+
+    The stake is the one that reaches ``needed_growth`` on the thinnest margin.
+    """
+    most, power = _LARGEST_STAKE / (1 - target), max(float(np.square(margins).mean()), 1e-24)
+    stake = min(math.sqrt(2 * needed_growth / power), most)
+    best_stake = np.clip(margins.mean() / power, 0, most)
+    return stake, np.log1p(stake * margins).mean(), np.log1p(best_stake * margins).mean()

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from spectracage._search import Search
 
 IN_DOMAIN = "in-domain"
-_RESAMPLES = 200
+_MOST_RESAMPLES, _FEWEST_RESAMPLES = 400, 50
+_RESAMPLED_ROWS = 2_000_000  # in all: large sets have narrow intervals, and need fewer draws
 
 
 @attrs.frozen
@@ -130,7 +131,10 @@ class Evaluation(Result):
         if name == "random":
             return generator(self.runner.seed, "random").random(len(rows.data))
         if name == "best-single":
-            picks = [self._fusable[_best_column(context)] for context in self._contexts[metric]]
+            picks = [
+                self._fusable[Ranker(np.asarray(fold.error), fold.pooling).best_column(fold.risks)]
+                for fold in self._contexts[metric]
+            ]
             risks = np.array([self.risk(pick, domain, metric) for pick in picks])
             return np.asarray(risks[rows.folds, np.arange(len(rows.data))])
         if name not in FUSIONS:
@@ -183,7 +187,7 @@ class Evaluation(Result):
         return search(self, indicators, aggregators, smallest, self._find(IN_DOMAIN, metric)[1])
 
     def summary(self) -> list[dict[str, Any]]:
-        """For each domain and metric: the share accepted, and the error of all, accepted and not."""
+        """Per domain and metric: the share accepted, and the errors on each side of the gate."""
         lines = []
         for domain, rows in self.domains.items():
             for metric, pooling in self.pooling.items():
@@ -252,8 +256,9 @@ class Evaluation(Result):
         groups = np.unique(rows.groups[known], return_inverse=True)[1]
         rng, total = generator(self.runner.seed, "bootstrap"), groups.max() + 1
         shuffler = generator(self.runner.seed, "shuffle")
-        draws = np.empty((len(names), 2, _RESAMPLES))
-        for draw in range(_RESAMPLES):
+        resamples = np.clip(_RESAMPLED_ROWS // len(known), _FEWEST_RESAMPLES, _MOST_RESAMPLES)
+        draws = np.empty((len(names), 2, resamples))
+        for draw in range(resamples):
             times = np.bincount(rng.integers(total, size=total), minlength=total)
             sample = np.repeat(known, times[groups])
             ranker = Ranker(error[sample], pooling)
@@ -299,9 +304,9 @@ class Evaluation(Result):
     def __repr__(self) -> str:
         home, score = self.summary()[0], self.score()
         return (
-            f"<Evaluation: {home['accepted']:.0%} of {home['rows']:,} rows accepted, {home['metric']} "
-            f"{home['error']:.3g} → {home['error_accepted']:.3g}, Cov-Opt {score.cov_opt:.3f} "
-            f"({score.low:.3f} to {score.high:.3f})>"
+            f"<Evaluation: {home['accepted']:.0%} of {home['rows']:,} rows accepted, "
+            f"{home['metric']} {home['error']:.3g} → {home['error_accepted']:.3g}, "
+            f"Cov-Opt {score.cov_opt:.3f} ({score.low:.3f} to {score.high:.3f})>"
         )
 
 
@@ -323,11 +328,6 @@ class Subset:
             if rows.size:
                 risk[rows] = plugin.fuse(state, self.risks[rows])
         return risk
-
-
-def _best_column(context: FusionContext) -> int:
-    ranker = Ranker(np.asarray(context.error), context.pooling)
-    return int(np.argmax([ranker.cov_opt(column) for column in context.risks.T]))
 
 
 def _pooled(error: Array | None, rows: Array, pooling: str) -> float:

@@ -58,6 +58,9 @@ class Ranker:
     def cov_opt(self, risk: Array) -> float:
         return self.score(self.curve(risk))
 
+    def best_column(self, risks: Array) -> int:
+        return int(np.argmax([self.cov_opt(column) for column in risks.T]))
+
     def score(self, curve: Array) -> float:
         span = self._worst_area - self._best_area
         if span <= 1e-12 * self._worst_area:  # equal errors: every order is the best one
