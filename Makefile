@@ -3,10 +3,12 @@ PYTHON ?= python3
 
 DEMO := .venv-demo
 DEV := .venv-dev
-# Python compiles what is imported, which is a small part of what is installed.
-INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 BENCHMARKS ?= ranking guarantees explainers speed exoplanets
+
+# Little of what is installed is ever imported, so compile it on first use, and keep the result.
+INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint benchmarks clean
 .NOTPARALLEL:
@@ -20,7 +22,7 @@ test: lint
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check
 	$(DEV)/bin/ruff format --check
-	PYTHONPATH=tests/packaging $(DEV)/bin/lint-imports
+	PYTHONPATH=tests/packaging $(DEV)/bin/lint-imports --no-logo
 	$(DEV)/bin/mypy
 
 benchmarks: $(DEV)/installed

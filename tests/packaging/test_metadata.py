@@ -1,0 +1,135 @@
+"""What the pyproject files say, against each other and against the code."""
+
+import ast
+import os
+import re
+import sys
+import tomllib
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+import spectracage as sc
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[2]
+PARTS = [ROOT / "core", *sorted(path.parent for path in ROOT.glob("plugins/*/pyproject.toml"))]
+OPTIONAL_IN_TESTS = {
+    name
+    for path in ROOT.glob("tests/**/*.py")
+    for name in re.findall(r'importorskip\(\s*"([\w.]+)"', path.read_text(encoding="utf-8"))
+}
+
+each_part = pytest.mark.parametrize("part", PARTS, ids=lambda part: part.name)
+
+
+def settings(folder):
+    return tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8"))
+
+
+def project(folder):
+    return settings(folder)["project"]
+
+
+def packages(folder):
+    wheel = settings(folder)["tool"]["hatch"]["build"]["targets"]["wheel"]
+    return [folder / package for package in wheel["packages"]]
+
+
+def extras(folder):
+    groups = project(folder).get("optional-dependencies", {})
+    return {(extra, line) for extra, lines in groups.items() for line in lines}
+
+
+def requirements(folder):
+    return [*project(folder)["dependencies"], *(line for _, line in extras(folder))]
+
+
+def entry_points(folder):
+    groups = project(folder).get("entry-points", {})
+    groups["console_scripts"] = project(folder).get("scripts", {})
+    return [(group, *entry) for group, entries in groups.items() for entry in entries.items()]
+
+
+def imports(folder):
+    """The top-level names that a folder's code imports anywhere, less the standard library."""
+    found = set()
+    for path in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                found |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                found.add(node.module)
+    return {name.partition(".")[0] for name in found} - sys.stdlib_module_names
+
+
+def distribution_of(module):
+    return canonicalize_name({"sklearn": "scikit-learn"}.get(module, module))
+
+
+def test_the_root_requires_what_the_parts_require():
+    lines = {line for part in PARTS for line in project(part)["dependencies"]}
+    libraries = [line for line in lines if not line.startswith("spectracage")]
+    assert sorted(project(ROOT)["dependencies"]) == sorted(libraries)
+
+
+def test_the_root_offers_the_extras_of_the_parts_that_it_does_not_already_require():
+    required = project(ROOT)["dependencies"]
+    offered = {(extra, line) for part in PARTS for extra, line in extras(part)}
+    assert extras(ROOT) == {(extra, line) for extra, line in offered if line not in required}
+
+
+def test_the_root_registers_what_the_parts_register():
+    assert sorted(entry_points(ROOT)) == sorted(e for part in PARTS for e in entry_points(part))
+
+
+def test_the_root_builds_every_package():
+    on_disk = sorted(path.parent for part in PARTS for path in part.glob("src/*/__init__.py"))
+    assert sorted(packages(ROOT)) == sorted(p for part in PARTS for p in packages(part)) == on_disk
+
+
+def test_the_import_contracts_cover_every_package():
+    linter = settings(ROOT)["tool"]["importlinter"]
+    (layers,) = (contract["layers"] for contract in linter["contracts"] if "layers" in contract)
+    layered = re.findall(r"\w+", " ".join(layers))
+    names = sorted(package.name for package in packages(ROOT))
+    assert sorted(linter["root_packages"]) == sorted(layered) == names
+
+
+def test_all_parts_ask_for_a_library_in_the_same_way():
+    lines = {line for part in PARTS for line in requirements(part)}
+    assert len({Requirement(line).name for line in lines}) == len(lines), sorted(lines)
+
+
+@each_part
+def test_a_part_has_the_name_and_version_that_its_dependents_pin(part):
+    name = "spectracage" if part.name == "core" else f"spectracage-{part.name}"
+    assert project(part)["name"] == name
+    for key in ("version", "requires-python", "license"):
+        assert project(part)[key] == project(ROOT)[key]
+    assert project(part)["version"] == sc.__version__
+
+
+@each_part
+def test_our_own_packages_are_pinned_and_libraries_are_not(part):
+    for requirement in map(Requirement, requirements(part)):
+        if requirement.name.startswith("spectracage"):
+            # No public index can hold a local version, so no stranger's package can satisfy it.
+            assert Requirement(f"{requirement.name}=={sc.__version__}") == requirement
+            assert "+" in sc.__version__
+        else:
+            assert {clause.operator for clause in requirement.specifier} <= {">=", "!=", "<"}
+
+
+@each_part
+def test_a_part_declares_what_it_imports(part):
+    declared = {canonicalize_name(Requirement(line).name) for line in requirements(part)}
+    imported = set(map(distribution_of, imports(part / "src"))) - {project(part)["name"]}
+    assert imported - declared == set()
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="only CI must have every optional library")
+@pytest.mark.parametrize("module", sorted(OPTIONAL_IN_TESTS))
+def test_ci_skips_no_test_for_a_missing_library(module):
+    assert import_module(module)
