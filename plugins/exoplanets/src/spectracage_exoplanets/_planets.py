@@ -105,7 +105,8 @@ def draw_planets(
             f"The catalogue has {len(planets)} transiting planets with every value known, and "
             f"{count} were asked for. Ask for fewer, or use the built-in population."
         )
-    return planets.take(rng.choice(len(planets), count, replace=repeat))
+    drawn: pd.DataFrame = planets.take(rng.choice(len(planets), count, replace=repeat))
+    return drawn
 
 
 def _invent(count: int, rng: np.random.Generator) -> pd.DataFrame:

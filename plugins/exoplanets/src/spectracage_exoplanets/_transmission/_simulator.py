@@ -157,12 +157,14 @@ class TransmissionSimulator:
         except ValueError:
             raise sc.ConfigError(f"noise must be numbers that fit shape {depth.shape}.") from None
         sigma = level * self.scale_height_signal(atmospheres)[:, None]
+        names = [f"{centre:.6g}" for centre in self.wavelength]  # instruments may share a bin
         data = sc.Dataset(
             depth + sigma * rng.normal(size=depth.shape),
             atmospheres[list(RANGES)].to_numpy(),
             groups=pd.factorize(planets.index, use_na_sentinel=False)[0],
             axis=self.wavelength,
             sigma=sigma,
+            feature_names=names if len(set(names)) == len(names) else None,
             target_names=list(RANGES),
             axis_unit="µm",
         )
