@@ -37,7 +37,7 @@ class Auto:
     api_version: ClassVar[int] = 1
     shrinkage: float = attrs.field(default=15.0, validator=attrs.validators.gt(0))
     veto: float = attrs.field(
-        default=0.05, validator=[attrs.validators.gt(0), attrs.validators.le(1)]
+        default=0.01, validator=[attrs.validators.gt(0), attrs.validators.le(1)]
     )
 
     def fit(self, context: FusionContext) -> State:
