@@ -116,7 +116,10 @@ def test_the_wasp107b_study_reports_every_step(run, tmp_path):
     assert retrieved.loc["H2S", "test R²"] < 0.2
     probes = table(tmp_path, "explainers").set_index("explainer")["in distribution (%)"]
     assert probes["tier 1"] > probes["SHAP, kernel"]
-    assert "model error" in list(table(tmp_path, "visits")["visits"])
+    # A network that is a dex off gets no count of visits, whatever the cage makes of the case.
+    visits = table(tmp_path, "visits")["visits"]
+    assert set(visits[::2]) <= {"model error", "rejected"}
+    assert int(visits[1]) > int(visits[3])
     assert sc.Cage.load(tmp_path / "wasp107b.cage").target_names == tuple(retrieved.index)
 
 
