@@ -26,7 +26,7 @@ def test_another_grid_is_named_as_the_cause(named):
     frame, cage = named
     with pytest.raises(sc.DataError, match="wavelength grid"):
         cage.assess(frame.rename(columns={"wl_400": "wl_405"}))
-    with pytest.raises(sc.DataError, match="another wavelength grid.*from 402 to 902"):
+    with pytest.raises(sc.DataError, match=r"another wavelength grid.*from 402 to 902"):
         cage.assess(sc.Dataset(frame.to_numpy(), axis=cage.axis + 2))
     with pytest.raises(sc.DataError, match="6 features, and the data has 5"):
         cage.assess(frame.to_numpy()[:, :5])

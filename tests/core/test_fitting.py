@@ -188,11 +188,16 @@ def test_tiny_targets_and_constant_or_duplicate_columns_work(spectra):
         attrs.evolve(d, X=np.c_[d.X, d.X[:, 0], np.ones(len(d))], axis=None)
         for d in (spectra(), spectra(seed=1))
     )
+    # About 1e-6. A power of two changes no rounding, so trees break their ties alike, and any
+    # difference that is left comes from an absolute tolerance somewhere.
+    unit = 2.0**-20
     plain, tiny = (
-        sc.Runner("pls").fit(attrs.evolve(data, y=data.y * unit)).assess(new.X)
-        for unit in (1, 1e-6)
+        sc.Runner("pls").fit(attrs.evolve(data, y=data.y * factor)).assess(new.X)
+        for factor in (1, unit)
     )
-    assert np.corrcoef(plain.risk, tiny.risk)[0, 1] > 0.95
+    np.testing.assert_allclose(tiny.risk, plain.risk, atol=1e-6)
+    np.testing.assert_allclose(tiny.prediction / unit, plain.prediction)
+    np.testing.assert_allclose(tiny.intervals["upper"] / unit, plain.intervals["upper"])
 
 
 def test_a_constant_indicator_and_a_lack_of_novelty_are_reported(spectra, column):

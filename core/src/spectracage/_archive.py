@@ -42,6 +42,13 @@ def write_archive(
     packer = _Packer(allow_pickle)
     manifest = {"format": f"spectracage-{kind}", "format_version": version}
     text = json.dumps(manifest | packer.pack(content, kind), indent=1, allow_nan=False)
+    try:
+        _write(path, text, packer)
+    except OSError as error:
+        raise StoreError(f"{path} cannot be written: {error.strerror or error}.") from error
+
+
+def _write(path: PathLike, text: str, packer: _Packer) -> None:
     with atomic_path(path) as scratch:
         with zipfile.ZipFile(scratch, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
@@ -83,7 +90,7 @@ def read_archive(
                 if archive.comment != _SEAL + _digest(file, size):
                     raise ValueError("it fails its checksum")
                 content: dict[str, Any] = manifest
-                return _Unpacker(archive, allow_pickle).unpack(content) if arrays else content  # type: ignore[no-any-return]
+                return _Unpacker(archive, allow_pickle).unpack(content) if arrays else content
         except StoreError:
             raise
         except Exception as error:

@@ -38,12 +38,17 @@ def unseen_rows(calibration: Dataset, seen: Seen, gate: Gate, metric: MetricSpec
     """The calibration rows that nothing was fitted on. A certified gate allows no others."""
     if calibration.y is not None:
         require_measurable(metric, calibration.y)
+    if seen.groups.size and calibration.groups is None and not isinstance(gate, Coverage):
+        warn(
+            "The training rows have groups and the calibration rows have none. The certificate "
+            "holds only if no two of these share a sample, with each other or with a training row."
+        )
     overlap = seen.overlap(calibration)
     if not overlap.any():
         return calibration
     problem = (
-        f"{overlap.sum():,} of the {len(calibration):,} calibration rows overlap the training data: "
-        f"the same spectrum or group was trained on (the first is row {overlap.argmax()})."
+        f"{overlap.sum():,} of the {len(calibration):,} calibration rows overlap the training "
+        f"data: the same spectrum or group was trained on (the first is row {overlap.argmax()})."
     )
     if not isinstance(gate, Coverage):
         raise CertificationError(f"{problem} That voids any certificate. Remove those rows.")
@@ -100,10 +105,11 @@ def calibrate(
         raise DataError(
             "Most calibration rows lie absurdly far from the training spectra. Check their units."
         )
+    own_sigma = panel.is_another_sigma(rows.sigma)
     if rows.y is None:
-        return panel, Reference(raw, None, groups, untouched, None, in_sample)
+        return panel, Reference(raw, None, groups, untouched, None, in_sample, own_sigma)
     error = panel.metric(rows.y, readings.prediction)
     held_out = HeldOut(rows.X, rows.y, readings.prediction, error, groups)
     residual_rms = np.sqrt(np.square(rows.y - readings.prediction).mean(axis=0))
-    reference = Reference(raw, error, groups, untouched, residual_rms, in_sample)
+    reference = Reference(raw, error, groups, untouched, residual_rms, in_sample, own_sigma)
     return panel.calibrated(held_out, readings.details), reference

@@ -82,8 +82,8 @@ def construct(cls: Any, options: Mapping[str, Any], owner: str) -> Any:
 
 
 def _fields(plugin: object) -> list[str]:
-    if attrs.has(type(plugin)):
-        return [field.name for field in attrs.fields(type(plugin)) if field.init]
+    if attrs.has(cls := type(plugin)):
+        return [field.name for field in attrs.fields(cls) if field.init]
     if dataclasses.is_dataclass(plugin):
         return [field.name for field in dataclasses.fields(plugin) if field.init]
     return []

@@ -74,12 +74,14 @@ def cross_validate(
 ) -> Evaluation:
     sets = _aligned_sets(data, shifted, metrics)
     groups = group_codes(data)
-    if not isinstance(folds, int) or not 2 <= folds <= count(groups):
+    if not isinstance(folds, int | np.integer) or not 2 <= folds <= count(groups):
         raise ConfigError(f"folds must be from 2 to the {count(groups)} groups, got {folds!r}.")
     source, notes = for_features(adapt(runner.model), data.X.shape[1], data.feature_names), []
     frozen = is_fitted(source) and (training is not None or "refit" not in capabilities(source))
     if training is not None and not frozen:
         raise ConfigError("training is for a fitted model. Leave it out: the folds train this one.")
+    if training is not None:
+        _require_unseen(sets[IN_DOMAIN], require_dataset(training, "training"))
     if frozen:
         notes.append(
             "The model is not refitted, so these figures hold only if it never saw the data."
@@ -126,6 +128,15 @@ def _aligned_sets(
         for metric in metrics if rows.y is not None else ():
             require_measurable(metric, np.asarray(rows.y))
     return sets
+
+
+def _require_unseen(data: Dataset, training: Dataset) -> None:
+    spectra = Schema.of(training, ()).align(attrs.evolve(data, y=None))
+    if (overlap := Seen.of(training).overlap(spectra)).any():
+        raise DataError(
+            f"{overlap.sum():,} of the {len(data):,} rows of data overlap the training data (the "
+            f"first is row {overlap.argmax()}), and would flatter the model. Remove them."
+        )
 
 
 def _shifted_folds(rows: Dataset, data: Dataset, home: Array, seed: int) -> Array:

@@ -31,7 +31,8 @@ class Dataset:
         The wavelength of each feature, and NaN for one that is not part of the spectrum. Taken
         from the feature names if they are all numbers.
     sigma : scalar, (features,) or (n, features), optional
-        The standard error of ``X``. Zero marks a feature as exact.
+        The standard error of ``X``. Zero marks a feature as exact. If it is labelled with the
+        feature names, it is matched by name.
     ids : (n,), optional
         Row labels, which come through to the verdicts. A DataFrame's index by default.
     feature_names, target_names : optional
@@ -70,15 +71,15 @@ class Dataset:
         if spectra.ndim != 2 or spectra.shape[1] == 0:
             raise DataError(f"X must have shape (rows, features), got {spectra.shape}.")
         rows, features = spectra.shape
-        _require_same_index(X, y=y, groups=groups)
+        require_same_rows(X, y=y, groups=groups, sigma=sigma if hasattr(sigma, "columns") else None)
         targets = None if y is None else _as_targets(y, rows)
         names = _names(X, feature_names, features, "feature_names")
-        self.__attrs_init__(  # type: ignore[attr-defined]
+        self.__attrs_init__(
             X=spectra,
             y=targets,
             groups=None if groups is None else _as_groups(groups, rows),
             axis=_numeric_names(names) if axis is None else as_axis(axis, features),
-            sigma=None if sigma is None else as_sigma(sigma, rows, features),
+            sigma=None if sigma is None else as_sigma(by_name(sigma, names), rows, features),
             ids=_labels(_index(X) if ids is None else ids, rows, "ids", "row"),
             feature_names=names,
             target_names=None
@@ -112,12 +113,13 @@ class Dataset:
 def as_numbers(values: Any, what: str) -> Array:
     """A read-only float64 view of the values, which leaves the caller's array as it was."""
     try:
+        values = from_tensor(values)
         if hasattr(values, "iloc"):
-            values = values.astype(np.float64)
+            values = _floats(values)
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         numbers = np.asarray(values, dtype=np.float64, order="C").view()
     except (TypeError, ValueError) as error:
         raise DataError(
@@ -125,6 +127,28 @@ def as_numbers(values: Any, what: str) -> Array:
         ) from None
     numbers.flags.writeable = False
     return numbers
+
+
+def from_tensor(values: Any) -> Any:
+    """numpy refuses a tensor that has a gradient or is on a GPU."""
+    return values.detach().cpu() if hasattr(type(values), "detach") else values
+
+
+def _floats(table: Any) -> Any:
+    try:
+        return table.astype(np.float64)
+    except TypeError:  # pandas' own missing value, in a column of objects
+        return table.mask(table.isna(), np.nan).astype(np.float64)
+
+
+def by_name(sigma: Any, names: Sequence[str] | None) -> Any:
+    """A Series or DataFrame of σ in the order of ``names``, if it is labelled with them."""
+    if names is None or not hasattr(sigma, "iloc"):
+        return sigma
+    places = {str(label): place for place, label in enumerate(sigma.axes[-1])}
+    if not all(name in places for name in names):
+        return sigma
+    return sigma.take([places[name] for name in names], axis=sigma.ndim - 1)
 
 
 def as_axis(axis: ArrayLike, features: int) -> Array:
@@ -173,7 +197,7 @@ def require_finite(data: Dataset, what: str) -> None:
 def fingerprints(items: Array) -> Array:
     """One 64-bit hash for each spectrum or group label, to recognise it later."""
     if items.ndim == 2:
-        # Single precision, so that a spectrum is still recognised after a trip through text.
+        # Single precision, so that a spectrum is still recognised after a change of dtype.
         with np.errstate(over="ignore"):
             blobs = (row.tobytes() for row in items.astype(np.float32) + np.float32(0))
     else:
@@ -212,15 +236,24 @@ def _index(values: Any) -> Any:
     return values.index if hasattr(values, "iloc") else None
 
 
-def _require_same_index(X: Any, **others: Any) -> None:
+def require_same_rows(X: Any, **others: Any) -> None:
+    """Rows are paired by position, so refuse pandas objects whose labels pair them otherwise."""
     for what, other in others.items():
         first, second = _index(X), _index(other)
         if first is None or second is None or first.equals(second):
             continue
-        if len(first) == len(second) and set(first) == set(second):
+        if len(first) != len(second):
+            continue
+        if set(first) == set(second):
             raise DataError(
                 f"X and {what} have the same row labels in another order. "
                 f"Pass {what}.loc[X.index], or plain arrays if the order is meant."
+            )
+        renumbered = any(list(index) == list(range(len(index))) for index in (first, second))
+        if not renumbered and set(first) & set(second):
+            raise DataError(
+                f"X and {what} share only some of their row labels, so they hold different rows. "
+                "Select the same rows of both, or pass plain arrays if the pairing is meant."
             )
 
 

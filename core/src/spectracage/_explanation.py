@@ -139,7 +139,8 @@ class Explanation(Result):
 
     @classmethod
     def _from_plain(cls, plain: dict[str, Any]) -> Explanation:
-        return cls(**plain | {"each": tuple(map(cls._from_plain, plain["each"]))})
+        fields: dict[str, Any] = plain | {"each": tuple(map(cls._from_plain, plain["each"]))}
+        return cls(**fields)
 
     def __repr__(self) -> str:
         features, outputs = self.values.shape

@@ -32,7 +32,13 @@ class _Specs:
 
     @_hookspec(firstresult=True)
     def spectracage_read(self, path: Path) -> Any:
-        """Read a file as a DataFrame, a ``Dataset`` or a mapping of named arrays; else None."""
+        """Read a file of a kind that you know; else return None.
+
+        Return a ``Dataset``, one table, or a mapping of names to arrays or tables, such as a
+        workbook's sheets. A table is a DataFrame, an array, an iterable of DataFrames with the
+        same columns (a large file in chunks), or an iterable of rows of raw cells, among which
+        the header is looked for.
+        """
 
     @_hookspec(firstresult=True)
     def spectracage_render(self, result: Any, ax: Any, options: Mapping[str, Any]) -> Any:

@@ -27,7 +27,8 @@ class Reference:
 
     ``untouched`` marks rows that were read by the final model and indicators, which never saw
     them. The others were cross-fitted, and cannot certify. ``in_sample`` holds the training rows'
-    own readings, if the scale is to come from those.
+    own readings, if the scale is to come from those. ``own_sigma`` says that the rows brought
+    another σ than the cage's default.
     """
 
     raw: Array
@@ -36,11 +37,12 @@ class Reference:
     untouched: Array
     residual_rms: Array | None = None
     in_sample: Array | None = None
+    own_sigma: bool = False
 
 
 @attrs.frozen(eq=False)
 class Judge:
-    """``roles`` maps each indicator's label to its role. ``tested`` marks the rows that certified."""
+    """``roles`` holds each indicator's role by label. ``tested`` marks the rows that certified."""
 
     roles: Mapping[str, str]
     scales: Sequence[State]

@@ -93,9 +93,16 @@ class Metric:
     def pooling(self) -> str:
         return pooling_of(self.spec)
 
-    def with_function(self, function: Any) -> Metric:
+    def with_function(self, function: Any, *, required: bool) -> Metric:
         """A file keeps only the name of a user's own metric, so they hand the function back."""
         if not isinstance(self.spec, str) or self.spec in _PER_ROW:
+            if function not in (None, self.spec):
+                raise ConfigError(
+                    f"The indicators have learned from the metric {self.name}, so it cannot be "
+                    "changed. Fit again with the other one."
+                )
+            return self
+        if function is None and not required:
             return self
         if not callable(function):
             raise ConfigError(
@@ -107,7 +114,13 @@ class Metric:
     def __call__(self, y: Array, prediction: Array) -> Array:
         if isinstance(self.spec, str):
             return _PER_ROW[self.spec](y, prediction, self.spread)
-        error = np.asarray(self.spec(y, prediction), dtype=np.float64)
+        try:
+            error = np.asarray(self.spec(y.copy(), prediction.copy()), dtype=np.float64)
+        except Exception as failure:
+            raise ConfigError(
+                f"The metric {self.name}(y, prediction) failed on two arrays of shape {y.shape}: "
+                f"{type(failure).__name__}: {failure}"
+            ) from failure
         if (
             error.shape not in ((len(y),), (len(y), 1))
             or not (np.isfinite(error) & (error >= 0)).all()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
 from spectracage._config import configure
-from spectracage._data import Array
+from spectracage._data import Array, from_tensor
 from spectracage._errors import ConfigError, ModelError
 from spectracage._hooks import hooks
 from spectracage._protocols import Model
@@ -35,8 +36,15 @@ class _Function:
         return _as_prediction(self.function(np.array(X)), len(X))
 
 
+def is_file_name(model: object) -> bool:
+    """Plugins' names have dots too, so only a file that exists counts."""
+    return isinstance(model, str) and "." in model and Path(model).is_file()
+
+
 def adapt(model: object) -> Any:
     """A ``Model``, or a ``Learner`` if it has yet to be fitted."""
+    if isinstance(model, str) and is_file_name(model):
+        model = Path(model)
     if isinstance(model, str | Mapping):
         model = configure("models", model).plugin
     if isinstance(model, type):
@@ -88,7 +96,7 @@ def predict(model: Model, X: Array) -> Array:
 
 def _as_prediction(output: Any, rows: int) -> Array:
     try:
-        prediction = np.asarray(output, dtype=np.float64)
+        prediction = np.asarray(from_tensor(output), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ModelError(f"The model must return an array of numbers: {error}.") from None
     if prediction.ndim == 0 and rows == 1:  # a model that squeezes its output

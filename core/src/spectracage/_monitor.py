@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,8 @@ class DriftMonitor:
     def __init__(
         self, false_alarm: float = 0.01, *, seed: int = 0, history: ArrayLike = ()
     ) -> None:
-        if not 0 < false_alarm < 1:
-            raise ConfigError(f"false_alarm must be between 0 and 1, got {false_alarm}.")
+        if not isinstance(false_alarm, Real) or not 0 < float(false_alarm) < 1:
+            raise ConfigError(f"false_alarm must be between 0 and 1, got {false_alarm!r}.")
         self.false_alarm = false_alarm
         #: How many independent rows or groups it has seen, and after how many it raised the alarm.
         self.samples = 0
@@ -60,7 +61,11 @@ class DriftMonitor:
         return float(self._bets.mean() + _held_back(self.samples))
 
     def update(self, verdict: Verdict) -> bool:
-        """Take the next verdicts, in the order in which their spectra arrived. Returns ``alarm``."""
+        """Take the next verdicts, in their spectra's order of arrival. Returns ``alarm``."""
+        if not isinstance(verdict, Verdict):
+            raise DataError(
+                f"Expected a Verdict, got {type(verdict).__name__}. Pass cage.assess(X)."
+            )
         self._require_same_cage(verdict)
         rows = self._first_of_new_groups(verdict)
         # A row that cannot be judged counts as the worst possible, on every indicator.
@@ -141,4 +146,4 @@ def _held_back(samples: int) -> float:
 
 def _bin(risk: Array) -> Array:
     squashed = np.arctan(risk) / np.pi + 0.5
-    return np.minimum((squashed * _BINS).astype(int), _BINS - 1)
+    return np.asarray(np.minimum((squashed * _BINS).astype(int), _BINS - 1))

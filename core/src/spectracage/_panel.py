@@ -142,6 +142,19 @@ class Panel:
                 states[label] = indicator.plugin.calibrate(states[label], own)
         return attrs.evolve(self, states=states)
 
+    def is_another_sigma(self, sigma: Array | None) -> bool:
+        return sigma is not None and not np.allclose(sigma, self.sigma, rtol=1e-3, atol=0)
+
+    def moved_by_sigma(self, background: Array) -> list[str]:
+        """The indicators whose values change with σ, found by trying."""
+        noisier = 2 * self.sigma + background.std(axis=0) / 100
+        try:
+            before, after = (self.read(background[:4], noise).raw for noise in (None, noisier))
+        except SpectracageError:
+            return []
+        same = np.isclose(before, after, rtol=1e-6, atol=0, equal_nan=True).all(axis=0)
+        return [label for label, still in zip(self.indicators, same, strict=True) if not still]
+
     def _fails_on(self, X: Array) -> bool:
         try:
             self._read_chunk(X, self.sigma, details=True)
@@ -185,7 +198,7 @@ class Panel:
                 f"The model must return {len(self.metric.spread)} outputs per row, one for each "
                 f"target, but it returned {prediction.shape[1]}."
             )
-        bad = ~np.isfinite(prediction).all(axis=1)
+        bad = np.asarray(~np.isfinite(prediction).all(axis=1))
         if bad.any():
             failure = _NotFinite(f"The model returned NaN or infinity for {bad.sum()} rows.")
             failure.bad = bad

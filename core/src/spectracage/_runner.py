@@ -23,6 +23,7 @@ from spectracage._files import PathLike
 from spectracage._fitting import fit_cage
 from spectracage._gates import Coverage, Gate, as_gate, gate_spec
 from spectracage._metrics import MetricSpec, check_metric
+from spectracage._models import is_file_name
 from spectracage._selection import Choice, as_choice
 
 _SCALES = ("held-out", "in-sample")
@@ -31,7 +32,7 @@ _JOB_TABLES = ("data", "assess", "explain", "evaluate")
 
 
 def _as_model_spec(model: object) -> object:
-    if isinstance(model, str | Mapping):
+    if isinstance(model, str | Mapping) and not is_file_name(model):
         configure("models", model)  # a misspelling should not wait for the data
     return model
 
@@ -64,8 +65,8 @@ class Runner:
     Parameters
     ----------
     model
-        A model plugin, a scikit-learn estimator, a torch module or a function. An unfitted one is
-        fitted on a copy. A fitted one is used as it is.
+        A model plugin, a scikit-learn estimator, a torch module, a function or a model's file.
+        An unfitted one is fitted on a copy. A fitted one is used as it is.
     indicators
         A list, or a preset: ``"standard"`` or ``"paper"``. A preset leaves out what the model
         cannot serve, and ``cage.notes`` says so.
@@ -87,7 +88,7 @@ class Runner:
 
     model: object = attrs.field(default="pls", converter=_as_model_spec)
     indicators: Choice = attrs.field(default=None, converter=as_choice)
-    aggregator: Configured = attrs.field(default="auto", converter=_as_aggregator)
+    aggregator: Configured = attrs.field(default="auto", converter=_as_aggregator)  # type: ignore[assignment]
     gate: Gate = attrs.field(default=Coverage(0.8), converter=as_gate)
     metric: MetricSpec = attrs.field(default="scaled-error", converter=check_metric)
     explainers: tuple[Configured, ...] = attrs.field(default=(), converter=_as_explainers)

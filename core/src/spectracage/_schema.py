@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage._data import Array, Dataset
+from spectracage._data import Array, Dataset, as_numbers, by_name, require_same_rows
 from spectracage._errors import DataError
 
 #: A value this many training ranges outside the training range is no measurement.
@@ -18,9 +18,12 @@ def as_dataset(X: Any) -> Dataset:
     """Take a Dataset, a table of spectra, or a single spectrum."""
     if isinstance(X, Dataset):
         return X
-    if np.ndim(X) != 1:
+    if hasattr(X, "columns"):
         return Dataset(X)
-    return Dataset(X.to_frame().T if hasattr(X, "to_frame") else np.asanyarray(X)[None])
+    if hasattr(X, "iloc"):
+        return Dataset(X.to_frame().T)
+    values = as_numbers(X, "X")
+    return Dataset(values[None] if values.ndim == 1 else values)
 
 
 def feature_labels(data: Dataset) -> tuple[str, ...]:
@@ -56,7 +59,7 @@ class Schema:
             feature_names=feature_labels(data),
             named=data.feature_names is not None,
             target_names=target_names,
-            axis=data.axis,
+            axis=None if data.axis is None else data.axis.copy(),
             axis_unit=data.axis_unit,
             blocks=None if data.blocks is None else data.blocks.astype(str),
             lowest=low - _ABSURD_RANGES * span,
@@ -64,9 +67,13 @@ class Schema:
         )
 
     def align(self, X: Any, sigma: Any = None) -> Dataset:
-        """The data with this schema's columns in this schema's order, as ``sigma`` already is."""
+        """The data with this schema's columns, in the order that an unlabelled ``sigma`` has."""
         data = self._reordered(X)
-        return data if sigma is None else attrs.evolve(data, sigma=sigma)
+        if sigma is None:
+            return data
+        if hasattr(X, "columns") and hasattr(sigma, "columns"):
+            require_same_rows(X, sigma=sigma)
+        return attrs.evolve(data, sigma=by_name(sigma, self.feature_names if self.named else None))
 
     def describe(self, data: Dataset) -> Dataset:
         """Aligned spectra with this schema's names, axis and blocks."""
@@ -79,12 +86,12 @@ class Schema:
         )
 
     def _reordered(self, X: Any) -> Dataset:
-        if hasattr(X, "to_frame") and np.ndim(X) == 1:
+        if hasattr(X, "iloc") and X.ndim == 1:
             X = X.to_frame().T.infer_objects()
-        if self.named and hasattr(X, "columns"):  # a table may hold ids and text beside them
+        if self.named and hasattr(X, "iloc"):  # a table may hold ids and text beside them
             wanted = set(self.feature_names)
             ours = [column for column in X.columns if str(column) in wanted]
-            X = X[ours] if len(ours) == len(wanted) else X.select_dtypes("number")
+            X = _text_as_missing(X[ours]) if len(ours) == len(wanted) else X.select_dtypes("number")
         data = as_dataset(X)
         columns, outputs = self._columns(data), self._outputs(data)
         if columns is None and outputs is None:
@@ -163,7 +170,25 @@ class Schema:
                 f"Expected {len(self.target_names)} targets ({', '.join(self.target_names[:5])}), "
                 f"got {data.y.shape[1]}."
             )
+        unnamed = (None, output_labels(None, data.y.shape[1]))
+        if found is None and data.target_names not in unnamed and self.target_names not in unnamed:
+            raise DataError(
+                f"Expected the targets {', '.join(self.target_names[:5])}, got "
+                f"{', '.join((data.target_names or ())[:5])}. If they are the same, rename them."
+            )
         return found
+
+
+def _text_as_missing(table: Any) -> Any:
+    """A cell such as "n.d." spoils its own row alone."""
+
+    def number(cell: Any) -> float:
+        try:
+            return float(cell)
+        except (TypeError, ValueError):
+            return np.nan
+
+    return table.map(number) if any(dtype.kind == "O" for dtype in table.dtypes) else table
 
 
 def _find(wanted: Any, offered: Any) -> list[int] | None:

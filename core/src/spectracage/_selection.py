@@ -33,8 +33,10 @@ def as_choice(indicators: object) -> Choice:
         raise ConfigError("A cage needs an indicator. Name one, or omit the list for the preset.")
     chosen: list[Configured] = []
     for spec in specs:
-        is_preset = isinstance(spec, str) and spec in PRESETS
-        chosen += _preset(spec) if is_preset else [configure("indicators", spec)]
+        if isinstance(spec, str) and spec in PRESETS:
+            chosen += _preset(spec)
+        else:
+            chosen.append(configure("indicators", spec))
     for one in chosen:
         if role_of(one) not in _ROLES:
             raise PluginError(f"{one.name} has the role {role_of(one)!r}. {suggest('', _ROLES)}")

@@ -11,18 +11,19 @@ import numpy as np
 import spectracage
 from spectracage import _registry
 from spectracage._archive import read_archive, write_archive
-from spectracage._cage import Parts
 from spectracage._config import Configured, configure
 from spectracage._context import Members
 from spectracage._data import Array
 from spectracage._envelope import Envelope
 from spectracage._errors import PluginError, SpectracageError, StoreError
+from spectracage._fidelity import gap, take_witness
 from spectracage._files import PathLike
 from spectracage._gates import Certificate, as_gate, gate_spec
 from spectracage._judge import Judge, Reference
 from spectracage._metrics import Metric
 from spectracage._models import as_model, capabilities, for_features
 from spectracage._panel import Panel, role_of
+from spectracage._parts import Parts
 from spectracage._protocols import Head
 from spectracage._schema import Schema
 from spectracage._splits import Seen
@@ -98,6 +99,8 @@ def load(path: PathLike, model: object, allow_pickle: bool) -> tuple[Parts, Judg
         raise StoreError(
             f"{path} does not hold a whole cage ({type(error).__name__}: {error}). Fit it again."
         ) from error
+    if model is not None:
+        parts = attrs.evolve(parts, witness=take_witness(parts.panel, parts.background))
     return parts, judge
 
 
@@ -165,11 +168,10 @@ def _replay(panel: Panel, judge: Judge, probes: Mapping[str, Array], given: bool
         now = panel.read(probes["X"], details=True)
     except SpectracageError as error:
         raise StoreError(f"The cage fails on its probe rows. {error} {cause}. {advice}") from error
-    unit = np.maximum(panel.metric.spread, np.abs(probes["prediction"]) / 10)
-    gap = np.abs(now.prediction - probes["prediction"]) / unit
-    if not (gap <= _PREDICTION_TOLERANCE).all():
+    moved = gap(now.prediction, probes["prediction"], panel.metric.spread)
+    if not moved <= _PREDICTION_TOLERANCE:
         raise StoreError(
-            f"The model predicts other values on the cage's probe rows, by up to {gap.max():.2g} "
+            f"The model predicts other values on the cage's probe rows, by up to {moved:.2g} "
             f"of the targets' spread. {cause}. {advice}"
         )
     # The fusion is replayed on the stored values, so that it is not blamed for an indicator.

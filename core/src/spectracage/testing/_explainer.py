@@ -80,7 +80,7 @@ EXPLAINER_CHECKS = tuple(_CHECKS)
 def check_explainer(
     explainer: object, *, only: str | None = None, data: Dataset | None = None, model: object = None
 ) -> None:
-    """Check a name, a mapping or an instance: on your ``data`` and ``model``, or on simulated ones."""
+    """Check a name, a mapping or an instance, on your ``data`` and ``model`` or stand-ins."""
     configured, data = configure("explainers", explainer), simulated() if data is None else data
     fitted = (
         Network.fit(data.X, np.asarray(data.y), generator(0)) if model is None else as_model(model)

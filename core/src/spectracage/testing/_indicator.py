@@ -147,7 +147,7 @@ INDICATOR_CHECKS = tuple(_CHECKS)
 def check_indicator(
     indicator: object, *, only: str | None = None, data: Dataset | None = None, model: object = None
 ) -> None:
-    """Check a name, a mapping or an instance: on your ``data`` and ``model``, or on simulated ones."""
+    """Check a name, a mapping or an instance, on your ``data`` and ``model`` or stand-ins."""
     configured, data = configure("indicators", indicator), simulated() if data is None else data
     source = (
         Network.fit(data.X, np.asarray(data.y), generator(0)) if model is None else adapt(model)
