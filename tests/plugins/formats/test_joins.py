@@ -93,3 +93,41 @@ def test_repeated_ids_are_joined_without_any_header(table, spectra_only, save):
     lab = save(table.iloc[::-1, :2].to_csv(index=False, header=False), "lab.csv")
     data = read(save(twice), target=1, targets_from=lab).data
     assert_array_equal(data.y[:, 0], table["fat"].repeat(2))
+
+
+@pytest.mark.parametrize("counter", ["", "No"])
+@pytest.mark.parametrize("key", ["sample", "core"])
+def test_row_numbers_give_way_to_real_ids(counter, key, table, spectra_only, save):
+    def numbered(frame):
+        frame = frame.rename(columns={"sample": key})
+        frame.insert(0, counter, range(1, 13))
+        return frame
+
+    lab = save(numbered(table.iloc[::-1, :2]), "lab.csv")
+    data = read(save(numbered(spectra_only)), target="fat", targets_from=lab).data
+    assert_array_equal(data.y[:, 0], table["fat"])
+    assert_array_equal(data.ids, table["sample"])
+
+
+def test_row_numbers_that_another_column_contradicts_must_be_named(table, save):
+    spectra = save(table.iloc[:, 3:].assign(id=range(12)))
+    lab = save(table[["fat", "site"]][::-1].assign(id=range(12)), "lab.csv")
+    with pytest.raises(sc.DataError, match=r"'site'.*`id`"):
+        read(spectra, target="fat", targets_from=lab)
+    data = read(spectra, target="fat", targets_from=lab, id="id").data
+    assert_array_equal(data.y[:, 0], table["fat"][::-1])
+
+
+@pytest.mark.parametrize("first", [1, 101])
+@pytest.mark.parametrize("key", ["Probe", "lab_id"])
+def test_the_same_numbers_under_another_name_are_the_ids(first, key, table, spectra_only, save):
+    ids = range(first, first + 12)
+    lab = save(table[["fat"]].assign(**{key: ids})[::-1], "lab.csv")
+    data = read(save(spectra_only.assign(sample=ids)), target="fat", targets_from=lab).data
+    assert_array_equal(data.y[:, 0], table["fat"])
+
+
+def test_ids_with_nothing_in_common_are_not_joined_in_order(table, spectra_only, save):
+    scans = spectra_only.assign(sample=table["sample"] + ".spc").rename(columns={"sample": "path"})
+    with pytest.raises(sc.DataError, match="No id in"):
+        read(save(scans), target="fat", targets_from=save(table.iloc[::-1, :2], "lab.csv"))

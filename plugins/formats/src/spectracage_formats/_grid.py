@@ -14,6 +14,7 @@ from spectracage_formats._header import HEAD_ROWS, Row, find_header, is_comment,
 from spectracage_formats._limits import block_rows
 from spectracage_formats._select import is_id_name
 from spectracage_formats._table import Table, positions
+from spectracage_formats._wavelengths import FEW
 
 
 def table_of_cells(
@@ -39,7 +40,9 @@ def table_of_cells(
     notes = [f"left out: all above {place.format(head[start][0])}"] if start else []
     # Separators may trail only where the last column is always filled: else they hide a shift.
     filled = {_filled_width(row) for row in usual}
-    data = _without_remarks(chain(body, rows), width, head[start][1] * has_header, place, notes)
+    data = _without_remarks(
+        chain(body, rows), width, head[start][1] * has_header, title, place, notes
+    )
     blocks = _blocks((_aligned(row, width, filled) for row in data), width)
     first = next(blocks, pd.DataFrame(columns=range(width)))
     return Table(name, title, tuple(names), first, blocks, place, has_header, notes=notes)
@@ -69,10 +72,12 @@ def _fitted(head: list[Row], start: int, width: int, rows: list[list[Any]]) -> l
             return [name or upper for name, upper in zip(names, above, strict=True)]
     if _filled_width(names) <= width and max(map(_filled_width, rows), default=0) <= len(names):
         return (names + [""] * width)[:width]
-    # R writes no name above its row names.
+    # R and pandas write no name above their row names.
     labels = [text(row[0]) for row in rows]
-    are_names = all(map(is_word, labels)) or labels == [str(i + 1) for i in range(len(labels))]
-    is_r = are_names and len(set(labels)) == len(labels) and not is_id_name(names[0])
+    count = any(labels == [str(i + first) for i in range(len(labels))] for first in (0, 1))
+    are_names = (count or all(map(is_word, labels))) and len(set(labels)) == len(labels)
+    ids_follow = count and width > 1 and all(is_word(row[1]) for row in rows)
+    is_r = are_names and (ids_follow or not is_id_name(names[0]))
     return ["", *names] if is_r and len(names) == width - 1 else None
 
 
@@ -81,16 +86,37 @@ def _filled_width(row: list[Any]) -> int:
 
 
 def _without_remarks(
-    rows: Iterable[Row], width: int, header: list[Any], place: str, notes: list[str]
+    rows: Iterable[Row], width: int, header: list[Any], title: str, place: str, notes: list[str]
 ) -> Iterator[Row]:
-    is_first = True
+    is_first, names = True, list(map(text, header))
+    named = {name for name in names if name}
     for number, row in rows:
         is_prose = len(row) != width and (is_comment(row) or not any(map(is_number, row)))
-        if not is_prose and row != header:
+        is_header = row == header
+        if not (is_header or is_prose) and named and _starts_as(row, names, named):
+            cells = list(map(text, row))
+            is_header = cells == names
+            if not is_header and _is_another_header(cells, named):
+                raise sc.DataError(
+                    f"{title}: {place.format(number)} is a second header, with other columns or "
+                    "another order than the first. Put each table in a file of its own."
+                )
+        if not (is_prose or is_header):
             yield number, row
         elif is_first:
             notes.append(f"left out: remarks and repeated headers, from {place.format(number)}")
             is_first = False
+
+
+def _starts_as(row: list[Any], names: list[str], named: set[str]) -> bool:
+    first = text(row[0])
+    return first == names[0] or first in named
+
+
+def _is_another_header(cells: list[str], named: set[str]) -> bool:
+    """Whether it has the header's words, or the very same numbers."""
+    words = set(filter(is_word, named))
+    return (len(words) > 1 and words <= set(cells)) or (len(named) > FEW and named <= set(cells))
 
 
 def _aligned(row: Row, width: int, filled: set[int]) -> Row:

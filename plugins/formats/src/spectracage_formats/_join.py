@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from operator import ne
 
 import attrs
 import numpy as np
@@ -10,7 +12,7 @@ import pandas as pd
 import spectracage as sc
 
 from spectracage_formats._cells import listing, text
-from spectracage_formats._select import by_name, guess_id, is_id_name
+from spectracage_formats._select import by_name, counts_rows, guess_id, is_index_name
 from spectracage_formats._table import Table
 
 UNMATCHED = -1
@@ -27,8 +29,11 @@ class Join:
     row_of_key: dict[str, int] = attrs.Factory(dict)
 
     @classmethod
-    def of(cls, main: Table, side: Table, main_id: int | None, used: list[int]) -> Join:
-        keys = _key_columns(main, side, main_id, used)
+    def of(
+        cls, main: Table, side: Table, main_id: int | None, used: list[int], is_given: bool
+    ) -> Join:
+        """``used`` are the columns wanted of ``side``. ``is_given`` if the user named the id."""
+        keys = _key_columns(main, side, main_id, used, is_given)
         if keys is None:
             _require_same_gaps(main, side)
             return cls(main, side)
@@ -74,37 +79,64 @@ class Join:
             ours = listing(_keys(self.main.head, self.main_key), most=3)
             raise sc.DataError(
                 f"No id in {self.main.title} ({ours}) is in {self.side.title} "
-                f"({listing(self.row_of_key, most=3)}). Name the shared column with `id`."
+                f"({listing(self.row_of_key, most=3)}). Name the shared column with `id`, or "
+                "remove one table's ids to join them in order."
             )
 
 
 def _key_columns(
-    main: Table, side: Table, main_id: int | None, used: list[int]
+    main: Table, side: Table, main_id: int | None, used: list[int], is_given: bool
 ) -> tuple[int, int] | None:
     if main.is_array and side.is_array:
         return None
+    keys = next(_possible_keys(main, side, main_id, used), None)
+    # Two tables that merely number their own rows are joined in order, which needs the same check.
+    is_in_order = keys is None or (
+        not is_given and counts_rows(main, keys[0]) and counts_rows(side, keys[1])
+    )
+    if is_in_order and main.has_header and side.has_header:
+        _require_same_order(main, side, keys)
+    return keys
+
+
+def _possible_keys(
+    main: Table, side: Table, main_id: int | None, used: list[int]
+) -> Iterator[tuple[int, int]]:
+    """Pairs of columns to join by, the surest first."""
     side_id = guess_id(side, used)
     if main.has_header and side.has_header:
         if main_id is not None and (same := by_name(side, main.columns[main_id])):
-            return main_id, same[0]
+            yield main_id, same[0]
         if side_id is not None and (same := by_name(main, side.columns[side_id])):
-            return same[0], side_id
-    if main_id is not None and side_id is not None:
-        if is_id_name(main.columns[main_id]) and is_id_name(side.columns[side_id]):
-            return main_id, side_id
-        # Row numbers from 0 would match another column's numbers from 1, one row off.
-        are_text = main.holds_text(main_id) and side.holds_text(side_id)
-        if are_text and set(_keys(main.head, main_id)) & set(_keys(side.head, side_id)):
-            return main_id, side_id
-    shared = [name for name in side.columns if name and by_name(main, name)]
-    if shared and main.has_header and side.has_header:
-        ours, theirs = by_name(main, shared[0])[0], by_name(side, shared[0])[0]
-        if _keys(main.head, ours) != _keys(side.head, theirs)[: len(main.head)]:
+            yield same[0], side_id
+    if main_id is None or _numbers_rows(main, main_id):
+        return
+    ours = set(_keys(main.head, main_id))
+    for column in range(len(side.columns)):
+        is_free = column not in used and not counts_rows(side, column)
+        if is_free and ours == set(_keys(side.head, column)):
+            yield main_id, column
+    if side_id is not None and not _numbers_rows(side, side_id):
+        yield main_id, side_id
+
+
+def _numbers_rows(table: Table, column: int) -> bool:
+    """Row numbers from 0 would match another column's numbers from 1, one row off."""
+    is_unnamed = not table.has_header or is_index_name(table.columns[column])
+    return is_unnamed and not table.holds_text(column)
+
+
+def _require_same_order(main: Table, side: Table, keys: tuple[int, int] | None) -> None:
+    for theirs, name in enumerate(side.columns):
+        ours = by_name(main, name) if name and not (keys and keys[1] == theirs) else []
+        if not ours or (counts_rows(main, ours[0]) and counts_rows(side, theirs)):
+            continue
+        if any(map(ne, _keys(main.head, ours[0]), _keys(side.head, theirs))):
             raise sc.DataError(
-                f"{main.title} and {side.title} both have {shared[0]!r}, but not in the same "
+                f"{main.title} and {side.title} both have {name!r}, but not in the same "
                 "order. Name the column to join them by with `id`."
             )
-    return None
+        return
 
 
 def _require_same_gaps(main: Table, side: Table) -> None:

@@ -15,11 +15,19 @@ from spectracage_formats._hooks import READERS
 from spectracage_formats._join import Join
 from spectracage_formats._options import Options, conditions, selectors
 from spectracage_formats._orientation import lies_sideways, transposed, without_units
-from spectracage_formats._select import guess_id, is_id_name, is_label, not_found, select, split
+from spectracage_formats._select import (
+    by_name,
+    guess_id,
+    is_id_name,
+    is_label,
+    not_found,
+    select,
+    split,
+)
 from spectracage_formats._source import open_tables
 from spectracage_formats._spectrum import Spectrum, choose_table, find_spectrum, is_named
 from spectracage_formats._table import Table
-from spectracage_formats._vector import read_vector
+from spectracage_formats._vector import read_on_axis, read_vector
 from spectracage_formats._wavelengths import families
 
 
@@ -70,7 +78,8 @@ def lay_out(path: Path, options: Options) -> Layout:
         keyed = (
             id.table if id and id.table.is_array and id.table in sides and side in others else main
         )
-        return Join.of(keyed, side, id.columns[0] if id and id.table is keyed else None, used(side))
+        key = id.columns[0] if id and id.table is keyed else None
+        return Join.of(keyed, side, key, used(side), options.get("id") is not None)
 
     joins = [join(side) for side in (*sides, *others) if used(side)]
     keys = [j.main_key for j in joins if j.main is main and j.main_key is not None]
@@ -87,6 +96,8 @@ def lay_out(path: Path, options: Options) -> Layout:
         id = Pick(joins[0].side, [column], [joins[0].side.columns[column]])
     if isinstance(sigma, Pick):
         sigma = _aligned(sigma, main, spectrum)
+    elif isinstance(sigma, Path):
+        sigma = _narrowed(read_on_axis(sigma, spectrum.axis), main, spectrum)
     elif sigma is not None:
         sigma = _narrowed(sigma, main, spectrum)
     unused = [table for table in tables[1:] if not used(table)]
@@ -167,16 +178,21 @@ def _guess_id(main: Table, targets: list[Pick], parts: dict[str, Table]) -> Pick
     return _all(next((t for t in vectors if t.head.shape == (len(main.head), 1)), None))
 
 
-def _sigma(options: Options, tables: list[Table], stored: Table | None) -> Pick | sc.Array | None:
+def _sigma(
+    options: Options, tables: list[Table], stored: Table | None
+) -> Pick | Path | sc.Array | None:
     sigma = options.get("sigma")
     if isinstance(sigma, str) and is_number(sigma):
         return np.array(float(sigma.replace(",", ".")))
     if sigma is None:
         pick = _all(stored)
     elif isinstance(sigma, str) and not (Path(sigma).is_file() or Path(sigma).suffix in READERS):
-        pick = _pick("sigma", sigma, tables)
+        # 'error' also stands for error_850, error_852, ...
+        is_stem = not by_name(tables[0], sigma) and select(tables[0], f"{sigma}_*")
+        is_stem = is_stem and not any(is_named(table, sigma) for table in tables)
+        pick = _pick("sigma", f"{sigma}_*" if is_stem else sigma, tables)
     else:
-        return _vector(sigma)
+        return Path(sigma) if isinstance(sigma, str | os.PathLike) else np.asarray(sigma)
     if pick and pick.table.is_array and pick.table.head.shape == (len(tables[0].columns), 1):
         return pick.table.head.to_numpy()[:, 0]
     return pick

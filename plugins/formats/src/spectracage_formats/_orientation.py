@@ -12,7 +12,7 @@ from spectracage_formats._cells import fold, is_number, is_word, text
 from spectracage_formats._options import Options, named_columns
 from spectracage_formats._select import by_name, is_id_name, is_index_name
 from spectracage_formats._table import Table, positions
-from spectracage_formats._wavelengths import families, is_even, is_monotonic, unit
+from spectracage_formats._wavelengths import families, is_even, is_monotonic, names_errors, unit
 
 _UNITS = r"(\W.*|nm|[uμ]m|[km]?ev|cm\W*1)?"
 _AXIS_NAME = re.compile(rf"(wave(length|number)?s?|wl|wn|wvl|lambda|λ|nm|[uμ]m|cm\W*1){_UNITS}")
@@ -79,10 +79,15 @@ def transposed(table: Table) -> Table:
     kept = [c for c in range(len(table.columns)) if not table.is_blank(c)]
     if has_labels:
         kept = [c for c in kept if c > label or (c < label and not is_index_name(table.columns[c]))]
-    frame = pd.DataFrame(cells[:, kept].T, index=np.array(kept, int) + 1, dtype=cells.dtype)
-    columns = positions(len(cells))
+    columns, values = positions(len(cells)), cells[:, kept].T
     if has_labels:
         columns = tuple(name + (unit(corner) or "") * is_number(name) for name in labels)
+        if [names_errors(table.columns[column]) for column in kept] == [False, True]:
+            # One spectrum and its error bars, which are no second spectrum.
+            errors = table.columns[kept.pop()]
+            columns += tuple(f"{errors}_{name}" for name in columns)
+            values = values.reshape(1, -1)
+    frame = pd.DataFrame(values, index=np.array(kept, int) + 1, dtype=cells.dtype)
     if has_labels and table.has_header:
         frame.insert(0, -1, [table.columns[column] for column in kept])
         columns = (corner if is_id_name(corner) else "id", *columns)

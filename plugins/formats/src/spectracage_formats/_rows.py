@@ -19,6 +19,7 @@ from spectracage_formats._table import Table, is_untyped
 Frames = dict[Table, pd.DataFrame]
 _TOTAL = re.compile(r"(grand|sub)?totals?:?|sum|mean|average|median|std(ev)?|sd|min|max")
 _EXAMPLES = 5
+_FILL_VALUES = (-999, -9999)  # Many archives mean by these that a value is missing.
 
 
 @attrs.define
@@ -87,6 +88,9 @@ class Rows:
         firsts = [(row, int(np.isfinite(X[row]).argmin())) for row in gaps[:_EXAMPLES]]
         examples = [_quote(features, frames, *first) for first in firsts]
         self._note("rows with a gap in the spectrum", len(gaps), examples)
+        filled = np.isin(X if y is None else np.hstack([X, y]), _FILL_VALUES).any(axis=1)
+        examples = [*map(layout.main.where, frames[layout.main].index[filled][:_EXAMPLES])]
+        self._note("rows with -999 or -9999, taken as a number", filled.sum(), examples)
         return sc.Dataset(
             X,
             y,

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections import Counter
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 import spectracage as sc
@@ -12,8 +13,16 @@ from spectracage_formats._table import Table
 from spectracage_formats._wavelengths import FEW
 
 _ID = re.compile(r"(sample|specimen|spectrum|object|scan|file)?(ids?|names?|no\.?|number|code)?")
+_KEY = re.compile(r"[\W_](?i:id)$|[a-z]I[Dd]$")  # planet_id, LabID
+_COUNTERS = ("no", "no.", "number")
 _INDEX = re.compile(r"|unnamed:0|indexlevel0|index|\.\.\.1")
 _NUMBERS = re.compile(r"(-?\d*\.?\d*)\s*(:|(?<=\d)-|–)\s*(-?\d*\.?\d*)")
+
+
+class MissingColumnError(sc.DataError):
+    """A file has no column that an option names. ``option`` says which, such as ``"target"``."""
+
+    option = ""
 
 
 def by_name(table: Table, name: str) -> list[int]:
@@ -67,20 +76,41 @@ def is_index_name(name: str) -> bool:
 
 
 def guess_id(table: Table, taken: list[int]) -> int | None:
-    """A column named like an id, or else a first one of labels, all different if it has a name."""
-    free = [i for i in range(len(table.columns)) if i not in taken]
-    for column in free:
-        if is_id_name(table.columns[column]) and any(map(text, table.head.iloc[:, column])):
-            return column
+    """The likeliest column of ids. One that only counts the rows gives way to any other."""
+    found = list(_possible_ids(table, [i for i in range(len(table.columns)) if i not in taken]))
+
+    def is_counter(column: int) -> bool:
+        name = table.columns[column]
+        return (is_index_name(name) or fold(name) in _COUNTERS) and counts_rows(table, column)
+
+    return min(found, key=is_counter, default=None)
+
+
+def counts_rows(table: Table, column: int) -> bool:
+    labels = _labels(table, column)
+    return _count_up(labels) and int(labels[0]) <= 1
+
+
+def _possible_ids(table: Table, free: list[int]) -> Iterator[int]:
+    """Columns named like an id, then leading ones of labels, all different if they have a name."""
+    yield from (c for c in free if is_id_name(table.columns[c]) and any(_labels(table, c)))
     for column in free[:2]:
-        labels = [text(cell) for cell in table.head.iloc[:, column]]
+        labels = _labels(table, column)
         is_label = table.holds_text(column) or is_index_name(table.columns[column])
         is_leading = column == 0 and len(free) > 1 and not (table.has_header or table.is_array)
-        if is_leading and (table.holds_text(column) or _count_up(labels)):
-            return column
-        if is_label and all(labels) and len(set(labels)) == len(labels):
-            return column
-    return None
+        is_leading_label = is_leading and (table.holds_text(column) or _count_up(labels))
+        if is_leading_label or (is_label and _are_distinct(labels)):
+            yield column
+    named = (column for column in free if _KEY.search(table.columns[column]))
+    yield from (column for column in named if _are_distinct(_labels(table, column)))
+
+
+def _labels(table: Table, column: int) -> list[str]:
+    return [text(cell) for cell in table.head.iloc[:, column].tolist()]
+
+
+def _are_distinct(labels: list[str]) -> bool:
+    return all(labels) and len(set(labels)) == len(labels)
 
 
 def is_label(table: Table, column: int) -> bool:
@@ -92,7 +122,8 @@ def is_label(table: Table, column: int) -> bool:
         and len(table.families[0].columns) > FEW
     ):
         return False
-    return is_index_name(name) or is_id_name(name) or table.holds_text(column)
+    is_named_so = is_index_name(name) or is_id_name(name) or bool(_KEY.search(name))
+    return is_named_so or table.holds_text(column)
 
 
 def require_distinct(table: Table, columns: list[int], names: list[str]) -> None:
@@ -105,16 +136,18 @@ def require_distinct(table: Table, columns: list[int], names: list[str]) -> None
             )
 
 
-def not_found(option: str, selector: str, tables: list[Table]) -> sc.DataError:
+def not_found(option: str, selector: str, tables: list[Table]) -> MissingColumnError:
     """The error for a selector that means no column, with what there is to choose from."""
     names = [name for table in tables for name in (*table.columns, table.name) if name]
     near = difflib.get_close_matches(selector, dict.fromkeys(names), n=3, cutoff=0.7)
     guess = f" Did you mean {listing(near)}?" if near else ""
     shown = [table for table in tables if not table.is_detail][:8]
     offers = "; ".join(f"{table.title} has {describe(table)}" for table in shown)
-    return sc.DataError(
+    error = MissingColumnError(
         f"`{option}` is {selector!r}, but there is no such column.{guess} {offers}."
     )
+    error.option = option
+    return error
 
 
 def describe(table: Table) -> str:

@@ -12,6 +12,7 @@ def describe_layout(layout: Layout) -> list[str]:
     lines = [f"spectrum: {_span(main, columns)}"]
     if layout.targets:
         lines.append(f"target: {listing(layout.target_names, most=6)}")
+    if layout.targets or layout.group:
         lines.append(f"group: {_group(layout)}")
     id = layout.id and layout.id.table.label(layout.id.columns[0])
     lines.append(f"id: {id or 'none, so rows are numbered from 0'}")
@@ -24,7 +25,7 @@ def describe_layout(layout: Layout) -> list[str]:
     if unused := _unused_columns(layout):
         more = f" and {len(unused) - 12:,} more" if len(unused) > 12 else ""
         lines.append(f"columns left out: {', '.join(unused[:12])}{more}")
-    if tables := [t.name for t in layout.unused if not t.is_detail]:
+    if tables := [t.name for t in layout.unused if t.name and not t.is_detail]:
         kind = "arrays" if main.is_array else "sheets"
         has_rival = any(len(table.columns) == len(main.columns) for table in layout.unused)
         hint = " (choose other spectra with `sheet`)" if has_rival else ""

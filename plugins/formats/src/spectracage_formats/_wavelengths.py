@@ -16,6 +16,9 @@ _NAME = re.compile(
     r"(?P<suffix>\D*|\D*cm\W*1\W?)$",
     re.I,
 )
+#: R's janitor and many databases write 900.5 as x900_5.
+_CLEANED = re.compile(r"^([a-z]\d{3,})_(\d+)$", re.I)
+_THOUSANDS_SPACE = re.compile(r"(?:(?<=^\d)|(?<=^\d\d))[ '\u2019\u202f](?=\d{3}(?!\d))")
 _UNIT = re.compile(r"(?<![a-z])(nm|[uµμ]m|microns?|cm\W*1|k?ev|ppm|[tgm]?hz|å)(?![a-z])", re.I)
 _ERRORS = re.compile(r"(?<![a-z])(err(or)?s?|sigmas?|unc(ertainty)?|std|sd|noise)(?![a-z])", re.I)
 _FEWEST = 3
@@ -41,15 +44,17 @@ class Family:
 def families(names: Sequence[str]) -> list[Family]:
     """The families among the names, largest first, and error bars after what they belong to."""
     members: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
-    for column, name in enumerate(names):
+    spelled = [_THOUSANDS_SPACE.sub("", _CLEANED.sub(r"\1.\2", name)) for name in names]
+    for column, name in enumerate(spelled):
         if len(name) < 100 and (match := _NAME.fullmatch(name)):
             key = fold(match["prefix"]), fold(match["suffix"])
             members[key][column] = float(match["number"].replace(",", "."))
     found = []
     for member in members.values():
         if len(member) >= _FEWEST:
-            columns, values = _without_strays(np.array([*member]), np.array([*member.values()]))
-            first = names[columns[0]]
+            values = _with_thousands(np.array([*member.values()]))
+            columns, values = _without_strays(np.array([*member]), values)
+            first = spelled[columns[0]]
             pattern = _NAME.sub(r"\g<prefix>*\g<suffix>", first, count=1)
             found.append(Family(pattern, columns.tolist(), values, unit(first)))
     return sorted(found, key=lambda family: (-len(family.columns), names_errors(family.pattern)))
@@ -76,6 +81,13 @@ def is_even(values: sc.Array) -> bool:
     scales = [values, np.log(values)] if values.min() > 0 else [values]
     steps = np.diff(scales)
     return bool(np.isclose(steps[:, 1:], steps[:, :-1], 0.02, 0).mean(axis=1).max() >= 0.9)
+
+
+def _with_thousands(values: sc.Array) -> sc.Array:
+    """In the run 998, 1,000, 1,002 the comma is no decimal mark."""
+    whole = np.where(values < 100, np.round(1000 * values, 6), values)
+    is_grouped = 100 <= values.max() < 1000 and (whole % 1 == 0).all() and values.min() >= 1
+    return whole if is_grouped and is_monotonic(whole) and not is_monotonic(values) else values
 
 
 def _without_strays(columns: sc.Array, values: sc.Array) -> tuple[sc.Array, sc.Array]:

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import spectracage as sc
 
+from spectracage_formats._limits import block_rows
 from spectracage_formats._options import PathLike
 
 _FORMULA = re.compile(r"\s*[-+=@\uff1d\uff0b\uff0d\uff20]|[\t\n]")
+_NEEDS_QUOTES = re.compile(r'[,"\n]')
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
@@ -47,25 +52,41 @@ def _alike(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 def _write_csv(frames: Iterator[pd.DataFrame], path: Path) -> Iterator[int]:
     with path.open("w", encoding="utf-8", newline="") as file:
         for number, frame in enumerate(frames):
-            safe = frame.copy(deep=False)
-            for column, dtype in enumerate(frame.dtypes):
-                if dtype.kind in "OSU":
-                    safe.isetitem(column, frame.iloc[:, column].map(_as_text).array)
-            header = [_as_text(str(name)) for name in frame.columns] if number == 0 else False
-            safe.to_csv(file, header=header, index=False, lineterminator="\n")
+            if number == 0:
+                file.write(_line(_field(str(name)) for name in frame.columns))
+            step = block_rows(frame.shape[1])
+            for start in range(0, len(frame), step):
+                columns = (
+                    _fields(column) for _, column in frame.iloc[start : start + step].items()
+                )
+                file.writelines(map(_line, zip(*columns, strict=True)))
             yield len(frame)
 
 
-def _as_text(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    # The CSV writer leaves a bare carriage return unquoted, where it would start a new row.
-    cell = cell.replace("\r\n", "\n").replace("\r", "\n")
-    return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell
+def _line(fields: Iterable[str]) -> str:
+    return (",".join(fields) or '""') + "\n"  # Readers skip an empty line.
+
+
+def _fields(column: "pd.Series[Any]") -> Iterable[str]:
+    if column.dtype in (np.float64, np.float32):
+        # The shortest digits that read back exactly, several times faster than through pandas.
+        spelled = pa.array(column, from_pandas=True).cast(pa.string()).fill_null("")
+        return list(spelled.to_numpy(zero_copy_only=False))
+    return map(_field, column.astype(object).where(column.notna(), "").tolist())
+
+
+def _field(cell: object) -> str:
+    field = str(cell).replace("\r\n", "\n").replace("\r", "\n")
+    if (
+        not isinstance(cell, Number)
+        and _FORMULA.match(field)
+        and not _PLAIN_NUMBER.fullmatch(field)
+    ):
+        field = f"'{field}"
+    return '"' + field.replace('"', '""') + '"' if _NEEDS_QUOTES.search(field) else field
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> Iterator[int]:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     tables = (pa.Table.from_pandas(f.rename(columns=str), preserve_index=False) for f in frames)
