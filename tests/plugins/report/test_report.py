@@ -222,3 +222,17 @@ def test_a_veto_and_a_foreign_aggregator_are_reported(spectra, tmp_path):
     assert "The middle way (2026). For median." in words(page)
     assert list(pd.read_csv(tmp_path / "search.csv").aggregator) == ["max", "median"]
     assert "prediction_y" in pd.read_csv(tmp_path / "out-of-fold.csv")
+
+
+def test_a_work_is_cited_once_however_many_plugins_cite_it(tmp_path):
+    names = ["ood-iforest", "uq-cqr", "ensemble", "adversarial", "influence", "apm"]
+    runner = sc.Runner("elm", names, "mean-p3")
+    cited = record(write_report(tmp_path, title="Citations", runner=runner))["citations"]
+    assert [of for work, of in cited.items() if "2609.13514" in work] == [["mean-p3", *names]]
+    assert cited["Liu, Ting & Zhou (2008), Isolation Forest, ICDM"] == ["ood-iforest"]
+
+
+def test_a_sample_is_listed_once_among_the_worst():
+    risk, ids = np.array([3.0, 4, 2, 0]), np.array(["a", "a", "b", "c"])
+    worst = _rejections._worst(risk, risk < 1, ("",) * 4, ids, None)
+    assert [(one.name, one.risk) for one in worst] == [("a", 4), ("b", 2)]

@@ -19,7 +19,10 @@ class _CloudIndicator(ABC):
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
     needs: ClassVar[frozenset[str]] = frozenset()
-    citation: ClassVar[str] = "Operational Range Bounding in Spectroscopy (2026), arXiv:2609.13514"
+    citation: ClassVar[str] = (
+        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
+    )
 
     points: int = attrs.field(default=32, validator=[validators.instance_of(int), validators.ge(2)])
 

@@ -21,7 +21,10 @@ class _Monitor:
     role: ClassVar[str] = "novelty"
     needs: ClassVar[tuple[str, ...]] = ("activations",)
     meaning: ClassVar[str] = "the model's hidden units respond unlike they did in training"
-    citation: ClassVar[str] = "Activation pattern monitoring in the safety cage, arXiv:2609.13514"
+    citation: ClassVar[str] = (
+        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
+    )
 
     components: int = attrs.field(default=50, validator=[instance_of(int), ge(1)])
 

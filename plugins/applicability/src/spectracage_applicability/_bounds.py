@@ -63,7 +63,10 @@ class Bounds:
     role: ClassVar[str] = "veto"
     needs: ClassVar[tuple[str, ...]] = ()
     meaning: ClassVar[str] = "an input or the prediction is outside its physical limits"
-    citation: ClassVar[str] = "Safety cage, arXiv:2609.13514, section 2.3.7"
+    citation: ClassVar[str] = (
+        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
+    )
 
     inputs: dict[str, dict[str, float]] = attrs.field(factory=dict, converter=_limits, hash=False)
     outputs: dict[str, dict[str, float]] = attrs.field(factory=dict, converter=_limits, hash=False)

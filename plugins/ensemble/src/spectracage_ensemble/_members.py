@@ -25,7 +25,10 @@ class _MemberIndicator(ABC):
     role: ClassVar[str] = "error"
     needs: ClassVar[frozenset[str]] = frozenset({"refit"})
     meaning: ClassVar[str] = "models trained on other parts of the data disagree"
-    citation: ClassVar[str] = "Operational Range Bounding in Spectroscopy (2026), arXiv:2609.13514"
+    citation: ClassVar[str] = (
+        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
+    )
 
     @abstractmethod
     def _spreads(self, batch: sc.Batch) -> sc.Array:

@@ -18,7 +18,10 @@ class _InfluenceIndicator:
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
     needs: ClassVar[frozenset[str]] = frozenset({"head", "labels"})
-    citation: ClassVar[str] = "Operational Range Bounding in Spectroscopy (2026), arXiv:2609.13514"
+    citation: ClassVar[str] = (
+        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
+    )
 
     rows: int | None = attrs.field(
         default=None,

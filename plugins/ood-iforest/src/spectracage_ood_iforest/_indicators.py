@@ -29,7 +29,9 @@ class _Isolation:
     role: ClassVar[str] = "novelty"
     needs: ClassVar[tuple[str, ...]] = ()
     citation: ClassVar[str] = (
-        "Liu, Ting & Zhou (2008), Isolation Forest, ICDM; safety cage, arXiv:2609.13514"
+        "Liu, Ting & Zhou (2008), Isolation Forest, ICDM; "
+        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 
     components: int = attrs.field(default=30, validator=[instance_of(int), ge(1)])

@@ -50,7 +50,9 @@ class DirectLoss:
     needs: ClassVar[tuple[str, ...]] = ("errors",)
     meaning: ClassVar[str] = "the expected error is large"
     citation: ClassVar[str] = (
-        "Lei et al. (2018), J. Am. Stat. Assoc. 113, 1094; safety cage, arXiv:2609.13514"
+        "Lei et al. (2018), J. Am. Stat. Assoc. 113, 1094; "
+        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 
     level: float = attrs.field(default=0.9, validator=[instance_of(float), gt(0), lt(1)])
@@ -134,7 +136,8 @@ class IntervalWidth(DirectLoss):
     meaning: ClassVar[str] = "the prediction interval is wide"
     citation: ClassVar[str] = (
         "Romano, Patterson & Candès (2019), Conformalized Quantile Regression, NeurIPS; "
-        "safety cage, arXiv:2609.13514"
+        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 
     components: int = attrs.field(default=3, validator=[instance_of(int), ge(1)])

@@ -21,12 +21,13 @@ def notes(results: Results) -> tuple[str, ...]:
 
 
 def citations(results: Results) -> dict[str, list[str]]:
-    """Each citation, with the plugins that ask for it."""
+    """Each work once, with the plugins that cite it. A semicolon parts a plugin's works."""
     cited: dict[str, list[str]] = {}
     for kind, name, instance in _plugins_used(results):
         citation = getattr(instance, "citation", "") or plugin_attribute(kind, name, "citation")
-        if citation and name not in cited.setdefault(str(citation), []):
-            cited[str(citation)].append(name)
+        for work in filter(None, str(citation).split("; ")):
+            if name not in cited.setdefault(work, []):
+                cited[work].append(name)
     return cited
 
 

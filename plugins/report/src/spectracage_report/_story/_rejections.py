@@ -75,7 +75,10 @@ def _worst(
 ) -> list[_Rejection]:
     """Rows of infinite risk come last and are few, or blank rows would crowd out the others."""
     judged = np.flatnonzero(~accepted & np.isfinite(risk))
-    judged = judged[np.argsort(-risk[judged], kind="stable")[:_LISTED]]
+    judged = judged[np.argsort(-risk[judged], kind="stable")]
+    if ids is not None:  # A sample's repeats would crowd out the others too.
+        judged = judged[~pd.Index(ids[judged]).duplicated()]
+    judged = judged[:_LISTED]
     rows = [*judged, *np.flatnonzero(~np.isfinite(risk))[:_LISTED_UNJUDGED]]
     names, prefix = row_ids(ids, len(risk)), "row " if ids is None else ""
     return [
