@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ class DriftMonitor:
     def __init__(
         self, false_alarm: float = 0.01, *, seed: int = 0, history: ArrayLike = ()
     ) -> None:
-        if not isinstance(false_alarm, Real) or not 0 < float(false_alarm) < 1:
+        if not isinstance(false_alarm, float) or not 0 < false_alarm < 1:
             raise ConfigError(f"false_alarm must be between 0 and 1, got {false_alarm!r}.")
         self.false_alarm = false_alarm
         #: How many independent rows or groups it has seen, and after how many it raised the alarm.

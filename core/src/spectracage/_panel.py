@@ -152,8 +152,8 @@ class Panel:
             before, after = (self.read(background[:4], noise).raw for noise in (None, noisier))
         except SpectracageError:
             return []
-        same = np.isclose(before, after, rtol=1e-6, atol=0, equal_nan=True).all(axis=0)
-        return [label for label, still in zip(self.indicators, same, strict=True) if not still]
+        same = np.isclose(before, after, rtol=1e-6, atol=0, equal_nan=True).T
+        return [label for label, rows in zip(self.indicators, same, strict=True) if not rows.all()]
 
     def _fails_on(self, X: Array) -> bool:
         try:

@@ -77,3 +77,14 @@ def test_bad_input_is_named(tmp_path):
     (tmp_path / "text.onnx").write_text("not a graph")
     with pytest.raises(sc.ModelError, match="cannot be read as an ONNX model"):
         sc.as_model(tmp_path / "text.onnx")
+
+
+def test_a_file_is_taken_by_its_name(spectra, tmp_path):
+    from skl2onnx import to_onnx
+    from sklearn.linear_model import Ridge
+
+    data, path = spectra(outputs=1), tmp_path / "ridge.onnx"
+    ridge = Ridge().fit(data.X, data.y[:, 0])
+    path.write_bytes(to_onnx(ridge, data.X[:1].astype(np.float32)).SerializeToString())
+    cage = sc.Runner(str(path), ["applicability.q"]).fit(data, spectra(outputs=1, seed=1))
+    np.testing.assert_allclose(cage.assess(data).prediction[:, 0], ridge.predict(data.X), 1e-5)

@@ -195,3 +195,11 @@ def test_torchscript_predicts(X):
 def test_several_outputs_are_refused(X):
     with pytest.raises(sc.ModelError, match="got tuple"):
         sc.as_model(Finished(lambda m, output, x: (output, x))).predict(X)
+
+
+def test_tensors_with_gradients_go_in_and_come_out_of_a_function(spectra):
+    layer, data = torch.nn.Linear(24, 2).double(), spectra()
+    runner = sc.Runner(lambda X: layer(torch.from_numpy(X)), ["applicability.q"])
+    X = torch.tensor(data.X, requires_grad=True)
+    verdict = runner.fit(data, spectra(seed=1)).assess(X)
+    np.testing.assert_allclose(verdict.prediction, layer(X).detach())
