@@ -97,7 +97,8 @@ def lay_out(path: Path, options: Options) -> Layout:
     if isinstance(sigma, Pick):
         sigma = _aligned(sigma, main, spectrum)
     elif isinstance(sigma, Path):
-        sigma = _narrowed(read_on_axis(sigma, spectrum.axis), main, spectrum)
+        matched = read_on_axis(sigma, spectrum.axis)
+        sigma = _narrowed(read_vector(sigma), main, spectrum) if matched is None else matched
     elif sigma is not None:
         sigma = _narrowed(sigma, main, spectrum)
     unused = [table for table in tables[1:] if not used(table)]
@@ -188,8 +189,8 @@ def _sigma(
         pick = _all(stored)
     elif isinstance(sigma, str) and not (Path(sigma).is_file() or Path(sigma).suffix in READERS):
         # 'error' also stands for error_850, error_852, ...
-        is_stem = not by_name(tables[0], sigma) and select(tables[0], f"{sigma}_*")
-        is_stem = is_stem and not any(is_named(table, sigma) for table in tables)
+        is_whole = any(by_name(table, sigma) or is_named(table, sigma) for table in tables)
+        is_stem = not is_whole and select(tables[0], f"{sigma}_*")
         pick = _pick("sigma", f"{sigma}_*" if is_stem else sigma, tables)
     else:
         return Path(sigma) if isinstance(sigma, str | os.PathLike) else np.asarray(sigma)

@@ -88,9 +88,10 @@ class Rows:
         firsts = [(row, int(np.isfinite(X[row]).argmin())) for row in gaps[:_EXAMPLES]]
         examples = [_quote(features, frames, *first) for first in firsts]
         self._note("rows with a gap in the spectrum", len(gaps), examples)
-        filled = np.isin(X if y is None else np.hstack([X, y]), _FILL_VALUES).any(axis=1)
-        examples = [*map(layout.main.where, frames[layout.main].index[filled][:_EXAMPLES])]
-        self._note("rows with -999 or -9999, taken as a number", filled.sum(), examples)
+        numbers = X if y is None else np.hstack([X, y])
+        filled = np.flatnonzero(np.isin(numbers, _FILL_VALUES).any(axis=1))
+        examples = [*map(layout.main.where, frames[layout.main].index[filled[:_EXAMPLES]])]
+        self._note("rows with -999 or -9999, taken as a number", len(filled), examples)
         return sc.Dataset(
             X,
             y,

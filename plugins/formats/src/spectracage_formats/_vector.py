@@ -20,33 +20,7 @@ def read_vector(path: PathLike, column: Column | None = None) -> sc.Array:
     They are the file's only row or only numeric column, or else ``column``. In a file with two
     numeric columns, the first of them the wavelengths, ``column=-1`` gives the second.
     """
-    return _vector_in([table.whole() for table in open_tables(Path(path))], column)
-
-
-def read_on_axis(path: Path, axis: sc.Array | None) -> sc.Array:
-    """As ``read_vector``. If the file gives wavelengths too, the values at those of ``axis``."""
-    tables = [table.whole() for table in open_tables(path)]
-    table, numeric = tables[0], _numeric_columns(tables[0])
-    if axis is None or len(tables) > 1:
-        return _vector_in(tables, None)
-    if len(table.head) > 1 and len(numeric) == 2:
-        listed, values = (_numbers(table, [column]) for column in numeric)
-    elif len(table.head) == 1 and table.families and not table.families[0].is_counter:
-        listed, values = table.families[0].values, _numbers(table, table.families[0].columns)
-    else:
-        return _vector_in(tables, None)
-    if listed.shape == axis.shape and np.allclose(listed, axis, rtol=_SAME_WAVELENGTH, atol=0):
-        return values  # This also serves a grid that has a wavelength twice.
-    nearest = np.array([np.abs(listed - wavelength).argmin() for wavelength in axis])
-    for absent in axis[~np.isclose(listed[nearest], axis, rtol=_SAME_WAVELENGTH, atol=0)][:1]:
-        raise sc.DataError(
-            f"{table.title} has no value at {absent:g}: its wavelengths run from {listed.min():g} "
-            f"to {listed.max():g}. Give one for each of the spectrum's {len(axis)} features."
-        )
-    return np.asarray(values[nearest])
-
-
-def _vector_in(tables: list[Table], column: Column | None) -> sc.Array:
+    tables = [table.whole() for table in open_tables(Path(path))]
     if column is not None:
         found = [(table, c) for table in tables for c in select(table, str(column))]
         if not found:
@@ -60,6 +34,29 @@ def _vector_in(tables: list[Table], column: Column | None) -> sc.Array:
         )
         raise sc.DataError(f"Expected one row or one column of numbers, but {offers}.")
     return _numbers(found[0][0], [c for _, c in found])
+
+
+def read_on_axis(path: Path, axis: sc.Array | None) -> sc.Array | None:
+    """The file's values at the wavelengths of ``axis``, or None if either lacks wavelengths."""
+    tables = [table.whole() for table in open_tables(path)]
+    table, numeric = tables[0], _numeric_columns(tables[0])
+    if axis is None or np.isnan(axis).any() or len(tables) > 1:
+        return None
+    if len(table.head) > 1 and len(numeric) == 2:
+        listed, values = (_numbers(table, [column]) for column in numeric)
+    elif len(table.head) == 1 and table.families and not table.families[0].is_counter:
+        listed, values = table.families[0].values, _numbers(table, table.families[0].columns)
+    else:
+        return None
+    if listed.shape == axis.shape and np.allclose(listed, axis, rtol=_SAME_WAVELENGTH, atol=0):
+        return values  # This also serves a grid that has a wavelength twice.
+    nearest = np.array([np.abs(listed - wavelength).argmin() for wavelength in axis])
+    for absent in axis[~np.isclose(listed[nearest], axis, rtol=_SAME_WAVELENGTH, atol=0)][:1]:
+        raise sc.DataError(
+            f"{table.title} has no value at {absent:g}: its wavelengths run from {listed.min():g} "
+            f"to {listed.max():g}. Give one for each of the spectrum's {len(axis)} features."
+        )
+    return np.asarray(values[nearest])
 
 
 def _numbers(table: Table, columns: list[int]) -> sc.Array:
