@@ -85,3 +85,19 @@ def test_a_result_steps_aside_for_an_input(cli):
 )
 def test_a_slip_is_named(cli, flags, words):
     assert words in cli(f"explain fat.cage new.csv {flags} --out why", 1).err
+
+
+def test_a_row_with_a_gap_costs_only_itself(cli):
+    frame = rows(0, 1, 2)
+    frame.iloc[1, 8] = np.nan
+    frame.to_csv("gap.csv", index=False)
+    assert "gap in row 1 of gap.csv" in cli("explain fat.cage gap.csv --row 1 --out why", 1).err
+    assert "gap in row 1" in cli("plan fat.cage gap.csv --visits 4 --draws 500 --out plan").err
+    assert sorted(pd.read_csv("plan/ranking.csv")["id"]) == ["s1-0", "s1-2"]
+
+
+def test_plan_speaks_in_flags_and_points_out_an_overlap(cli):
+    goal = "plan fat.cage new.csv --row 0 --draws 500"
+    assert "--relative linear" in cli(f"{goal} --tolerance 5%", 1).err
+    arms = "--instrument blue=400:700 --instrument red=650:900 --noise blue=0,1 --noise red=0.1"
+    assert "share 3 of the bins, which go to red" in cli(f"{goal} {arms}").err

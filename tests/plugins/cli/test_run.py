@@ -56,6 +56,7 @@ def test_the_search_ends_with_a_file_that_runs_from_anywhere(cli, table, monkeyp
     assert "far.csv has no target column" in done.err
     summary = pd.read_csv("study/summary.csv").set_index(["domain", "metric"])
     assert len(summary) == 4
+    assert "What the risk of s0-" in Path("study/report.html").read_text(encoding="utf-8")
     assert summary["accepted"]["far", "mae"] == 0
     best = tomllib.loads(Path("study/best.toml").read_text())
     assert (best["model"], best["data"]["path"]) == ("../mine.py:model", "../train.csv")

@@ -12,8 +12,10 @@ from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _READING_OPTION = re.compile(
-    r"`(target|group|id|features|where|targets_from|sigma|axis|sheet|header|transpose|decimal)`"
+    r"`(target|group|id|features|where|targets_from|sigma|axis|sheet|header|transpose|decimal"
+    r"|output)`"
 )
+_KEYWORD_VALUE = re.compile(r'\b(relative)="(\w+)"')
 _SPELLINGS = {"allow_pickle=True": "--allow-pickle", "SPECTRACAGE_MEMORY_GB": "--memory"}
 
 
@@ -50,6 +52,7 @@ def columns(rows: Iterable[Sequence[object]]) -> list[str]:
 def as_flags(message: str) -> str:
     """A library's message, with its keywords spelled as on the command line."""
     message = _READING_OPTION.sub(lambda match: "--" + match[1].replace("_", "-"), message)
+    message = _KEYWORD_VALUE.sub(r"--\1 \2", message)
     for keyword, flag in _SPELLINGS.items():
         message = message if flag in message else message.replace(keyword, flag)
     return message

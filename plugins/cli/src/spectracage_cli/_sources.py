@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import numpy as np
 import spectracage as sc
 import spectracage_formats
 from typer import Option
@@ -99,13 +100,12 @@ class Source:
         """``expect`` holds the feature names of the data or the cage that it must match."""
         try:
             reading = spectracage_formats.read(self.path, expect=expect, **self.layout.keywords)
-        except sc.DataError as error:
-            for part in self.optional:
-                if str(error).startswith(f"`{part}` is") and "no such column" in str(error):
-                    complain(f"{self.path} has no {part} column, and is used without.", "Warning")
-                    without = dataclasses.replace(self.layout, **{part: None})
-                    return dataclasses.replace(self, layout=without).read(role, expect)
-            raise
+        except spectracage_formats.MissingColumnError as error:
+            if error.option not in self.optional:
+                raise
+            complain(f"{self.path} has no {error.option} column, and is used without.", "Warning")
+            without = dataclasses.replace(self.layout, **{error.option: None})
+            return dataclasses.replace(self, layout=without).read(role, expect)
         self._describe(reading.summary, role)
         return reading.data
 
@@ -120,7 +120,10 @@ class Source:
     def pick(
         self, rows: Iterable[object] | None, expect: Sequence[str] | None, role: str = ""
     ) -> tuple[sc.Dataset, list[int]]:
-        """The chosen rows and their numbers. None may be chosen if the file has only one."""
+        """The chosen rows and their numbers. None may be chosen if the file has only one.
+
+        Rows with a gap are left out, with a warning, since no model can be probed there.
+        """
         data = self.read(role, expect)
         if not rows and len(data) > 1:
             raise sc.ConfigError(
@@ -129,14 +132,18 @@ class Source:
         choices = (part.strip() for choice in rows or ["all"] for part in str(choice).split(","))
         chosen = (row for text in choices for row in _row_numbers(text, len(data), self.path))
         numbers = list(dict.fromkeys(chosen))
-        return data[numbers], numbers
+        is_whole = np.asarray(np.isfinite(data.X).all(axis=1))
+        whole = [number for number in numbers if is_whole[number]]
+        if gaps := [str(number) for number in numbers if not is_whole[number]]:
+            listed = ", ".join(gaps[:5]) + (f" and {len(gaps) - 5:,} more" if gaps[5:] else "")
+            fault = f"The spectrum has a gap in row {listed} of {self.path}"
+            if not whole:
+                raise sc.DataError(f"{fault}. Fill it in, or choose another row.")
+            complain(f"{fault}. Such rows are left out.", "Warning")
+        return data[whole], whole
 
     def _describe(self, summary: Sequence[str], role: str = "") -> None:
-        lines = [as_flags(line) for line in summary]
-        group = self.layout.keywords.get("group")
-        if group and not any(line.startswith("group:") for line in lines):
-            lines.append(f"group: {group!r}")
-        section(f"Read {self.path}{f' as {role}' if role else ''}", lines)
+        section(f"Read {self.path}{f' as {role}' if role else ''}", map(as_flags, summary))
 
 
 def _row_numbers(text: str, count: int, path: Path) -> range:

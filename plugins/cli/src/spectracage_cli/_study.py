@@ -45,12 +45,15 @@ class Study:
             return found, None
         search = found.search()
         indicators, aggregator = search.best
+        listed = ", ".join(indicators)
+        is_no_gain = search.held_out_score <= search.held_out_cage_score
         section(
             f"Best of {len(search.subsets) * len(search.aggregators):,} configurations",
             [
-                f"{aggregator} of {', '.join(indicators)}",
+                f"{aggregator} of {listed}" if len(indicators) > 1 else f"{listed} alone",
                 f"Cov-Opt {search.held_out_score:.3f} on groups that did not pick it, where the "
                 f"evaluated cage has {search.held_out_cage_score:.3f}.",
+                *["So the search found nothing better: keep the evaluated cage."] * is_no_gain,
                 *search.notes,
             ],
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +21,7 @@ from spectracage_cli._commands.explain import (
     open_question,
     output_of,
 )
-from spectracage_cli._console import say
+from spectracage_cli._console import complain, say
 from spectracage_cli._outputs import Folder
 from spectracage_cli._recipe import CageOrModel, describe_cage
 from spectracage_cli._resources import Resources
@@ -133,6 +134,7 @@ def _named(text: str) -> tuple[str, str]:
 
 
 def _numbers(text: str) -> Any:
+    text = re.sub(r"^0,(\d+)$", r"0.\1", text)
     value = settings([f"value={text}"])["value"]
     return spectracage_formats.read_vector(value) if isinstance(value, str) else value
 
@@ -149,5 +151,7 @@ def _instruments(texts: list[str], axis: sc.Array | None) -> sc.Array:
                 f"{name} has no bin from {low:g} to {high:g}: the axis runs from "
                 f"{np.nanmin(axis):g} to {np.nanmax(axis):g}."
             )
+        if shared := int((inside & (labels != "other") & (labels != name)).sum()):
+            complain(f"Two instruments share {shared} of the bins, which go to {name}.", "Warning")
         labels[inside] = name
     return labels.astype(str)
