@@ -44,8 +44,8 @@ def test_without_a_background_its_scores_are_left_out(linear):
 @pytest.mark.parametrize(
     ("given", "words"),
     [
-        ({"output": None}, "output must be one of y0, y1"),
-        ({"bands": [(100, 200)]}, "cover no bin"),
+        ({"output": None}, "Choose one with `output`: y0, y1"),
+        ({"bands": [(100, 200)]}, "cover no bin: the axis runs from"),
         ({"bands": [True, False]}, "boolean mask of 20"),
         ({"seeds": 0}, "seeds must be"),
         ({"explainers": []}, "at least one"),

@@ -75,3 +75,13 @@ def test_bad_options_are_named(linear, data, options, words):
 def test_the_hooks_import_nothing_heavy():
     code = "import sys, spectracage_perturb_c._hooks; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_each_stacked_curve_ends_at_its_own_label():
+    X = np.random.default_rng(0).uniform(size=(30, 6))
+    found = sc.explain(
+        lambda X: X @ [5, -5, 1, 5, -5, 0], X.min(0), "ceteris-paribus", background=X
+    )
+    lines = found.plot().lines
+    labels, ends = (np.array([line.get_ydata()[-1] for line in lines[k::2]]) for k in (0, 1))
+    assert np.abs(ends[:, None] - labels).argmin(axis=1).tolist() == list(range(6))

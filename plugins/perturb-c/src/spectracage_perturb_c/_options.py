@@ -57,6 +57,8 @@ def output_index(output: int | str | None, names: Sequence[str]) -> int:
     if str(output).isdecimal() and int(str(output)) < len(names):
         return int(str(output))
     listed = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
+    if output is None:
+        raise sc.ConfigError(f"The model has several outputs. Choose one with `output`: {listed}.")
     raise sc.ConfigError(
         f"output must be one of {listed}, or a number from 0 to {len(names) - 1}, got {output!r}."
     )

@@ -163,8 +163,8 @@ def _judge(found: Plan, planner: Planner, rejection: str | None) -> Plan:
     elif error > room:
         problem, notes = "model error", notes[:-1]
         reason = (
-            f"The model's own held-out error, {error:.3g}, exceeds the tolerance of "
-            f"{found.tolerance}, which leaves {room:.3g}. No number of visits makes up for that."
+            f"The model's own held-out error, {error:.3g}, exceeds the {room:.3g} that the "
+            f"tolerance of {found.tolerance} allows. No number of visits makes up for that."
         )
     elif found.problem == "no response":
         problem = found.problem

@@ -126,9 +126,10 @@ class Plan(sc.Result):
         visits = _counted(self.visits) if self.visits else "the visits given"
         if self.backwards:
             fewer = self.coverage_one_fewer
+            otherwise = "" if fewer is None else f", and {fewer:.2%} with one fewer"
             return (
                 f"It takes {visits} to keep it within {self.tolerance}: {self.coverage:.2%} of the "
-                f"noise draws are{'' if fewer is None else f', and {fewer:.2%} with one fewer'}."
+                f"noise draws stay inside{otherwise}."
             )
         within = f" {self.coverage:.1%} are within {self.tolerance}." if self.tolerance else ""
         return (

@@ -69,18 +69,20 @@ def band_masks(bands: Any, rows: int, query: sc.Query) -> sc.Array:
     """``(rows, features)``, from masks or from ``(low, high)`` ranges on the axis, else of bins."""
     features = len(query.x)
     expected = f"a boolean mask of {features} bins, one for each spectrum, or (low, high) ranges"
+    at = np.arange(features) if query.axis is None else query.axis
     try:
         given = np.asarray(bands)
         if given.dtype == bool:
             masks = np.broadcast_to(given, (rows, features))
         else:
             low, high = np.sort(np.atleast_2d(given).astype(float), axis=1).T[..., None]
-            at = np.arange(features) if query.axis is None else query.axis
             masks = np.broadcast_to(((low <= at) & (at <= high)).any(axis=0), (rows, features))
     except (TypeError, ValueError):
         raise sc.DataError(f"bands must be {expected}, got {bands!r:.80}.") from None
     if not masks.any():
-        raise sc.DataError("bands cover no bin. Give ranges in the units of the axis.")
+        raise sc.DataError(
+            f"bands cover no bin: the axis runs from {np.nanmin(at):g} to {np.nanmax(at):g}."
+        )
     return masks
 
 

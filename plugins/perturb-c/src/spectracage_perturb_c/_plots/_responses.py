@@ -137,7 +137,9 @@ def _stack(
         bins = [int(stretch[travel[stretch].argmax()]) for stretch in stretches]
     elif not len(bins) or not set(bins) <= set(range(len(curves))):
         raise sc.ConfigError(f"bins must be indices from 0 to {len(curves) - 1}, got {bins!r}.")
-    offset = float(f"{0.5 * travel[list(bins)].max() or 1:.1g}")
+    # Each curve must end nearer to its own label than to a neighbour's.
+    ends = np.nan_to_num(np.abs(curves[list(bins), -1]))
+    offset = float(f"{max(0.5 * travel[list(bins)].max(), 2.2 * ends.max()) or 1:.2g}")
     for level, index in enumerate(bins):
         ax.axhline(level * offset, color=GREY, linewidth=0.4)
         ax.plot(along[index], curves[index] + level * offset, color=PALETTE[level % 2], lw=1.3)
