@@ -121,3 +121,11 @@ def test_no_learned_weight_switches_off_the_novelty_veto():
     state = Auto().fit(context)
     novel = Auto().fuse(state, np.array([[0.01, 0.01, 0.01, 1.1]]))
     assert novel > np.quantile(Auto().fuse(state, context.risks), 0.995)
+
+
+def test_a_constant_novelty_indicator_vetoes_only_rows_that_differ():
+    context = fusion(500)
+    context.risks[:, 3] = 0.5
+    state = Auto().fit(context)
+    assert np.median(Auto().fuse(state, context.risks)) == pytest.approx(0.5, abs=0.01)
+    assert Auto().fuse(state, np.array([[0.01, 0.01, 0.01, 1.5]])) > 1

@@ -14,6 +14,7 @@ from spectracage._ranking import Ranker
 from spectracage._scale import apply_scale, fit_scale
 
 _TOP = 0.999
+_TIED_SHARE = 0.1
 
 
 @attrs.frozen
@@ -51,7 +52,7 @@ class Auto:
             "weights": weights,
             "scale": fit_scale(scores @ weights),
             "novelty": novelty,
-            "novelty_top": np.maximum(context.risks[:, novelty].max(axis=0), 0.5),
+            "novelty_top": _tops(context.risks[:, novelty]),
         }
 
     def fuse(self, state: State, risks: Array) -> Array:
@@ -63,6 +64,12 @@ class Auto:
         return np.asarray(
             np.maximum(learned, 1 + past * np.where(past < 0, len(novelty) / self.veto, 1))
         )
+
+
+def _tops(risks: Array) -> Array:
+    """The largest held-out risks. Where rows tie there, the veto must start well past them."""
+    tops = risks.max(axis=0)
+    return np.where((risks == tops).mean(axis=0) > _TIED_SHARE, np.maximum(tops, 1), tops)
 
 
 def _learn(scores: Array, error: Array, pooling: str) -> Array:

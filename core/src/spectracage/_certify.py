@@ -19,13 +19,17 @@ _HEADROOM = 5  # times the evidence needed, as the design rows foresee it
 _LARGEST_STAKE = 0.95  # of the wealth, on one group
 
 
+def _renumbered(codes: Array) -> Array:
+    return np.unique(codes, return_inverse=True)[1]
+
+
 @attrs.frozen(eq=False)
 class Sample:
     """Held-out rows, with integer group codes."""
 
     risk: Array
     error: Array
-    groups: Array = attrs.field(converter=lambda codes: np.unique(codes, return_inverse=True)[1])
+    groups: Array = attrs.field(converter=_renumbered)
 
     @property
     def group_count(self) -> int:

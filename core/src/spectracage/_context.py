@@ -47,7 +47,7 @@ class Batch:
 
     X: Array
     sigma: Array = attrs.field(
-        converter=attrs.Converter(  # type: ignore[call-overload]
+        converter=attrs.Converter(  # type: ignore[misc]
             lambda sigma, self: np.broadcast_to(sigma, self.X.shape), takes_self=True
         )
     )

@@ -1,8 +1,7 @@
 import pandas as pd
+import spectracage as sc
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
-
-import spectracage as sc
 
 
 def test_a_model_gets_its_own_order_of_columns_everywhere(spectra, tmp_path):

@@ -1,0 +1,37 @@
+"""Files of every released format version, made from simulated spectra. Never write them again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import spectracage as sc
+
+FIXTURES = Path(__file__).parent / "fixtures"
+EXPECTED = json.loads((FIXTURES / "v1-expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["v1-elm", "v1-pls", "v1-ridge", "v1-mlp"])
+def test_a_cage_gives_the_verdicts_that_it_gave_when_it_was_saved(name):
+    verdict = sc.Cage.load(FIXTURES / f"{name}.cage").assess(EXPECTED["X"])
+    np.testing.assert_allclose(verdict.prediction, EXPECTED[name]["prediction"], rtol=1e-5)
+    np.testing.assert_allclose(np.minimum(verdict.risk, 99), EXPECTED[name]["risk"], atol=1e-3)
+    assert verdict.accepted.tolist() == EXPECTED[name]["accepted"]
+
+
+def test_a_cage_keeps_its_certificate_and_takes_a_new_gate():
+    cage = sc.Cage.load(FIXTURES / "v1-elm.cage")
+    assert "at most 30% of accepted rows" in str(cage.certificate)
+    assert cage.recalibrate(gate=sc.Coverage(0.3)).threshold < cage.threshold
+
+
+def test_an_explanation_equals_a_new_one():
+    old = sc.Explanation.load(FIXTURES / "v1.explanation")
+    new = sc.Cage.load(FIXTURES / "v1-elm.cage").explain(EXPECTED["X"][0])
+    np.testing.assert_allclose(old.values, new.values, rtol=1e-4, atol=1e-9)
+
+
+def test_a_monitor_goes_on_where_it_stopped():
+    monitor = sc.DriftMonitor.load(FIXTURES / "v1.monitor")
+    monitor.update(sc.Cage.load(FIXTURES / "v1-elm.cage").assess(EXPECTED["X"]))
+    assert (monitor.samples, monitor.alarm) == (24, False)
