@@ -20,7 +20,10 @@ def test_an_unusable_value_rejects_its_row_alone(guarded, value, reason):
     assert "feature 400" in verdict.reasons[row]
     assert reason in verdict.reasons[row]
     np.testing.assert_allclose(verdict.risk[others], clean.risk[others], atol=1e-4)
+    assert (verdict.judged == others).all()
     assert len(verdict.to_frame()) == 20
+    with pytest.raises(sc.DataError, match=f"cannot be explained: feature 400.*{reason}"):
+        guarded.cage.explain(X[row])
 
 
 def fragile(fault):

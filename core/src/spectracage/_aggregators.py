@@ -15,7 +15,7 @@ from spectracage._protocols import FusionContext, State
 class _Fixed:
     api_version: ClassVar[int] = 1
     citation: ClassVar[str] = (
-        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 

@@ -69,7 +69,8 @@ class Auto:
 def _tops(risks: Array) -> Array:
     """The largest held-out risks. Where rows tie there, the veto must start well past them."""
     tops = risks.max(axis=0)
-    return np.where((risks == tops).mean(axis=0) > _TIED_SHARE, np.maximum(tops, 1), tops)
+    tied = (risks == tops).mean(axis=0) > _TIED_SHARE
+    return np.asarray(np.where(tied, np.maximum(tops, 1), tops))
 
 
 def _learn(scores: Array, error: Array, pooling: str) -> Array:

@@ -13,7 +13,7 @@ from spectracage._assessing import RiskModel, assess, sigma_mismatch
 from spectracage._calibration import calibrate, require_dataset, require_enough, unseen_rows
 from spectracage._config import Configured
 from spectracage._data import Array, Dataset
-from spectracage._errors import CertificationError, ConfigError, warn
+from spectracage._errors import CertificationError, ConfigError, DataError, warn
 from spectracage._explain import Job, configure_explainer, with_sigma
 from spectracage._explanation import Explanation
 from spectracage._fidelity import require_unchanged
@@ -90,6 +90,8 @@ class Cage:
             raise ConfigError(f"of must be 'prediction' or 'risk', got {of!r}.")
         parts, schema, of_risk = self._parts, self._parts.schema, of == "risk"
         data = schema.describe(schema.align(x, sigma))
+        for row, fault in schema.faults(data).items():
+            raise DataError(f"Row {row} cannot be explained: {fault}. Correct it or leave it out.")
         assumed = (parts.sigma_note,) if data.sigma is None and parts.sigma_note else ()
         if data.sigma is None:
             data = with_sigma(data, self.sigma)

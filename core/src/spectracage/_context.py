@@ -40,21 +40,20 @@ class Batch:
     Attributes
     ----------
     X : (n, features)
-    sigma : (n, features)
-        A broadcast view where all rows have the same.
     model
     """
 
     X: Array
-    sigma: Array = attrs.field(
-        converter=attrs.Converter(  # type: ignore[misc]
-            lambda sigma, self: np.broadcast_to(sigma, self.X.shape), takes_self=True
-        )
-    )
+    _sigma: Array
     model: Any
     _metric: Metric
     _members: Members = ()
     _cache: dict[Hashable, Any] = attrs.field(factory=dict, init=False)
+
+    @property
+    def sigma(self) -> Array:
+        """``(n, features)``: a broadcast view where all rows have the same."""
+        return np.broadcast_to(self._sigma, self.X.shape)
 
     @property
     def capabilities(self) -> frozenset[str]:

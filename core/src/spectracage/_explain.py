@@ -214,7 +214,7 @@ class _Watched:
         share, up_to = float(inside.mean()), reach(inside, np.concatenate(self.magnitude))
         note = f"{share:.0%} of the {len(inside):,} probes stayed in distribution"
         if self.envelope.holds(self.query.x[None])[0]:
-            note += f"; they do for steps of up to {up_to:.3g} σ."
+            note += f"; of those that move no feature by more than {up_to:.3g} σ, 95% or more did."
         else:
             note += "; the spectrum itself is not in it."
         return attrs.evolve(

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
 from spectracage._data import Array
 from spectracage._result import Result, data_frame
@@ -52,6 +53,11 @@ class Verdict(Result):
 
     def __len__(self) -> int:
         return len(self.risk)
+
+    @property
+    def judged(self) -> Array:
+        """False for a row that was rejected because a value, the model or an indicator failed."""
+        return np.asarray(~np.isnan([*self.indicator_risks.values()]).any(axis=0))
 
     @property
     def intervals(self) -> Mapping[str, Array] | None:

@@ -22,7 +22,7 @@ class _Monitor:
     needs: ClassVar[tuple[str, ...]] = ("activations",)
     meaning: ClassVar[str] = "the model's hidden units respond unlike they did in training"
     citation: ClassVar[str] = (
-        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 

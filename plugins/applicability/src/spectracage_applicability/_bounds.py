@@ -64,7 +64,7 @@ class Bounds:
     needs: ClassVar[tuple[str, ...]] = ()
     meaning: ClassVar[str] = "an input or the prediction is outside its physical limits"
     citation: ClassVar[str] = (
-        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 

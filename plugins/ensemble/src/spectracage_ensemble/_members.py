@@ -26,7 +26,7 @@ class _MemberIndicator(ABC):
     needs: ClassVar[frozenset[str]] = frozenset({"refit"})
     meaning: ClassVar[str] = "models trained on other parts of the data disagree"
     citation: ClassVar[str] = (
-        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 

@@ -19,7 +19,7 @@ class _InfluenceIndicator:
     role: ClassVar[str] = "error"
     needs: ClassVar[frozenset[str]] = frozenset({"head", "labels"})
     citation: ClassVar[str] = (
-        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 

@@ -30,7 +30,7 @@ class _Isolation:
     needs: ClassVar[tuple[str, ...]] = ()
     citation: ClassVar[str] = (
         "Liu, Ting & Zhou (2008), Isolation Forest, ICDM; "
-        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 

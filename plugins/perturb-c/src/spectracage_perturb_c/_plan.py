@@ -97,7 +97,7 @@ def plan(
     answers, cage = answer.each or (answer,), cage_of(model)
     if cage is not None and held_out_error is None and cage.held_out_error is not None:
         held_out_error = float(cage.held_out_error[answers[0].info["output"]])
-    rejections = _rejections(cage, answers)
+    rejections = [None] * len(answers) if cage is None else _rejections(cage.assess(x))
     plans = [
         _judge(_as_plan(one, planner, target, held_out_error), planner, rejection)
         for one, target, rejection in zip(answers, _ids(x, len(answers)), rejections, strict=True)
@@ -111,10 +111,7 @@ def _ids(x: Any, count: int) -> list[str]:
     return list(map(str, x.index if hasattr(x, "columns") else range(count)))
 
 
-def _rejections(cage: sc.Cage | None, answers: tuple[sc.Explanation, ...]) -> list[str | None]:
-    if cage is None:
-        return [None] * len(answers)
-    verdict = cage.assess(np.array([one.x for one in answers]))
+def _rejections(verdict: sc.Verdict) -> list[str | None]:
     return [None if ok else why for ok, why in zip(verdict.accepted, verdict.reasons, strict=True)]
 
 

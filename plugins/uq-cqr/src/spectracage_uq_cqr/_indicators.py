@@ -51,7 +51,7 @@ class DirectLoss:
     meaning: ClassVar[str] = "the expected error is large"
     citation: ClassVar[str] = (
         "Lei et al. (2018), J. Am. Stat. Assoc. 113, 1094; "
-        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 
@@ -136,7 +136,7 @@ class IntervalWidth(DirectLoss):
     meaning: ClassVar[str] = "the prediction interval is wide"
     citation: ClassVar[str] = (
         "Romano, Patterson & Candès (2019), Conformalized Quantile Regression, NeurIPS; "
-        "Grens, Simões, Yip & Lueftinger (2026), Operational Range Bounding in Spectroscopy: "
+        "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 

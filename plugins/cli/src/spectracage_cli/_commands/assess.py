@@ -82,7 +82,7 @@ class Tally:
         for verdict in verdicts:
             self.rows += len(verdict)
             self.accepted += int(verdict.accepted.sum())
-            self.unusable += sum(why.startswith("cannot be judged") for why in verdict.reasons)
+            self.unusable += int((~verdict.judged).sum())
             if self.monitor is not None:
                 self.monitor.update(verdict)
             show_bar(_BAR, self.rows, None)
