@@ -90,7 +90,8 @@ class Cage:
             raise ConfigError(f"of must be 'prediction' or 'risk', got {of!r}.")
         parts, schema, of_risk = self._parts, self._parts.schema, of == "risk"
         data = schema.describe(schema.align(x, sigma))
-        for row, fault in schema.faults(data).items():
+        if faults := schema.faults(data):
+            row, fault = min(faults.items())
             raise DataError(f"Row {row} cannot be explained: {fault}. Correct it or leave it out.")
         assumed = (parts.sigma_note,) if data.sigma is None and parts.sigma_note else ()
         if data.sigma is None:

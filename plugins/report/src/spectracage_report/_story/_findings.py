@@ -123,7 +123,9 @@ def novelty(results: Results) -> Iterator[Section]:
     if assessed is not None and has_t2_q(assessed.indicator_values):
         cage = results.cage
         comparable = cage is not None and has_t2_q(cage.indicators)
-        training = cage.assess(cage.background[:_MOST_BEHIND]) if cage and comparable else None
+        training = None
+        if cage and comparable:
+            training = cage.assess(cage.background[:_MOST_BEHIND], sigma=cage.sigma)
         drawn = figure_of(assessed, view="t2-q", training=training)
         figures["T² against Q, for the spectra assessed"] = drawn
     if figures:

@@ -135,7 +135,7 @@ def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Sec
         )
     figures, deadline = list[tuple[str, sc.Explanation]](), time.monotonic() + _EXPLAINING_SECONDS
     try:
-        timed = cage.assess(cage.background[:128])
+        timed = cage.assess(cage.background[:128], sigma=cage.sigma)
         probes = _SURVEY_ROWS + 2 * _REFERENCES * _STEPS * len(cage.sigma)
         seconds = probes * sum(timed.seconds.values()) / len(timed)
         for one in worst:
