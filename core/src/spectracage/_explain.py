@@ -149,15 +149,12 @@ class Job:
     def one(self, row: Dataset) -> Explanation:
         x = row.X[0]
         sigma = None if row.sigma is None else row.sigma.reshape(-1)
-        prediction = _finite(predict(self.model, row.X), near=False)[0]
-        named = len(self.output_names or ()) == len(prediction)
-        names = output_labels(self.output_names if named else None, len(prediction))
-        rng, notes = np.random.default_rng(self.seed), [*self.notes]
-        labels = notes, names, row.feature_names
-        query = Query(x, sigma, row.axis, self.background, rng, row.blocks, self.of, *labels)
-        watched = _Watched(self.model, query, self.envelope)
+        answers = _Answers(self.model, x, self.output_names)
+        labels = [*self.notes], answers.names, row.feature_names
+        query = Query(x, sigma, row.axis, self.background, self.seed, row.blocks, self.of, *labels)
+        watched = _Watched(answers, query, self.envelope)
         answer = self.explainer.plugin.explain(watched, query)
-        expected = (len(x), len(prediction))
+        expected = (len(x), len(answers.at_x()))
         if not isinstance(answer, Explanation) or answer.values.shape != expected:
             got = answer.values.shape if isinstance(answer, Explanation) else type(answer).__name__
             raise PluginError(
@@ -169,15 +166,47 @@ class Job:
             method=self.explainer.name,
             x=x,
             sigma=answer.sigma if sigma is None else sigma,
-            prediction=prediction,
+            prediction=answers.at_x(),
             axis=row.axis,
             axis_unit=row.axis_unit,
             feature_names=feature_labels(row),
-            output_names=names,
+            output_names=answers.names(),
             model_rows=watched.rows,
             notes=(*query.notes, *answer.notes),
         )
         return watched.annotate(explanation)
+
+
+@attrs.define
+class _Answers:
+    """The model's answers, checked. A first batch that starts with x saves a call for x alone."""
+
+    model: Model
+    x: Array
+    given_names: tuple[str, ...] | None
+    _at_x: Array | None = None
+
+    def at_x(self) -> Array:
+        if self._at_x is None:
+            self._at_x = _finite(predict(self.model, self.x[None]), near=False)[0]
+        return self._at_x
+
+    def names(self) -> tuple[str, ...]:
+        outputs, names = len(self.at_x()), self.given_names
+        return output_labels(names if len(names or ()) == outputs else None, outputs)
+
+    def predict(self, X: Array) -> Array:
+        starts_with_x = self._at_x is None and np.array_equal(X[:1], self.x[None])
+        prediction = predict(self.model, X)
+        # Outputs that grow with the batch, as a slip in broadcasting gives, show only on x alone.
+        if starts_with_x and prediction.shape[1] < len(X):
+            self._at_x = _finite(prediction[:1], near=False)[0].copy()
+        if prediction.shape[1] != (outputs := len(self.at_x())):
+            raise ModelError(
+                f"The model returned {outputs} output(s) for x, but shape {prediction.shape} for "
+                f"{len(X)} probes. It must return (rows, {outputs}) for a batch of any size."
+            )
+        return _finite(prediction, near=True)
 
 
 @attrs.define
@@ -199,13 +228,7 @@ class _Watched:
             steps = np.abs(X - self.query.x)[:, noisy] / self.query.sigma[noisy]
             self.magnitude.append(steps.max(axis=1, initial=0))
             self.inside.append(self.envelope.holds(X))
-        prediction, outputs = predict(self.model, X), len(self.query.output_names)
-        if prediction.shape[1] != outputs:
-            raise ModelError(
-                f"The model returned {outputs} output(s) for x, but shape {prediction.shape} for "
-                f"{len(X)} probes. It must return (rows, {outputs}) for a batch of any size."
-            )
-        return _finite(prediction, near=True)
+        return self.model.predict(X)
 
     def annotate(self, explanation: Explanation) -> Explanation:
         if self.envelope is None or not self.inside:

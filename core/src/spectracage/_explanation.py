@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -44,12 +44,21 @@ class Query:
     _sigma: Array | None = None
     axis: Array | None = None
     background: Array | None = None
-    rng: np.random.Generator = attrs.field(factory=lambda: np.random.default_rng(0))
+    _rng: np.random.Generator | int = 0
     blocks: Array | None = None
     of: str = "prediction"
     notes: list[str] = attrs.field(factory=list)
-    output_names: tuple[str, ...] = ()
+    _output_names: tuple[str, ...] | Callable[[], tuple[str, ...]] = ()
     feature_names: tuple[str, ...] | None = None
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self._output_names() if callable(self._output_names) else self._output_names
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Seeded, so that an explanation can be repeated."""
+        return np.random.default_rng(self._rng)
 
     @cached_property
     def sigma(self) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import attrs
@@ -31,7 +32,13 @@ def feature_labels(data: Dataset) -> tuple[str, ...]:
         return data.feature_names
     if data.axis is None:
         return tuple(map(str, range(data.X.shape[1])))
-    return tuple(f"{at:g}" if at == at else f"x{i}" for i, at in enumerate(data.axis.tolist()))
+    return _axis_labels(data.axis.tobytes())
+
+
+@lru_cache(maxsize=1)  # explaining many spectra asks for each, and formatting is slow
+def _axis_labels(axis: bytes) -> tuple[str, ...]:
+    positions = np.frombuffer(axis).tolist()
+    return tuple(f"{at:g}" if at == at else f"x{i}" for i, at in enumerate(positions))
 
 
 def output_labels(names: tuple[str, ...] | None, outputs: int) -> tuple[str, ...]:

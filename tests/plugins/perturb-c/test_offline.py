@@ -54,7 +54,7 @@ def test_answers_may_come_in_any_usual_form(linear, tmp_path, answers):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda table: table[1:].to_csv(index=False), "each of the 82 probes"),
+        (lambda table: table[1:].to_csv(index=False), "each of the 81 probes"),
         (lambda table: table.replace({"probe": {5: 6}}).to_csv(index=False), "lack probe 5"),
         (lambda table: table.to_csv(index=False, header=False), "needs a header"),
         (lambda table: table.to_csv(index=False, sep=";", decimal=","), "line 2"),
@@ -73,3 +73,11 @@ def test_probes_are_never_overwritten_or_left_half_written(linear, tmp_path, ans
     with pytest.raises(sc.ConfigError, match="tier"):
         pc.write_probes(linear.x, tmp_path / "new", sigma=0.2, tier=3)
     assert not list((tmp_path / "new").glob("*"))
+
+
+def test_a_model_may_have_more_outputs_than_there_are_probes(tmp_path):
+    weights, x = np.arange(60.0).reshape(2, 30), [[1.0, 2.0], [3.0, 5.0]]
+    probes = pd.read_csv(pc.write_probes(x, tmp_path / "slow", sigma=1), index_col="probe")
+    found = pc.read_answers(tmp_path / "slow", probes.to_numpy() @ weights)
+    np.testing.assert_allclose([one.prediction for one in found.each], x @ weights)
+    np.testing.assert_allclose(found.values, sc.explain(lambda X: X @ weights, x, sigma=1).values)

@@ -191,12 +191,24 @@ def test_bad_input_is_named(linear, given, words):
     [
         (lambda X: np.where(X[:, 0] < 0, np.nan, 1), "NaN or infinity for 2 of"),
         (lambda X: X[0, :1], "must return shape"),
-        (lambda X: X[:, : 1 + (len(X) > 1)], "for a batch of any size"),
+        (lambda X: np.where(X[:, 0] == 0, np.nan, 1), "for the spectrum x itself"),
+        (lambda X: X[:, :1] + X[:, 1], "for a batch of any size"),
     ],
 )
 def test_a_bad_model_is_named(model, words):
     with pytest.raises(sc.ModelError, match=words):
         sc.explain(model, [0.0, 0.0], sigma=1, epsilon=0.1)
+
+
+def test_tier_1_takes_one_call_of_the_model():
+    batches = []
+
+    def model(X):
+        batches.append(len(X))
+        return X @ [2.0, 3.0]
+
+    assert sc.explain(model, [1.0, 10.0], sigma=1).prediction == [32]
+    assert batches == [9]
 
 
 def test_an_estimated_sigma_is_owned_up_to(linear):

@@ -80,3 +80,10 @@ def test_a_scan_gives_each_width(linear):
     scan = pc.scan_widths(linear.f, linear.x, epsilon=[2, 9], sigma=1)
     np.testing.assert_allclose(scan.values[1], linear.windows(9) @ linear.weights)
     assert scan.to_frame().shape == (40, 3)
+
+
+def test_an_axis_that_is_changed_in_place_gets_new_windows():
+    axis = np.arange(8.0)
+    assert windows(8, axis=axis)[3, 4] == pytest.approx(0.5)
+    axis[4:] += 100
+    assert windows(8, axis=axis)[3, 4] == 0

@@ -21,7 +21,7 @@ from spectracage_models._torch_layout import CHANNEL_DROPOUT, Layout, Tap, disco
 
 Trainer = Callable[[sc.Array, sc.Array, np.random.Generator], nn.Module]
 
-_ROWS_AT_ONCE = 2048
+_VALUES_AT_ONCE, _FEWEST_ROWS, _MOST_ROWS = 2**20, 2048, 16_384
 # torch's global generator is seeded for the user's training function, one at a time.
 _TRAINING = threading.RLock()
 
@@ -102,7 +102,7 @@ class TorchModel:
         return attrs.evolve(self, width=count)
 
     def predict(self, X: sc.Array) -> sc.Array:
-        prediction = in_chunks(self._run, X, _ROWS_AT_ONCE)
+        prediction = in_chunks(self._run, X, _rows_at_once(X))
         self._width = X.shape[1]
         return prediction
 
@@ -122,7 +122,7 @@ class TorchModel:
             hooks = [(layer, drop) for layer in self._layout.dropouts]
             return np.stack([self._run(rows, hooks) for _ in range(passes)], axis=1)
 
-        return in_chunks(run, X, _ROWS_AT_ONCE).swapaxes(0, 1)
+        return in_chunks(run, X, _rows_at_once(X)).swapaxes(0, 1)
 
     def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> TorchModel:
         if self.trainer is None:
@@ -188,7 +188,7 @@ class TorchModel:
     def _read(self, tap: Tap | None, X: sc.Array) -> sc.Array:
         if tap is None:
             raise sc.ModelError(f"{self} has no such layer. It offers {set(self.capabilities)}.")
-        return in_chunks(lambda rows: tap.read(self._run, rows), X, _ROWS_AT_ONCE)
+        return in_chunks(lambda rows: tap.read(self._run, rows), X, _rows_at_once(X))
 
 
 @attrs.frozen(eq=False)
@@ -206,6 +206,10 @@ class TorchLearner:
 
     def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> TorchModel:
         return self.design.refit(X, y, rng)
+
+
+def _rows_at_once(X: sc.Array) -> int:
+    return min(max(_VALUES_AT_ONCE // X.shape[1], _FEWEST_ROWS), _MOST_ROWS)
 
 
 def _from_script(saved: bytes, *rest: Any) -> TorchModel:

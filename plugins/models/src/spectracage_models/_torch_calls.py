@@ -77,6 +77,7 @@ def _to_tensor(X: sc.Array, layers: list[torch.nn.Module]) -> torch.Tensor:
         (tensor for layer in layers for tensor in layer._buffers.values()),
     )
     like = next((t for t in held if t is not None and t.is_floating_point()), None)
-    dtype = torch.get_default_dtype() if like is None else like.dtype
-    copy = np.array(X, np.float64 if dtype == torch.float64 else np.float32, order="C")
-    return torch.from_numpy(copy).to("cpu" if like is None else like.device, dtype)
+    dtype, device = (
+        (torch.get_default_dtype(), "cpu") if like is None else (like.dtype, like.device)
+    )
+    return torch.tensor(np.ascontiguousarray(X), dtype=dtype, device=device)

@@ -109,7 +109,22 @@ def _pose(
     if names is not None:
         data = attrs.evolve(data, y=np.zeros((len(data), len(names))), target_names=names)
     spec, background = question["explainer"], question["background"]
-    return sc.explain(model, data, spec, background=background, seed=question["seed"])
+    return sc.explain(_Recall(model), data, spec, background=background, seed=question["seed"])
+
+
+@attrs.define
+class _Recall:
+    """Whether x is asked for again, alone, depends on the answers. That must take no new probe."""
+
+    model: Callable[[sc.Array], sc.Array]
+    latest: tuple[sc.Array, sc.Array] | None = None
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        if self.latest is not None and np.array_equal(X, self.latest[0]):
+            return self.latest[1]
+        answers = self.model(X)
+        self.latest = X[:1].copy(), answers[:1].copy()
+        return answers
 
 
 @attrs.define

@@ -35,6 +35,8 @@ class Prober:
         moving = np.flatnonzero(self.centre_scale[centres])
         columns = chunks(steps.shape[1], features)
         parts = chunks(len(moving), steps.shape[1] * features) or [slice(0)]
+        if len(parts) == len(columns) == 1 and len(moving) == len(centres):
+            return self._batch(self._shapes(centres), steps)
         responses = None
         for done, part in enumerate(parts, 1):
             rows = moving[part]
@@ -57,14 +59,13 @@ class Prober:
     def _batch(self, shapes: sc.Array, steps: sc.Array) -> tuple[sc.Array, sc.Array]:
         # x travels in every batch, since a model's rounding may depend on the batch's size.
         probes = np.empty((steps.size + 1, len(self.x)))
-        probes[:] = self.x
-        moved = probes[1:].reshape(*steps.shape, len(self.x))
-        centre, feature = np.divmod(np.flatnonzero(shapes != 0), len(self.x))
-        if 4 * len(centre) < shapes.size:
-            change = steps[centre] * shapes[centre, feature, None]
-            moved[centre, :, feature] = change + self.x[feature, None]
-        else:
-            moved += steps[:, :, None] * shapes[:, None]
+        probes[0] = self.x
+        # As the product [z, 1] @ [shape; x], each probe is written in a single pass.
+        amounts = np.ones((*steps.shape, 2))
+        amounts[..., 0] = steps
+        parts = np.empty((len(shapes), 2, len(self.x)))
+        parts[:, 0], parts[:, 1] = shapes, self.x
+        np.matmul(amounts, parts, out=probes[1:].reshape(*steps.shape, len(self.x)))
         answers = self.model.predict(probes)
         return answers[0], (answers[1:] - answers[0]).reshape(*steps.shape, answers.shape[1])
 

@@ -54,7 +54,7 @@ def by_quadrature(prober: Prober, samples: int, refine: bool) -> tuple[Slopes, b
     _, moved = prober.respond(steps[np.arange(len(steps)) != half])
     responses = np.concatenate([moved[:, :half], np.zeros_like(moved[:, :1]), moved[:, half:]], 1)
     slope, nonlinearity, scatter = _moments(steps, weights, responses)
-    error = np.linalg.norm(highest @ responses, axis=1)
+    error = np.sqrt(np.square(highest @ responses).sum(axis=1))
     stepped = has_steps(responses)
     if stepped and refine:
         return on_grid(_STEPPED_GRID, prober.respond(_STEPPED_GRID)[1]), True
@@ -89,26 +89,28 @@ def has_steps(responses: sc.Array) -> bool:
 def _moments(
     steps: sc.Array, weights: sc.Array, responses: sc.Array
 ) -> tuple[sc.Array, sc.Array, sc.Array]:
-    def mean(factor: sc.Array, values: sc.Array) -> sc.Array:
-        return np.asarray(((weights * factor)[..., None, :] @ values)[:, 0])
-
-    power = (np.square(steps) @ weights)[..., None]
-    slope = mean(steps, responses) / power
-    residual = responses - steps[..., None] * slope[:, None]
-    offset = weights @ residual
-    np.square(residual, out=residual)
-    variance = np.maximum(weights @ residual - np.square(offset), 0)
-    step_variance = power - np.square(steps @ weights)[..., None]
-    scatter = mean(np.square(steps), residual) / np.square(power)
-    return slope, _ratio(variance, np.square(slope) * step_variance), scatter
+    # The weights of E[·], E[z·] and E[z²·], so that one product gives several means.
+    means = np.empty((*steps.shape[:-1], 3, len(weights)))
+    means[..., 0, :], means[..., 1, :], means[..., 2, :] = (
+        weights,
+        weights * steps,
+        weights * steps**2,
+    )
+    _, centre, power = means.sum(axis=-1).T[..., None]
+    offset, slope = (means[..., :2, :] @ responses).swapaxes(0, 1)
+    slope = slope / power
+    residual = steps[..., None] @ slope[:, None]
+    residual -= responses
+    square, scatter = (means[..., ::2, :] @ np.square(residual, out=residual)).swapaxes(0, 1)
+    variance = square - np.square(offset - slope * centre)
+    straight = np.square(slope) * (power - np.square(centre))
+    return slope, _ratio(variance, straight), scatter / np.square(power)
 
 
 def _ratio(top: sc.Array, bottom: sc.Array) -> sc.Array:
     """A flat response counts as straight, and a bent one with no slope as infinitely bent."""
-    with np.errstate(over="ignore"):
-        return np.asarray(
-            np.divide(top, bottom, out=np.where(top > 0, np.inf, 0), where=bottom > 0)
-        )
+    with np.errstate(all="ignore"):
+        return np.asarray(np.fmax(top / bottom, 0))
 
 
 @cache

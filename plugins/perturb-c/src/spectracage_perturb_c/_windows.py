@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import attrs
 import numpy as np
@@ -61,15 +62,14 @@ class Windows:
     @classmethod
     def of(cls, query: sc.Query, epsilon: float, fwhm: float | None = None) -> Windows:
         """``fwhm`` is in the axis's units. Without it, the width is ``epsilon / 2`` bins."""
-        segment = segments(len(query.x), query.axis, query.blocks)
-        if fwhm is None:
-            return cls(np.arange(len(segment), dtype=float), segment, epsilon / 2)
-        if query.axis is None:
+        if fwhm is not None and query.axis is None:
             raise sc.ConfigError(
                 "fwhm is in the units of the axis, and these spectra have no axis. "
                 "Give axis, or set the width in bins with epsilon."
             )
-        return cls(np.nan_to_num(query.axis), segment, fwhm)
+        axis = None if query.axis is None else np.asarray(query.axis, float).tobytes()
+        blocks = None if query.blocks is None else tuple(query.blocks.tolist())
+        return _on_grid(len(query.x), axis, blocks, epsilon, fwhm)
 
     @classmethod
     def single(cls, features: int) -> Windows:
@@ -78,6 +78,14 @@ class Windows:
 
     def at(self, centres: sc.Array) -> sc.Array:
         """The windows around these bins, ``(centres, features)``."""
+        is_small = len(self.segment) ** 2 <= _CHUNK_VALUES
+        return self._all[centres] if is_small else self._around(centres)
+
+    @cached_property
+    def _all(self) -> sc.Array:
+        return self._around(np.arange(len(self.segment)))
+
+    def _around(self, centres: sc.Array) -> sc.Array:
         exponent = np.square((self.position - self.position[centres, None]) / self.fwhm)
         exponent *= -4 * np.log(2)
         near = (exponent > -_NEGLIGIBLE) & (self.segment == self.segment[centres, None])
@@ -88,3 +96,20 @@ class Windows:
         """The sum of all windows at each bin. Divided by it, they sum to one."""
         bins = np.arange(len(self.segment))
         return np.concatenate([self.at(bins[p]).sum(axis=1) for p in chunks(len(bins), len(bins))])
+
+
+@lru_cache(maxsize=1)
+def _on_grid(
+    features: int,
+    axis: bytes | None,
+    blocks: tuple[Any, ...] | None,
+    epsilon: float,
+    fwhm: float | None,
+) -> Windows:
+    """Spectra on one grid share their windows, which can cost more than a small network does."""
+    position = None if axis is None else np.frombuffer(axis)
+    segment = segments(features, position, None if blocks is None else np.array(blocks))
+    segment.flags.writeable = False  # every explanation on this grid holds it
+    if fwhm is None or position is None:
+        return Windows(np.arange(features, dtype=float), segment, epsilon / 2)
+    return Windows(np.nan_to_num(position), segment, fwhm)
