@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import spectracage as sc
+import spectracage_perturb_c as pc
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "v1-expected.json").read_text())
@@ -35,3 +36,10 @@ def test_a_monitor_goes_on_where_it_stopped():
     monitor = sc.DriftMonitor.load(FIXTURES / "v1.monitor")
     monitor.update(sc.Cage.load(FIXTURES / "v1-elm.cage").assess(EXPECTED["X"]))
     assert (monitor.samples, monitor.alarm) == (24, False)
+
+
+def test_probes_that_went_out_still_take_their_answers():
+    folder = FIXTURES / "v1-probes"
+    probes = np.loadtxt(folder / "probes.csv", delimiter=",", skiprows=1)[:, 1:]
+    found = pc.read_answers(folder, probes @ [2, 4, -6])
+    np.testing.assert_allclose(found.values[:, 0], [1, 2, -3])  # the weights times σ
