@@ -100,6 +100,8 @@ def test_the_catalogue_gives_values_and_errors(simulator, original, tmp_path):
     table = simulator.planets.iloc[:2].assign(star_distance=77.5).rename(columns=headings)
     table["Star Temperature Error Lower [K]"] = [-40, np.nan]
     table["Star Temperature Error Upper [K]"] = [60, 20]
+    table["Planet Semi-major Axis [au]"] = table["Planet Semi-major Axis [m]"] / 1.496e11
+    table["Planet Semi-major Axis Error Upper [au]"] = 0.001
     path = tmp_path / "sample.csv"
     path.write_text("A title\n\n" + table.to_csv(sep=";", decimal=",", index=False))
     features = extract_features(original, catalogue=read_catalogue(path))
@@ -111,6 +113,20 @@ def test_the_catalogue_gives_values_and_errors(simulator, original, tmp_path):
     assert list(values["star_distance"] == 77.5) == [True, True, False]
     typical = np.mean([50, 20] / values["star_temp"][:2]) * values["star_temp"][2]
     np.testing.assert_allclose(errors["star_temp"], [50, 20, typical])
+    np.testing.assert_allclose(errors["sma"][:2], 0.001, rtol=1e-3)
+
+    path.write_text(table.assign(**{headings["star_k_mag"]: [999, 9]}).to_csv())
+    np.testing.assert_array_equal(read_catalogue(path)["star_k_mag"], [np.nan, 9])
+    path.write_text(table.assign(Inclination=np.inf).to_csv())
+    with pytest.raises(sc.DataError, match="holds 'inf'"):
+        read_catalogue(path)
+
+
+@pytest.mark.parametrize(("error", "matched"), [(1e-5, 0), (np.nan, 0), (3e-4, 3)])
+def test_a_like_star_with_a_near_period_is_another_planet(simulator, original, error, matched):
+    period = simulator.planets["period"]
+    others = simulator.planets.assign(period=1.0005 * period, period_error=error * period)
+    assert extract_features(original, catalogue=others).matched == matched
 
 
 def test_a_second_run_reads_only_what_changed(folder, tmp_path):
@@ -152,14 +168,15 @@ def test_the_2022_layout_is_joined_by_planet(tmp_path):
             file[f"Planet_{planet}/instrument_spectrum"] = 1e-5 * planet * wavelength
             file[f"Planet_{planet}/instrument_noise"] = 1e-6 * wavelength
     auxiliary = pd.DataFrame({"planet_ID": ids, "star_distance": np.multiply(ids, 2)})
-    auxiliary[::-1].to_csv(tmp_path / "AuxillaryTable.csv", index=False)
+    auxiliary.assign(planet_temp=0)[::-1].to_csv(tmp_path / "AuxillaryTable.csv", index=False)
     (tmp_path / "Ground Truth Package").mkdir()
     targets = pd.DataFrame({"planet_ID": ids, "planet_temp": np.multiply(ids, 3)})
     targets.to_csv(tmp_path / "Ground Truth Package" / "FM_Parameter_Table.csv")
     data = read_adc_spectra(tmp_path)
     np.testing.assert_allclose(data.X[:, :52], 1e-5 * np.outer(ids, data.axis[:52]))
     np.testing.assert_allclose(data.sigma[0, :52], 1e-6 * np.sort(wavelength))
-    np.testing.assert_array_equal(np.c_[data.X[:, 52], data.y], np.outer(ids, [2, 3]))
+    np.testing.assert_array_equal(np.c_[data.X[:, 52:], data.y], np.outer(ids, [2, 3]))
+    np.testing.assert_array_equal(read_adc_spectra(tmp_path / "SpectralData.hdf5").X, data.X)
     auxiliary[1:].to_csv(tmp_path / "AuxillaryTable.csv", index=False)
     with pytest.raises(sc.DataError, match="lacks 1 of the planets"):
         read_adc_spectra(tmp_path)

@@ -43,6 +43,16 @@ LAYOUTS = {
     + table(WAVELENGTH, DEPTH**0.5, SIGMA / 2 / DEPTH**0.5),
     "both quantities": "wavelength wave_err rprs rprs_err rprs2 rprs2_err\n"
     + table(WAVELENGTH, HALF, DEPTH**0.5, SIGMA / 2 / DEPTH**0.5, DEPTH, SIGMA),
+    "Eureka!'s fit": "wavelength bin_width rp^2_value rp^2_errorneg rp^2_errorpos\n"
+    + table(WAVELENGTH, HALF, DEPTH, 0.9 * SIGMA, 1.1 * SIGMA),
+    "LaTeX": r"wave $R_{p}/R_{\star}$ err(ppm)"
+    + "\n"
+    + table(WAVELENGTH, DEPTH**0.5, 1e6 * SIGMA / 2 / DEPTH**0.5),
+    "another quantity's error": "wave depth err u1 u1_err\n"
+    + table(WAVELENGTH, DEPTH, SIGMA, HALF, SIGMA / 5),
+    "a wider interval too": "wave depth 1sigma 3sigma\n"
+    + table(WAVELENGTH, DEPTH, SIGMA, 3 * SIGMA),
+    "a parameter above": "# Rp/Rs = 0.142\n" + PLAIN,
     "a remark": "# Transit depths are in percent\n" + table(WAVELENGTH, 100 * DEPTH, 100 * SIGMA),
 }
 
@@ -73,6 +83,11 @@ def test_layouts_give_the_same_spectrum(read, layout):
             "columns",
             "wavelength,-,-,depth,error",
         ),
+        (
+            "wl depth stat_err sys_err\n" + table(WAVELENGTH, DEPTH, SIGMA, SIGMA / 3),
+            "columns",
+            "wavelength,depth,error",
+        ),
         ("# Dayside, perhaps\n" + PLAIN, "columns", "wavelength,depth,error"),
     ],
 )
@@ -89,6 +104,14 @@ def test_an_ambiguity_names_the_option_that_settles_it(read, text, option, value
     [
         ("wavelength eclipse_depth error\n" + PLAIN, "eclipse"),
         ("wavelength Fp/Fs error\n" + PLAIN, "eclipse"),
+        ("wavelength occultation_depth error\n" + PLAIN, "eclipse"),
+        ("wavelength fp_value fp_error\n" + PLAIN, "eclipse"),
+        ("# Secondary depths\nwavelength depth error\n" + PLAIN, "eclipse"),
+        ("# Fplanet/Fstar\n" + PLAIN, "eclipse"),
+        ("# 1: wavelength\n# 2: Rp/R*\n# 3: error\n" + PLAIN, "wavelength,ratio,error"),
+        ("wavelength depth rel_err(%)\n" + PLAIN, "no absolute 1σ error"),
+        ("wavelength depth err_2sigma\n" + PLAIN, "no absolute 1σ error"),
+        (PLAIN.replace("1.25 ", "#DIV/0! "), "line 2 has '#DIV/0!'"),
         ("wavenumber depth error\n" + PLAIN, "wavenumbers"),
         (PLAIN.replace("1.25 ", ""), "line 2 has 2 cells"),
         (PLAIN + "\n2.5", "line 7 has 1 cells"),
@@ -102,9 +125,25 @@ def test_what_is_no_transit_spectrum_is_refused(read, text, message):
         read(text)
 
 
-def test_a_row_without_a_depth_is_left_out_aloud(read):
+@pytest.mark.parametrize(
+    "pair",
+    ["err1 err2", "err_lo err_hi", "yerrLow yerrUpp", "-1sigma +1sigma", "e_depth E_depth"],
+)
+def test_a_lower_and_an_upper_error_are_averaged(read, pair):
+    text = f"wave depth {pair}\n" + table(WAVELENGTH, DEPTH, 0.8 * SIGMA, 1.2 * SIGMA)
+    np.testing.assert_allclose(read(text).sigma, SIGMA)
+
+
+@pytest.mark.parametrize("row", ["2.5 nan 80", "2.5 -999 -999", "#N/A 20000 80", "1 20100 80"])
+def test_a_blank_or_repeated_row_is_left_out_aloud(read, row):
     with pytest.warns(sc.SpectracageWarning, match="left out 1 rows"):
-        assert len(read(PLAIN.replace("0.0204", "nan"))) == 5
+        spectrum = read(f"{LAYOUTS['bare ppm']}\n{row}")
+    np.testing.assert_allclose(spectrum.depth, DEPTH)
+
+
+def test_a_depth_far_from_the_others_is_pointed_out(read):
+    with pytest.warns(sc.SpectracageWarning, match="1 rows, the first at 1.25 µm"):
+        assert len(read("wave depth err\n" + PLAIN.replace("0.0204", "0"))) == 6
 
 
 def test_a_saved_spectrum_reads_back(read):
@@ -155,6 +194,10 @@ def test_rebinning_is_a_weighted_mean_and_invents_nothing():
     assert binned.depth[1] == pytest.approx(np.average(DEPTH[:3], weights=SIGMA[:3] ** -2))
     assert binned.sigma[1] == pytest.approx(np.sum(SIGMA[:3] ** -2) ** -0.5)
     assert "2 of 4 bins have no data: 0.5–0.875, 2.38–4 µm" in binned.notes[-1]
+
+
+def test_one_bin_is_a_spectrum_too():
+    assert (len(measured()[-1]), measured()[-1].depth[0]) == (1, DEPTH[-1])
 
 
 def test_a_gap_between_instruments_stays_empty(read):

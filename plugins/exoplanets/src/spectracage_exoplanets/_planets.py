@@ -29,6 +29,9 @@ _HEADINGS = {
     "planet_mass": (["planet mass"], " [me]"),
     "planet_temp": (["planet temperature"], " [k]"),
 }
+# Some editions give these errors only in another unit.
+_OTHER_UNITS = {"sma": " [au]", "planet_radius": " [rjup]"}
+_FAINTEST = 30  # magnitudes; the list of candidates writes 999 for an unknown one
 
 Catalogue = PathLike | pd.DataFrame
 
@@ -49,6 +52,10 @@ def read_catalogue(path: PathLike) -> pd.DataFrame:
     def numbers(heading: str) -> "pd.Series[float]":
         return numeric(table[heading], path) if heading in table else pd.Series(np.nan, table.index)
 
+    def error(stem: str, unit: str) -> "pd.Series[float]":
+        sides = [numbers(f"{stem} error {side}{unit}").abs() for side in ("lower", "upper")]
+        return pd.concat(sides, axis=1).mean(axis=1)
+
     for name, (stems, unit) in _HEADINGS.items():
         stem = next((stem for stem in stems if stem + unit in table), None)
         if stem is None:
@@ -57,8 +64,10 @@ def read_catalogue(path: PathLike) -> pd.DataFrame:
                 "Mission Candidate Sample has."
             )
         planets[name] = numbers(stem + unit)
-        sides = [numbers(f"{stem} error {side}{unit}").abs() for side in ("lower", "upper")]
-        planets[f"{name}_error"] = pd.concat(sides, axis=1).mean(axis=1)
+        other = _OTHER_UNITS.get(name, unit)
+        converted = error(stem, other) * planets[name] / numbers(stem + other).replace(0, np.nan)
+        planets[f"{name}_error"] = error(stem, unit).fillna(converted)
+    planets["star_k_mag"] = planets["star_k_mag"].where(planets["star_k_mag"] < _FAINTEST)
     return planets.set_axis(pd.Index(table.get("planet name", table.index), name="planet"))
 
 
@@ -76,8 +85,10 @@ def find_planet(catalogue: pd.DataFrame, header: Mapping[str, float]) -> int | N
     Unrelated planets share a period surprisingly often, so the star has to agree as well.
     """
     mismatch = np.abs(catalogue["period"].to_numpy() / header["period"] - 1)
+    # Among thousands of candidates, 0.1% of the period and a like star happen by chance.
+    allowed = (3 * catalogue["period_error"] / catalogue["period"]).fillna(0).clip(1e-4, 1e-3)
     rows = np.flatnonzero(
-        (mismatch < 1e-3)
+        (mismatch < allowed.to_numpy())
         & (np.abs(catalogue["star_k_mag"].to_numpy() - header["star_k_mag"]) < 0.3)
         & (np.abs(catalogue["star_temp"].to_numpy() / header["star_temp"] - 1) < 0.1)
     )

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import spectracage as sc
 
@@ -50,6 +51,6 @@ def read_table(path: PathLike, key: str) -> pd.DataFrame:
 
 def numeric(column: "pd.Series[str]", path: PathLike) -> "pd.Series[float]":
     values = pd.to_numeric(column, errors="coerce")
-    if len(text := column[values.isna()].dropna()):
+    if len(text := column[~np.isfinite(values)].dropna().astype(str)):
         raise sc.DataError(f"{path}: column {column.name!r} holds {text.iloc[0]!r}, not a number.")
     return values.astype(float)

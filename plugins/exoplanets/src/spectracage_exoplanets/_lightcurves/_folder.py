@@ -23,7 +23,7 @@ from spectracage_exoplanets._text import PathLike
 
 _NAME = re.compile(r"(\d+)_(\d+)_(\d+)\.txt", re.IGNORECASE)
 _SYSTEM = [*features.PRIMARIES, *(f"{name}_error" for name in features.PRIMARIES)]
-_PART_FORMAT = 1  # raise it when a planet's result changes, so that old parts are not resumed
+_PART_FORMAT = 2  # raise it when a planet's result changes, so that old parts are not resumed
 
 Listing = dict[Path, list[str]]  # the names of one planet's files, by folder
 Part = dict[str, Array]  # one planet's result, as it is saved

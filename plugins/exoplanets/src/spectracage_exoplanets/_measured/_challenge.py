@@ -11,6 +11,7 @@ import spectracage as sc
 from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._text import PathLike, numeric, read_table
 
+_SPECTRA = r"spectraldata\.(hdf5|h5)"
 _PARTS = ("instrument_wlgrid", "instrument_spectrum", "instrument_noise")
 
 
@@ -21,12 +22,13 @@ def read_adc_spectra(folder: PathLike, *, auxiliary: bool = True) -> sc.Dataset:
     ``AuxillaryTable.csv`` follow the spectrum as features off the axis, unless ``auxiliary`` is
     false. The targets are those of ``FM_Parameter_Table.csv``, where there is one.
     """
-    spectra = _find(Path(folder), r"spectraldata\.(hdf5|h5)")
+    spectra = Path(folder) if Path(folder).is_file() else _find(Path(folder), _SPECTRA)
     if spectra is None:
         raise sc.DataError(f"{folder} holds no SpectralData.hdf5.")
     ids, wavelength, depth, sigma = _read_spectra(spectra)
     extra = _joined(_find(spectra.parent, r"auxill?i?arytable\.csv") if auxiliary else None, ids)
     targets = _joined(_find(spectra.parent, r"fm_parameter_table\.csv"), ids)
+    extra = extra.drop(columns=targets.columns, errors="ignore")  # a target is never a feature
     return sc.Dataset(
         np.hstack([depth, extra.to_numpy(float)]),
         None if targets.empty else targets.to_numpy(),

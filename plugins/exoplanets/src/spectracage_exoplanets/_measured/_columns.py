@@ -11,14 +11,22 @@ from spectracage_exoplanets._measured._sheet import Sheet
 from spectracage_exoplanets._physics import Array
 
 ROLES = ("wavelength", "low", "high", "width", "depth", "ratio", "error", "-")
-ECLIPSE = re.compile(r"(?i)eclip|(?<![a-z])ecl(?![a-z])|emission|day.?side|f_?p.?/?.?f_?(s|\*)")
+ECLIPSE = re.compile(
+    r"(?i)eclip|(?<![a-z])(ecl|fp)(?![a-z])|occultation|secondary|emission|(day|night).?side"
+    r"|f[_{]*p(lanet)?\}?.?/?.?f[_{\\]*(s|\*)|flux.?ratio|brightness.?temp|t_?bright"
+)
 _OPTION = (
     'Name them in order with columns="wavelength,width,depth,error" (--columns), choosing from '
     f"{', '.join(ROLES[:-1])}, and - for a column to skip."
 )
 _ERROR = r"err|sig|unc|std|\+/?-|±|σ|noise|^[edu]_?(depth|rp|td|y$)"
 _WAVE = r"wave|wvl|wlen|lambda|lam(?![a-z])|λ|(?<![a-z])(wl|wav|wv)(?![a-z])|^(microns?|[uµμ]m|nm)$"
-_RATIO = r"rp.{0,3}r.?(s|\*)|ratror|ror(?![a-z])|radius.?ratio"
+_RATIO = r"r_?p.{0,3}r.?(s|\*)|ratror|(?<![a-z])ror(?![a-z])|radius.?ratio|^rp(\^2)?_value"
+_NOT_STANDARD = r"rel(ative|(?![a-z]))|(?<![\d.])[2-9][ _-]?(sig|σ)|(sig(ma)?|σ)(\^2|²)"
+_SIDE = (
+    r"low(er)?|lo|minus|neg(ative)?|down|min|upp?(er)?|high|hi|plus|pos(itive)?|max"
+    r"|(?<![a-z])[elump](?![a-z])|(?<=err)[lump]|(?<!\d)([12]|16|84)(?![a-z\d])|[\W_]"
+)
 _SQUARED = r"\^\s*2|\*\*\s*2|²|sq|(s|\*|star)\)?_?2"
 _DEPTH = r"depth|trandep|^yval|^d?ppm$|^td$|spectrum"
 
@@ -69,8 +77,12 @@ def _is_header(cells: list[str]) -> bool:
     return bool(roles & {"wavelength", "low"}) and len(roles - {"-"}) > 1
 
 
+def _plain(heading: str) -> str:
+    return re.sub(r"[${}\\]", "", heading.lower()).strip("#\"' ")  # LaTeX's marks say nothing
+
+
 def _role(heading: str) -> str:
-    name = heading.lower().strip("#\"' ")
+    name = _plain(heading)
     if re.search(r"author|lim$|flag|^i_?wave|index|^(st_|pl_rad|pl_tranmid|obs_|espbri)", name):
         return "-"
     waves = re.search(_WAVE, name)
@@ -98,25 +110,43 @@ def _settle(roles: list[str], headings: tuple[str, ...]) -> tuple[str, ...]:
     quantity = "depth" if "depth" in roles else "ratio"
     if quantity not in roles and "eclipse" in roles:
         raise eclipse_error(f"its column {headings[roles.index('eclipse')]!r}")
-    owner = None
+    # Without their units, since an error's heading need not repeat its quantity's.
+    bare = [re.sub(r"[(\[][^()\[\]]*[)\]]$", "", _plain(heading)) for heading in headings]
+    skipped = {name.strip() for name, role in zip(bare, roles, strict=True) if role == "-"} - {""}
+    owner, unusable = None, None
     for index, role in enumerate(roles):
         if role in ("depth", "ratio", "eclipse"):
             owner = role
             roles[index] = role if role == quantity else "-"
         elif role == "error":
             # An error belongs to the quantity that it names, or else to the one before it.
-            named = _role(
-                re.sub(
-                    r"err(or)?\w*|sig(ma)?|unc\w*|std|\+/?-|±|σ|^[edu]_",
-                    "",
-                    headings[index].lower(),
-                )
-            )
+            stem = re.sub(r"err(or)?\w*|sig(ma)?|unc\w*|std|\+/?-|±|σ|^[edu]_", "", bare[index])
+            named = _role(stem)
             of = named if named in ("depth", "ratio", "eclipse") else owner or quantity
-            roles[index] = role if of == quantity else "-"
+            if of != quantity or stem.strip(" _-") in skipped:
+                roles[index] = "-"
+            elif re.search(_NOT_STANDARD, _plain(headings[index])):
+                roles[index], unusable = "-", headings[index]
+    errors = [heading for heading, role in zip(headings, roles, strict=True) if role == "error"]
+    if unusable and not errors:
+        raise sc.DataError(
+            f"its column {unusable!r} is no absolute 1σ error. Convert it to one, and rename it."
+        )
+    # Only a lower and an upper error may be averaged: not a statistical and a systematic one.
+    if len({re.sub(_SIDE, "", _plain(h).replace("%", "pct")) for h in errors}) > 1:
+        raise sc.DataError(f"each of its columns {errors} could be the depth's error. {_OPTION}")
     if problem := _fault(roles):
         raise sc.DataError(f"among its columns {list(headings)}, {problem}. {_OPTION}")
     return tuple(roles)
+
+
+def mentions_ratio(text: str) -> bool:
+    """Whether prose speaks of Rp/Rs itself: not of its square, of depths, or of one value."""
+    lines = [_plain(line) for line in text.splitlines()]
+    return not any("depth" in line for line in lines) and any(
+        re.search(rf"({_RATIO})(?![a-z]*\W*[=:]\s*\d)", line) and not re.search(_SQUARED, line)
+        for line in lines
+    )
 
 
 def eclipse_error(evidence: str) -> sc.DataError:
@@ -169,7 +199,9 @@ def _by_values(sheet: Sheet, count: int) -> Columns:
     if len(possible) != 1:
         readings = " or ".join(",".join(roles) for roles in possible)
         what = f"could be {readings}" if possible else "fit no usual layout"
-        raise sc.DataError(f"it names no columns, and its {len(used)} of numbers {what}. {_OPTION}")
+        raise sc.DataError(
+            f"its {len(used)} columns of numbers have no names, and {what}. {_OPTION}"
+        )
     roles = dict(zip(used, possible[0], strict=True))
     return Columns(tuple(roles.get(index, "-") for index in range(count)), ("",) * count)
 

@@ -11,13 +11,20 @@ import spectracage as sc
 
 from spectracage_exoplanets._bins import bin_edges
 from spectracage_exoplanets._measured import _units as units
-from spectracage_exoplanets._measured._columns import ECLIPSE, Columns, eclipse_error, identify
+from spectracage_exoplanets._measured._columns import (
+    ECLIPSE,
+    Columns,
+    eclipse_error,
+    identify,
+    mentions_ratio,
+)
 from spectracage_exoplanets._measured._sheet import Sheet, read_sheet
 from spectracage_exoplanets._measured._spectrum import Spectrum
 from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._text import PathLike
 
-_TRANSIT = re.compile(r"(?i)transit|transmission|trandep|tr_depth|rp.{0,3}r.?(s|\*)")
+_TRANSIT = re.compile(r"(?i)transit|transmission|trandep|tr_depth|r_?p.{0,3}r.?(s|\*)")
+_PLACEHOLDERS = (-99, -999, -9999)
 
 
 def read_spectrum(
@@ -51,6 +58,8 @@ def read_spectrum(
         sheet = read_sheet(path)
         layout = identify(sheet, columns)
         _refuse_eclipse(sheet, layout, Path(path).name, trusted=columns is not None)
+        if columns is None and not any(layout.headings):
+            _refuse_possible_ratio(sheet, layout, Path(path).name)
         reading = _Reading(sheet, layout)
         wavelength, edges = reading.bins(wavelength_unit, width)
         depth, sigma = reading.depths(depth_unit)
@@ -63,6 +72,11 @@ def read_spectrum(
         reading.doubts.append(
             "the errors are over twice the scatter between neighbouring bins. They may belong to "
             "another quantity, such as Rp/Rs, or the spectrum may be a model."
+        )
+    if (strays := _strays(spectrum)).any():
+        reading.doubts.append(
+            f"kept {strays.sum()} rows, the first at {spectrum.wavelength[strays][0]:.4g} µm, "
+            "whose depth is far from the others'. They may be placeholders, or of another planet."
         )
     name = Path(path).name
     for doubt in reading.doubts:
@@ -85,6 +99,16 @@ def _refuse_eclipse(sheet: Sheet, layout: Columns, name: str, *, trusted: bool) 
             )
 
 
+def _refuse_possible_ratio(sheet: Sheet, layout: Columns, name: str) -> None:
+    """A small planet's Rp/Rs looks just like a large one's depth."""
+    if mentions_ratio(f"{name}\n{sheet.preamble}"):
+        roles = ",".join(layout.roles)
+        raise sc.DataError(
+            "its name or header speaks of Rp/Rs, but no heading says which column that is. Give "
+            f'columns="{roles.replace("depth", "ratio")}" (--columns), or "{roles}" for depths.'
+        )
+
+
 class _Reading:
     """Turns identified columns into µm and fractions, and keeps note of what that took."""
 
@@ -97,11 +121,18 @@ class _Reading:
             raise sc.DataError(f"{sheet.text[index]} where the {layout.roles[index]} should be.")
         needed = [index for index in used if layout.roles[index] != "width"]
         complete = np.isfinite(sheet.values[:, needed]).all(axis=1)
+        measured = sheet.values[:, layout.find("depth") + layout.find("ratio")]
+        complete &= ~np.isin(measured, _PLACEHOLDERS).any(axis=1)
         if not complete.any():
             raise sc.DataError("no row has a wavelength, a depth and an error.")
         if not complete.all():
             self.doubts.append(f"left out {(~complete).sum()} rows that lack a value.")
         self.values = sheet.values[complete]
+        # A repeated row would count twice in a bin, and shrink its error.
+        _, firsts = np.unique(self.values[:, needed], axis=0, return_index=True)
+        if repeats := len(self.values) - len(firsts):
+            self.doubts.append(f"left out {repeats} rows that repeat another exactly.")
+            self.values = self.values[np.sort(firsts)]
         if not any(layout.headings):
             self.notes.append(f"took the columns as {','.join(layout.roles)}.")
         for index, heading in enumerate(layout.headings):
@@ -165,7 +196,9 @@ class _Reading:
         error_label = units.unit_in(self.layout.heading("error"), units.FRACTIONS)
         if role == "ratio":
             scale = units.FRACTIONS[option or label or "fraction"]
-            value, error, unit = (scale * value) ** 2, 2 * scale**2 * value * error, "fraction"
+            own = error_label and not (option and error_label == label)
+            error = error * (units.FRACTIONS[str(error_label)] if own else scale)
+            value, error, unit = (scale * value) ** 2, 2 * scale * np.abs(value) * error, "fraction"
             self.notes.append("squared Rp/Rs to get the depth.")
         else:
             stated = option or label or self._stated_elsewhere(heading)
@@ -197,6 +230,12 @@ class _Reading:
             self.preamble,
         )
         return None if remark is None else units.unit_in(remark[1], units.FRACTIONS)
+
+
+def _strays(spectrum: Spectrum) -> Array:
+    """Bins that differ from the rest by more than an atmosphere or the noise could explain."""
+    level = np.median(spectrum.depth)
+    return np.asarray(np.abs(spectrum.depth - level) > np.maximum(level / 2, 10 * spectrum.sigma))
 
 
 def _errors_exceed_scatter(spectrum: Spectrum) -> bool:

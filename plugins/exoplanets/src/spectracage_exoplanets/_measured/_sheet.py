@@ -16,6 +16,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?", re.IGNORECASE
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 20,076 beside 1.5 is not twenty
 _BLANKS = {"", "-", "--", "---", "nan", "-nan", "null", "none", "na", "n/a", "#n/a", "...", "inf"}
 _COMMENT = ("#", "%", "!", "//", "\\", "@")
+_FAILED_FORMULA = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
 _SEPARATORS = ("\t", ";", ",", "|", "&", " ")
 
 
@@ -89,7 +90,8 @@ def _plain(lines: list[str]) -> Sheet:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(' "').startswith(_COMMENT)
+    start = line.lstrip(' "')
+    return start.startswith(_COMMENT) and not start.startswith(_FAILED_FORMULA)
 
 
 def _is_number(cell: str) -> bool:

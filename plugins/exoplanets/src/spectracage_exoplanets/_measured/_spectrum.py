@@ -35,9 +35,10 @@ class Spectrum:
     def __len__(self) -> int:
         return len(self.wavelength)
 
-    def __getitem__(self, bins: Array | slice) -> "Spectrum":
+    def __getitem__(self, bins: Array | slice | int) -> "Spectrum":
+        rows = np.atleast_1d(np.arange(len(self))[bins])
         arrays = (self.wavelength, self.depth, self.sigma, self.edges)
-        wavelength, depth, sigma, edges = (array[bins] for array in arrays)
+        wavelength, depth, sigma, edges = (array[rows] for array in arrays)
         return Spectrum(wavelength, depth, sigma, edges, self.notes)
 
     def __repr__(self) -> str:
