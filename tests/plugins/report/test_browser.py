@@ -20,6 +20,7 @@ onload = () => found.textContent = JSON.stringify([...document.querySelectorAll(
     sources: [...page.querySelectorAll("[src], link")].map(e => (e.src || e.href).slice(0, 5)),
     broken: [...page.images].filter(image => !image.naturalWidth).map(image => image.alt),
     narrowest: Math.min(...[...page.images].map(image => image.clientWidth)),
+    rightmost: Math.max(...[...page.images].map(image => image.getBoundingClientRect().right)),
     tops: [...page.images].slice(0, 2).map(image => image.getBoundingClientRect().top),
     answer: page.querySelector(".answer").getBoundingClientRect().top,
     dead: [...page.querySelectorAll("nav a")].filter(a => !page.querySelector(a.hash)).length,
@@ -65,6 +66,7 @@ def test_the_page_stands_alone_and_fits(seen, width):
     assert page["overflow"] == page["dead"] == page["injected"] == 0
     assert page["title"] == "A <u>title</u>"
     assert page["narrowest"] >= 300
+    assert page["rightmost"] <= width
     assert page["answer"] < 600
 
 

@@ -202,6 +202,35 @@ def test_no_rows_or_only_blank_ones_still_get_a_report(parts, tmp_path, rows, ex
     assert expected in words(page)
 
 
+def test_one_spectrum_gets_a_verdict_and_no_statistics(parts, tmp_path):
+    verdict = parts["cage"].assess(parts["data"][7])
+    text = words(write_report(tmp_path, title="", verdict=verdict))
+    assert f"Rejected at a risk of {number(verdict.risk[0])}, where the limit is" in text
+    assert not re.search("0%|Their|fused risk, and", text.partition("Nothing is")[0])
+
+
+def test_a_fall_in_error_says_how_few_true_values_it_rests_on(parts, tmp_path):
+    data, verdict = parts["data"], parts["verdict"]
+    y = np.full_like(data.y, np.nan)
+    known = [7, verdict.accepted.argmax()]
+    y[known] = data.y[known]
+    page = write_report(tmp_path, title="", data=attrs.evolve(data, y=y), verdict=verdict)
+    assert "rests on the 2 spectra with true values, 1 of them accepted" in words(page)
+
+
+def test_features_in_unlike_units_share_a_scale_and_are_named(spectra, tmp_path):
+    plain = spectra(240)
+    names = [*(f"band{place}" for place in range(23)), "kelvin"]
+    data = sc.Dataset(plain.X * np.r_[np.ones(23), 1e5], plain.y, feature_names=names)
+    cage = sc.Runner("ridge", ["applicability.q"]).fit(data)
+    odd = sc.Dataset(data.X[:1] + 5 * np.eye(24)[10], feature_names=names)
+    worst = [_rejections._Rejection("odd", 2.0, "", odd)]
+    (panel,) = _rejections._spectra(worst, data, data.X, "usual").axes
+    assert np.nanargmax(np.abs(panel.lines[0].get_ydata())) == 10
+    page = write_report(tmp_path, title="", cage=cage, data=odd, verdict=cage.assess(odd))
+    assert "raised most by band10" in words(page)
+
+
 def test_a_veto_and_a_foreign_aggregator_are_reported(spectra, tmp_path):
     class Median:
         api_version = 1

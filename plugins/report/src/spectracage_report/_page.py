@@ -20,7 +20,7 @@ from spectracage_report._words import cell
 
 _MOST_ROWS, _MOST_COLUMNS = 60, 20
 #: A longer table of mere numbers is folded away.
-_OPEN_ROWS = 10
+_OPEN_ROWS = 20
 _WIDE_INCHES = 7
 #: An SVG larger than this has very many marks, and is smaller as pixels.
 _MOST_SVG_BYTES = 150_000

@@ -14,6 +14,7 @@ T2, Q = "applicability.t2", "applicability.q"
 _LEVEL = 0.95
 #: A limit is drawn only if rows lie this close to it on both sides, on the common scale.
 _NEAR = 0.1
+_FEW = 10
 
 
 def has_t2_q(indicators: Container[str]) -> bool:
@@ -33,7 +34,9 @@ def draw(
     """``sets`` holds (label, colour, T² and Q). ``values`` and ``risks`` place the two limits."""
     everything = np.hstack([pairs for *_, pairs in sets])
     for label, shade, pairs in sets:
-        if pairs.size:
+        if 0 < pairs.shape[1] <= _FEW:  # or they would be lost among the rest
+            ax.plot(*pairs, "o", ms=8, mec="white", color=shade, label=label, zorder=3)
+        elif pairs.size:
             points(ax, pairs[0], pairs[1], everything.shape[1], color=shade, label=label)
     label = f"{_LEVEL:.0%} of calibration rows"
     for value, risk, line in zip(values, risks, (ax.axvline, ax.axhline), strict=True):

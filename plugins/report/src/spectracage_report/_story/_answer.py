@@ -39,11 +39,12 @@ def _verdict(told: Answer, results: Results, verdict: sc.Verdict, tables: Tables
         told.sentences.append("There were no spectra to assess.")
         return
     accepted, share = int(verdict.accepted.sum()), float(verdict.accepted.mean())
+    if len(verdict) == 1:  # one spectrum has no share, and no fall in error
+        _single(told, verdict)
+        return
     told.tiles.append((percent(share), f"of {counted(len(verdict))} accepted"))
     some = f"{accepted:,}" if accepted else "none"
     sentence = f"The cage accepted {some} of the {counted(len(verdict))} that it assessed."
-    if len(verdict) == 1:
-        sentence = f"The cage {'accepted' if accepted else 'rejected'} the spectrum."
     if unjudged := int(np.isinf(verdict.risk).sum()):
         sentence += f" Of those rejected, {unjudged:,} met a veto or could not be judged."
     if results.truth is not None:
@@ -60,6 +61,12 @@ def _verdict(told: Answer, results: Results, verdict: sc.Verdict, tables: Tables
                     f" Their root-mean-square error is {_lower(fall)} than that of all these "
                     f"spectra, as the median over {len(before)} targets."
                 )
+            labelled = np.isfinite(results.truth).any(axis=1)
+            if not labelled.all():
+                sentence += (
+                    f" That rests on the {counted(int(labelled.sum()))} with true values, "
+                    f"{int(verdict.accepted[labelled].sum()):,} of them accepted."
+                )
             told.tiles.append(_fall_tile(fall, "among those accepted"))
     elif results.evaluation is None:
         sentence += " Their true values were not given, so the fall in error is not measured here."
@@ -74,6 +81,18 @@ def _verdict(told: Answer, results: Results, verdict: sc.Verdict, tables: Tables
                 + " Treat even the accepted ones with care: no promise holds under shift."
                 * (accepted > 0)
             )
+
+
+def _single(told: Answer, verdict: sc.Verdict) -> None:
+    outcome, risk = "accepted" if verdict.accepted[0] else "rejected", number(verdict.risk[0])
+    against = f"at a risk of {risk}, where the limit is {number(verdict.threshold)}"
+    if not np.isfinite([verdict.risk[0], verdict.threshold]).all():
+        against = f"at a risk of {risk}"
+    told.tiles.append((outcome.capitalize(), against))
+    told.sentences.append(
+        f"The cage {outcome} the spectrum, {against}."
+        + " Its prediction should not be used." * (outcome == "rejected")
+    )
 
 
 def _usual_share(cage: sc.Cage) -> float | None:
@@ -99,7 +118,7 @@ def _evaluation(told: Answer, evaluation: sc.Evaluation) -> None:
     )
     if shifted:
         told.sentences.append(
-            " ".join(f"On {line['domain']} it {_outcome(line)}" for line in shifted)
+            " ".join(f"On the set “{line['domain']}” it {_outcome(line)}" for line in shifted)
         )
     if score.low <= chance.cov_opt:
         told.warnings.append(

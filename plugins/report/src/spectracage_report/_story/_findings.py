@@ -68,11 +68,13 @@ def curves(evaluation: sc.Evaluation, tables: Tables) -> Section:
 
 
 def verdict(result: sc.Verdict, tables: Tables) -> Section:
-    figures = {"The fused risk, and the gate's limit": figure_of(result, view="risk")}
+    figures = {}
+    if len(result) > 1:
+        figures["The fused risk, and the gate's limit"] = figure_of(result, view="risk")
     caption = "Each indicator's risk" + ": the median, and the middle 80%" * (len(result) > 1)
     figures[caption] = figure_of(result, view="indicators")
     return Section(
-        "The spectra assessed",
+        "The spectra assessed" if len(result) > 1 else "The spectrum assessed",
         "An indicator's risk is the share of calibration spectra that have a lower value, and is "
         "more than 1 past them all. The cage fuses these into one risk, and rejects a spectrum "
         "whose risk is over the limit.",
@@ -135,8 +137,9 @@ def novelty(results: Results) -> Iterator[Section]:
         )
     if evaluation is not None and len(evaluation.domains) > 1:
         figures["The fused risk in each set"] = figure_of(evaluation, view="domains")
+        text += " A set whose risks lie further right than the in-domain ones is less familiar."
     if figures:
-        yield Section("How familiar the spectra are", text, figures=figures)
+        yield Section("How familiar the spectra are", text.strip(), figures=figures)
 
 
 def search(result: sc.Search) -> Section:
@@ -192,7 +195,9 @@ def _rmse(tables: Tables, source: str) -> Tables:
 
 
 def _configuration(subset: tuple[str, ...], aggregator: str) -> str:
-    return f"{subset[0]} alone" if len(subset) == 1 else f"the {aggregator} of {', '.join(subset)}"
+    if len(subset) == 1:
+        return f"{subset[0]} alone"
+    return f"{', '.join(subset[:-1])} and {subset[-1]}, fused by {aggregator}"
 
 
 def _interval(score: Any) -> str:

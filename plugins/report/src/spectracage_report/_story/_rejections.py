@@ -24,6 +24,8 @@ _REFERENCES, _STEPS = 4, 2
 #: The rows that the cage and the explainer assess to choose the references.
 _SURVEY_ROWS = 700
 _MOST_USUAL = 2000
+#: A feature that varies this many times as much as the typical one would flatten all the others.
+_UNLIKE = 100
 #: Where a reason goes on to its next indicator.
 _CLAUSE = re.compile(r"(?<=\.\d{3}): |(?<=calibration row); |(?<=calibration rows); ")
 
@@ -102,19 +104,24 @@ def _usual(data: sc.Dataset, accepted: sc.Array, cage: sc.Cage | None) -> tuple[
 
 def _spectra(worst: list[_Rejection], data: sc.Dataset, usual: sc.Array, label: str) -> Figure:
     """The spectra, and below them their distance from the usual, which shows small faults too."""
-    figure = Figure((8, 4.6 if len(usual) else 3.4), layout="constrained")
     axis = SpectralAxis.of(data.X.shape[1], data.axis, data.axis_unit)
-    panels = [row[0] for row in split(figure.subplots(), [3, 2] if len(usual) else [1])]
-    views = [("Spectrum", 0.0)]
+    views: list[tuple[str, sc.Array | float, sc.Array | float]] = [("Spectrum", 0.0, 1.0)]
     if len(usual):
         low, middle, high = np.quantile(usual, [0.05, 0.5, 0.95], axis=0)
-        views.append(("Minus the median", middle))
-    for panel, (name, origin) in zip(panels, views, strict=True):
+        views.append(("Minus the median", middle, 1.0))
+        spread = np.where(high > low, (high - low) / 2, np.nan)
+        drawn = spread[np.isfinite(spread) & np.isfinite(axis.at)]
+        if drawn.size and drawn.max() > _UNLIKE * np.median(drawn):
+            views = [("From the median, in half widths of the band", middle, spread)]
+    figure = Figure((8, 4.6 if len(usual) else 3.4), layout="constrained")
+    panels = [row[0] for row in split(figure.subplots(), [3, 2][: len(views)])]
+    for panel, (name, origin, unit) in zip(panels, views, strict=True):
         if len(usual):
-            axis.band(panel, low - origin, high - origin, color=PALE, label=label)
+            axis.band(panel, (low - origin) / unit, (high - origin) / unit, color=PALE, label=label)
         for place, one in enumerate(worst):
             assert one.row is not None
-            axis.line(panel, one.row.X[0] - origin, color=colour(place), label=text(one.name, 20))
+            values = (one.row.X[0] - origin) / unit
+            axis.line(panel, values, color=colour(place), label=text(one.name, 20))
         tidy(panel, ylabel=name)
     axis.frame(panels[-1])
     legend(panels[0], 6 if max(len(one.name) for one in worst) < 9 else 3)
@@ -147,10 +154,18 @@ def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Sec
                 break
             found = cage.explain(one.row, of="risk", references=_REFERENCES, steps=_STEPS)
             notes = [note for note in found.notes if note not in cage.notes]
-            figures.append((" ".join([f"What the risk of {one.name} rests on.", *notes]), found))
+            caption = [f"What the risk of {one.name} rests on.", *_raised_by(found), *notes]
+            figures.append((" ".join(caption), found))
             seconds = time.monotonic() - start
     except sc.SpectracageError as error:
         paragraphs.append(f"The risk could not be explained. {error}")
-    return Section(
-        "Why they were rejected", paragraphs if figures else paragraphs[-1:], (), figures
-    )
+    title = "Why they were rejected" if len(worst) > 1 else "Why it was rejected"
+    return Section(title, paragraphs if figures else paragraphs[-1:], (), figures)
+
+
+def _raised_by(found: sc.Explanation) -> Iterator[str]:
+    """Without an axis the picture only numbers the features, so the largest are named."""
+    if found.feature_names is not None and (found.axis is None or np.isnan(found.axis).all()):
+        values = found.values[:, 0]
+        if names := [found.feature_names[i] for i in np.argsort(-values)[:3] if values[i] > 0]:
+            yield f"It is raised most by {', '.join(names)}."
