@@ -111,6 +111,8 @@ def test_the_network_sees_only_the_shape_of_a_spectrum():
 def test_the_wasp107b_study_reports_every_step(run, tmp_path):
     printed = run("exo study wasp107b --quick --out .")
     assert "paper's speed" in printed
+    cited = json.loads((tmp_path / "report.json").read_bytes())["citations"]
+    assert ["exoplanets.retrieval"] in cited.values()
     retrieved = table(tmp_path, "retrieved").set_index("output")
     assert retrieved.loc["TiO", "test R²"] > 0.7
     assert retrieved.loc["H2S", "test R²"] < 0.2
@@ -118,7 +120,7 @@ def test_the_wasp107b_study_reports_every_step(run, tmp_path):
     assert probes["tier 1"] > probes["SHAP, kernel"]
     # A network that is a dex off gets no count of visits, whatever the cage makes of the case.
     visits = table(tmp_path, "visits")["visits"]
-    assert set(visits[::2]) <= {"model error", "rejected"}
+    assert set(visits[::2]) <= {f"no number suffices: {why}" for why in ("model error", "rejected")}
     assert int(visits[1]) > int(visits[3])
     assert sc.Cage.load(tmp_path / "wasp107b.cage").target_names == tuple(retrieved.index)
 

@@ -20,7 +20,7 @@ def corner(samples: Array, names: Sequence[str], truth: Array) -> Figure:
     count = len(names)
     figure = Figure((9, 9))
     grid = figure.add_gridspec(
-        count, count, left=0.08, right=0.98, bottom=0.08, top=0.96, hspace=0.06, wspace=0.06
+        count, count, left=0.08, right=0.98, bottom=0.08, top=0.95, hspace=0.06, wspace=0.06
     )
     low, high = np.percentile(samples, [0.2, 99.8], axis=0)
     low, high = np.minimum(low, truth), np.maximum(high, truth)
@@ -32,7 +32,8 @@ def corner(samples: Array, names: Sequence[str], truth: Array) -> Figure:
         ax.yaxis.set_major_locator(MaxNLocator(3, prune="both"))
         if row == column:
             ax.hist(samples[:, row], 30, range=spans[row], histtype="step", color=BLUE)
-            ax.set_title(f"{samples[:, row].mean():.2f} ± {samples[:, row].std():.2f}", fontsize=8)
+            value = f"{samples[:, row].mean():.2f} ± {samples[:, row].std():.2f}"
+            ax.set_title(f"{names[row]}\n{value.replace('-', '−')}", fontsize=8)
             ax.set_yticks([])
         else:
             _contours(ax, samples[:, column], samples[:, row], [spans[column], spans[row]])
@@ -40,6 +41,8 @@ def corner(samples: Array, names: Sequence[str], truth: Array) -> Figure:
             ax.set(ylim=spans[row], ylabel="" if column else names[row])
         ax.set_xlabel(names[column] if row == count - 1 else "")
         ax.tick_params(labelsize=7, labelbottom=row == count - 1, labelleft=column == 0)
+        ax.tick_params(axis="x", labelrotation=45)
+    figure.align_labels()
     return figure
 
 

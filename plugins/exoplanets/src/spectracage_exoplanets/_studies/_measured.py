@@ -12,6 +12,7 @@ from spectracage_exoplanets._lightcurves._ariel import WAVELENGTH
 from spectracage_exoplanets._lightcurves._folder import extract_features
 from spectracage_exoplanets._lightcurves._simulator import LightCurveSimulator
 from spectracage_exoplanets._measured._spectrum import Spectrum
+from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._studies import _figures as figures
 from spectracage_exoplanets._studies import _network as network
 from spectracage_exoplanets._studies._output import Output, figure, in_words
@@ -55,6 +56,7 @@ def retrieve(
         simulator, size, priors=(), noise=noise, catalogue=catalogue, seed=seed, threads=threads
     )
     cage, case = trained.cage, network.inputs(binned.depth, binned.sigma, binned.wavelength, {})
+    case = attrs.evolve(case, ids=["the spectrum"])
     verdict = cage.assess(case)
     table = trained.skill().assign(retrieved=verdict.prediction[0])
     table = table.assign(
@@ -62,33 +64,33 @@ def retrieve(
     )
     why = cage.explain(case, "perturb-c.contrast", output=explain)
     risk = cage.explain(case, of="risk")
+    moves = why.values[:, why.output_names.index(explain)]
     text = [
-        in_words(verdict),
-        f"Its risk comes most from {_strongest(risk, 'risk')} µm, and its {explain} value from "
-        f"{_strongest(why, explain)} µm.",
+        in_words(verdict) + " The values below should not be used." * (not verdict.accepted[0]),
+        f"Its risk is raised most by {_largest(binned, risk.values[:, 0])} µm. Its {explain} value "
+        f"is moved most by {_largest(binned, np.abs(moves))} µm.",
         f"The {len(measured)} measured points cover {len(binned)} bins. The network was trained on "
         f"{len(trained.training):,} simulated spectra in those bins, at this signal-to-noise "
         f"ratio. {network.describe_opacity(simulator)}",
-        "An output whose R² is near zero says nothing.",
-        *on_grid.notes,
+        "In the table, an output whose R² is near zero says nothing.",
+        " ".join(on_grid.notes),
     ]
     drawn = {
         "The measured spectrum": figures.measured_spectrum(measured, binned),
-        f"What the {explain} value rests on": figure(why, output=explain),
-        "What the risk rests on": figure(risk),
+        " ".join([f"What the {explain} value rests on.", *why.notes]): figure(why, output=explain),
     }
+    if verdict.accepted[0]:  # the report explains a rejection by itself
+        drawn["What the risk rests on"] = figure(risk)
     cage.save(output.folder / "retrieval.cage")
     section = Section(
         "Retrieval", text, {"Log abundances, and the cloud top in log bar": table}, drawn
     )
-    output.report(
-        "A measured transmission spectrum", [section], cage=cage, data=case, verdict=verdict
-    )
+    title, runner = "A measured transmission spectrum", size.runner(0, seed)
+    output.report(title, [section], cage=cage, data=case, verdict=verdict, runner=runner)
 
 
-def _strongest(explanation: sc.Explanation, name: str) -> str:
-    values = np.abs(explanation.values[:, explanation.output_names.index(name)])
-    return ", ".join(f"{w:.3g}" for w in np.asarray(explanation.axis)[np.argsort(-values)[:3]])
+def _largest(bins: Spectrum, values: Array) -> str:
+    return ", ".join(f"{wavelength:.3g}" for wavelength in bins.wavelength[np.argsort(-values)[:3]])
 
 
 def predict_radii(
@@ -100,7 +102,8 @@ def predict_radii(
     simulator = LightCurveSimulator(200 if quick else 3000, spots=2, instances=instances, seed=seed)
     training = simulator.features("instrumental", workers=threads)
     model = {"name": "elm", "units": 200 if quick else 2000}
-    cage = sc.Runner(model, metric="rmspe", seed=seed).fit(training)
+    runner = sc.Runner(model, metric="rmspe", seed=seed)
+    cage = runner.fit(training)
     verdict = cage.assess(attrs.evolve(real, y=None))
     truth = np.full_like(verdict.prediction, np.nan) if real.y is None else real.y
     names = [str(name) for name in np.asarray(real.ids)]
@@ -115,9 +118,9 @@ def predict_radii(
         pd.Index(names, name="planet_spot"),
     )
     text = [
-        f"An ELM of {model['units']:,} units was trained on {len(training):,} simulated rows that "
-        f"pool as many photon-noise instances as these files do, {instances}. The cage accepts "
-        f"{verdict.accepted.sum():,} of {len(real):,} rows, and 80% of simulated ones.",
+        f"An ELM of {model['units']:,} units was trained on {len(training):,} simulated rows. "
+        f"Like these files' rows, each pools {instances} of the photon-noise instances. The cage "
+        f"accepts {verdict.accepted.sum():,} of {len(real):,} rows, and 80% of simulated ones.",
         *(
             f"{names[row]}: {in_words(verdict, row)}"
             for row in np.flatnonzero(~verdict.accepted)[:_SHOWN]
@@ -132,4 +135,6 @@ def predict_radii(
         {"Predictions as lines, and the truth as dots": drawn},
     )
     cage.save(output.folder / "radii.cage")
-    output.report("Challenge light curves", [section], cage=cage, data=real, verdict=verdict)
+    output.report(
+        "Challenge light curves", [section], cage=cage, data=real, verdict=verdict, runner=runner
+    )

@@ -30,6 +30,11 @@ class Size:
     def of(cls, *, quick: bool) -> "Size":
         return cls(6_000, 500, 2, 20) if quick else cls(50_000, 3_000, 5, 60)
 
+    def runner(self, priors: int, seed: int) -> sc.Runner:
+        """The configuration for a report to print and to cite."""
+        options = {"members": self.members, "priors": priors, "epochs": self.epochs}
+        return sc.Runner({"name": "exoplanets.retrieval", **options}, seed=seed)
+
 
 @attrs.frozen(eq=False)
 class Trained:

@@ -15,7 +15,7 @@ from spectracage_exoplanets._lightcurves._features import CURVE_FEATURES
 from spectracage_exoplanets._lightcurves._folder import extract_features
 from spectracage_exoplanets._lightcurves._simulator import DOMAINS, LightCurveSimulator
 from spectracage_exoplanets._physics import Array
-from spectracage_exoplanets._studies._output import Output
+from spectracage_exoplanets._studies._output import Output, figure
 
 # The paper's choice in each family, and the variants that it tried.
 FAMILIES = {
@@ -79,7 +79,8 @@ def run(
     data = shifted.pop("instrumental")
     settings: dict[str, Any] = {"folds": 3 if quick else 5, "metrics": METRICS, "workers": workers}
     elm = runner.evaluate(data, shifted, **settings)
-    ridge = sc.Runner("ridge", ["applicability.q"], seed=seed).evaluate(data, shifted, **settings)
+    novelty = ["applicability.t2", "applicability.q"]  # not among the paper's 18
+    ridge = sc.Runner("ridge", novelty, seed=seed).evaluate(data, shifted, **settings)
     searches = {metric: elm.search(list(FAMILIES), smallest=2, metric=metric) for metric in METRICS}
     origin.append(
         f"{len(data):,} rows of {data.X.shape[1]} features, an ELM of {model['units']:,} units, "
@@ -96,7 +97,9 @@ def run(
     title = "The safety cage on " + (
         "Ariel challenge files" if folders else "simulated light curves"
     )
-    section = Section("Beside the paper", origin, tables)
+    caption = "How far the sets lie apart. The verdicts here are those of T² and Q alone."
+    drawn = {caption: figure(ridge, view="t2-q")}
+    section = Section("Beside the paper", origin, tables, drawn)
     output.report(title, [section], evaluation=elm, search=searches[METRICS[0]])
 
 

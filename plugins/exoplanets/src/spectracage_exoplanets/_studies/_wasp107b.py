@@ -58,9 +58,10 @@ def run(
             "Every spectrum here is simulated, and none is the paper's own. "
             + network.describe_opacity(simulator),
             f"{size.members} networks were trained on {len(trained.training):,} spectra. The case "
-            f"has an error of {1e6 * sigma:.0f} ppm a bin, and {MOLECULE} adds at most "
-            f"{1e6 * signal.max():.0f} ppm, at {simulator.wavelength[signal.argmax()]:.1f} µm. As "
-            f"in the paper, its {', '.join(outside)} lie outside the training ranges.",
+            f"has an error of {1e6 * sigma:.0f} ppm a bin, and under the other molecules "
+            f"{MOLECULE} adds at most {1e6 * signal.max():.0f} ppm, at "
+            f"{simulator.wavelength[signal.argmax()]:.1f} µm. As in the paper, its "
+            f"{', '.join(outside)} lie outside the training ranges.",
             in_words(verdict),
         ],
         figures={
@@ -77,7 +78,8 @@ def run(
     ]
     trained.cage.save(output.folder / "wasp107b.cage")
     title = "PERTURB-c on a simulated WASP-107b"
-    output.report(title, sections, cage=trained.cage, data=case, verdict=verdict)
+    runner = size.runner(len(network.PRIORS), seed)
+    output.report(title, sections, cage=trained.cage, data=case, verdict=verdict, runner=runner)
 
 
 def _answers(trained: network.Trained, row: sc.Dataset, draws: int) -> Array:
@@ -156,7 +158,9 @@ def _explanations(cage: sc.Cage, case: sc.Dataset, signal: Array, quick: bool) -
     drawn["Where each explainer probes"] = figure(comparison, 5)
     text = (
         f"What the {MOLECULE} abundance rests on. SHAP has {shap['rows']} background rows; the "
-        f"paper does not give its own. The bands of {MOLECULE} are {bands.sum()} of the bins."
+        f"paper does not give its own. The bands of {MOLECULE} are {bands.sum()} of the bins. "
+        "Contrast shows how this spectrum differs from similar ones, so it finds those bands only "
+        "where their signal stands above the noise."
     )
     return Section("Explanations", text, {"Explainers compared": table}, drawn)
 
@@ -175,7 +179,8 @@ def _plans(trained: network.Trained, case: sc.Dataset, quick: bool) -> Section:
         )
     }
     table = [
-        {"tolerance of": share_of, "counting": counting, "visits": one.visits or one.problem}
+        {"tolerance of": share_of, "counting": counting}
+        | {"visits": one.visits or f"no number suffices: {one.problem}"}
         for (share_of, counting), one in plans.items()
     ]
     text = [
