@@ -124,10 +124,13 @@ def test_connect_refuses_a_file_without_an_address(tmp_path, content):
         connect(str(tmp_path / "other.json"))
 
 
-def test_connect_says_that_nothing_answers():
+@pytest.mark.parametrize("listening", [False, True])
+def test_connect_says_that_nothing_answers(listening):
     pytest.importorskip("distributed")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
+        if listening:  # like the dashboard, which waits for a request
+            deaf.listen()
         with pytest.raises(sc.ConfigError, match="No Dask scheduler answered"):
             connect(f"tcp://127.0.0.1:{deaf.getsockname()[1]}", timeout=0.3)
 

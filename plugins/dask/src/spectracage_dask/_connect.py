@@ -4,8 +4,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,6 +42,8 @@ def connect(address: str, *, timeout: float = 10.0) -> Client:
     if not address:  # Dask would start a cluster of its own
         raise sc.ConfigError(f"The scheduler must be {_FORMS}, got nothing.")
     try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
+            thread.submit(asyncio.run, _greet(address, timeout)).result()
         client = Client(address, timeout=timeout, set_as_default=False)
     except OSError as error:
         raise sc.ConfigError(
@@ -55,6 +59,16 @@ def connect(address: str, *, timeout: float = 10.0) -> Client:
             stacklevel=2,
         )
     return client
+
+
+async def _greet(address: str, timeout: float) -> None:
+    """A client waits for ever on a port that is open but silent, as the dashboard's is."""
+    from distributed import Security
+    from distributed.comm import core
+
+    settings = Security().get_connection_args("client")
+    connection = await asyncio.wait_for(core.connect(address, timeout, **settings), timeout)
+    await connection.close()
 
 
 def _address_in(path: Path) -> str:
