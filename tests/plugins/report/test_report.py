@@ -119,6 +119,15 @@ def test_shifted_spectra_get_a_warning_and_a_slow_explanation_a_hint(parts, tmp_
     assert "What the risk of" not in text
 
 
+@pytest.mark.parametrize(("rough", "steps"), [(-1, 16), (np.inf, 2)])
+def test_a_rough_explanation_is_made_again(parts, monkeypatch, rough, steps):
+    monkeypatch.setattr(_rejections, "_ROUGH", rough)
+    cage, row = parts["cage"], parts["data"][7]
+    section = _rejections._explained(cage, [_rejections._Rejection("", 2, "", row)], refitted=False)
+    expected = cage.explain(row, of="risk", references=4, steps=steps)
+    np.testing.assert_allclose(section.figures[0][1].values, expected.values)
+
+
 def test_targets_are_matched_by_name(parts, report, tmp_path):
     data = parts["data"]
     swapped = attrs.evolve(data, y=data.y[:, ::-1], target_names=data.target_names[::-1])
