@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import spectracage as sc
 from scipy import stats
+from spectracage._certify import Sample, wins_bet
 
 
 @pytest.mark.parametrize("world", trials.WORLDS)
@@ -12,6 +13,25 @@ def test_a_gate_keeps_its_promise_where_a_naive_threshold_does_not(gate, world):
     assert outcome["broken"] <= stats.binom.ppf(0.99, 500, 0.1) / 500
     assert outcome["naive broken"] > 0.25
     assert outcome["coverage"] > 0.4
+
+
+@pytest.mark.parametrize("groups", [60, 1500])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_a_promise_on_the_brink_of_failing_passes_no_more_often_than_stated(groups, is_sorted):
+    rng, margins = np.random.default_rng(0), []
+    for loss in rng.beta(0.1, 0.4, (4000, groups)):  # their mean is 0.2
+        sample = Sample(rng.random(groups), loss, np.arange(groups)).shuffled()
+        margins.append(sample.margins(np.sort(loss) if is_sorted else loss, 0.2, 1))
+    wins = wins_bet(np.array(margins), np.full(4000, 0.1), 20, 0.2, 0.9)
+    assert wins.sum() <= stats.binom.ppf(0.99, 4000, 0.1)
+
+
+def test_the_bet_is_nearly_as_strong_as_a_z_test():
+    margins = np.random.default_rng(0).uniform(-0.2, 0.2, (2000, 1500))
+    margins += 2 * margins.std() / np.sqrt(1500)
+    wins = wins_bet(margins, np.full(2000, margins.var()), 500, 0.5, 0.9)
+    z_test = stats.norm.sf(stats.norm.ppf(0.9) - 2)
+    assert 0.9 * z_test < wins.mean() < z_test  # the best fixed stake reaches 0.6 of it
 
 
 def zero(X):
