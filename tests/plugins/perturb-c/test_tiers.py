@@ -178,6 +178,7 @@ def test_ceteris_paribus_sweeps_the_training_range(linear):
         ({"explainer": "ceteris-paribus"}, "background"),
         ({"explainer": "perturb-c.contrast"}, "background"),
         ({"explainer": "perturb-c.contrast", "references": [1, 2]}, "20 features"),
+        ({"explainer": "perturb-c.contrast", "references": [[1, 2], [3]]}, "references must be"),
         ({"check_probes": True}, "needs background"),
     ],
 )
@@ -215,3 +216,42 @@ def test_an_estimated_sigma_is_owned_up_to(linear):
     found = sc.explain(linear.f, linear.background[:2], background=linear.background)
     assert "estimated from 199 spectra" in found.notes[0]
     assert (found.each[1].sigma > 0).all()
+
+
+def test_a_forest_that_steps_between_all_nodes_gets_its_true_slope():
+    splits = np.random.default_rng(0).uniform(-4, 4, (10, 60))
+
+    def f(X):
+        return (X[..., None] > splits).sum(axis=(1, 2))
+
+    found = sc.explain(f, np.zeros(10), sigma=1, epsilon=0.1)
+    np.testing.assert_allclose(found.values[:, 0], norm.pdf(splits).sum(axis=1), rtol=0.01)
+    assert "answers in steps" in found.notes[0]
+
+
+def test_rough_slopes_are_owned_up_to():
+    found = sc.explain(lambda X: 0.1 * X + (X > 0.5), [0.0], sigma=1)
+    assert "slopes are rough" in found.notes[0]
+    assert not sc.explain(np.tanh, [0.0], sigma=0.1).notes
+
+
+def test_a_model_that_depends_on_chance_is_named():
+    rng = np.random.default_rng(0)
+
+    def f(X):
+        return X.sum(axis=1) + rng.normal(size=len(X))
+
+    assert "depends on chance" in sc.explain(f, np.zeros(20), sigma=0.1).notes[0]
+    with pytest.warns(sc.SpectracageWarning, match="several answers"):
+        sc.explain(f, np.zeros(20), sigma=0.1, tier=2)
+
+
+@pytest.mark.parametrize("options", [{"span": 4}, {"span": 100}, {"span": 3000}, {"samples": 4}])
+def test_the_slopes_of_tier_2_do_not_depend_on_its_grid(options):
+    # E[z·z³] = 3.
+    found = sc.explain(lambda X: X**3, [0.0], sigma=1, tier=2, **options)
+    assert found.values.item() == pytest.approx(3, rel=0.01)
+
+
+def test_a_short_span_is_owned_up_to():
+    assert "within ±1 σ" in sc.explain(np.tanh, [0.0], sigma=1, tier=2, span=1).notes[0]

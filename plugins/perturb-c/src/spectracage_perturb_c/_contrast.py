@@ -35,7 +35,10 @@ def reference_rows(given: Any, query: sc.Query) -> sc.Array:
     if hasattr(given, "to_frame") and np.ndim(given) == 1:
         given = given.to_frame().T
     if not isinstance(given, sc.Dataset):
-        given = sc.Dataset(given if np.ndim(given) == 2 else np.atleast_2d(given))
+        try:
+            given = sc.Dataset(given if np.ndim(given) == 2 else np.atleast_2d(given))
+        except (ValueError, sc.DataError) as error:
+            raise sc.DataError(f"references must be a count or rows of spectra: {error}") from None
     rows, theirs, ours = given.X, given.feature_names, query.feature_names
     if rows.shape[1] != len(query.x) or not len(rows) or not np.isfinite(rows).all():
         raise sc.DataError(

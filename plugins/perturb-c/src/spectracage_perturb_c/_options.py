@@ -64,6 +64,15 @@ def output_index(output: int | str | None, names: Sequence[str]) -> int:
     )
 
 
+def caution_unsteady(query: sc.Query) -> None:
+    caution(
+        query,
+        "The model gives several answers for the same spectrum, and these results mistake that "
+        "for a response. Seed it, switch its dropout off, and scale with the training rows' "
+        "statistics, not the batch's.",
+    )
+
+
 def caution(query: sc.Query, message: str) -> None:
     """Tell the user now, and keep the words with the explanation."""
     query.notes.append(message)

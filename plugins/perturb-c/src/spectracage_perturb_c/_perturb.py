@@ -21,6 +21,18 @@ CITATION = (
 
 _NODES, _MOST_NODES, _GRID = 4, 100, 65
 _DRAWS = {1: 50, 2: 2000}
+#: A grid must reach this many σ, in steps of at most one, to stand for the whole Gaussian.
+_FULL_SPAN = 3.0
+#: A response to no move at all, as a share of the largest, that is more than rounding.
+_UNSTEADY = 0.05
+_STEPPED = (
+    "The model answers in steps, so a dense grid gave the slopes. Unless it is made of trees or "
+    "neighbours, the steps are its rounding: run it in float64, or use a larger sigma."
+)
+_ROUGH = (
+    f"The slopes are rough: their estimated error is over {_slopes.ROUGH:.0%} of their size, and "
+    "the true one is larger if the model has steps or depends on chance. Look at tier=2."
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -102,7 +114,7 @@ class PerturbC:
         arrays = {"segment": prober.windows.segment}
 
         if self.tier == 2:
-            slopes, base, curves = self._curves(prober, query.rng)
+            slopes, base, curves = self._curves(prober, query)
             arrays |= curves
             if self.tolerance is not None:
                 tolerance = Tolerance.parse(self.tolerance, self.relative)
@@ -114,9 +126,11 @@ class PerturbC:
         else:
             slopes, stepped = _slopes.by_quadrature(prober, self.samples or _NODES, self.refine)
             if stepped and self.refine:
-                query.notes.append("The model answers in steps, so a dense grid gave the slopes.")
+                query.notes.append(_STEPPED)
             elif stepped:
                 _options.caution(query, "The model answers in steps: few nodes give rough slopes.")
+            elif slopes.rough:
+                query.notes.append(_ROUGH)
         _warn_if_flat(slopes, query)
         arrays |= slopes.arrays(self.accuracy, self.z)
         kind = "perturb-c.slopes" if self.tier == 1 else "perturb-c.map"
@@ -126,18 +140,25 @@ class PerturbC:
         return rng.standard_normal((len(prober.x), self.samples or _DRAWS[self.tier]))
 
     def _curves(
-        self, prober: Prober, rng: np.random.Generator
+        self, prober: Prober, query: sc.Query
     ) -> tuple[_slopes.Slopes, sc.Array, dict[str, sc.Array]]:
         half = (_GRID if self.sampling == "random" else self.samples or _GRID) // 2
         steps = np.arange(-half, half + 1) * (self.span / half)
         if self.sampling == "random":
-            draws = np.sort(self._draws(prober, rng), axis=1)
+            draws = np.sort(self._draws(prober, query.rng), axis=1)
             base, responses = prober.respond(draws)
             slopes = _slopes.from_draws(draws, responses)
             curves = _curves.resample(draws, responses, steps)
         else:
             base, curves = _curves.trace(prober, steps, self.refine)
-            slopes = _slopes.on_grid(steps, curves)
+            if (np.abs(curves[:, half]) > _UNSTEADY * np.abs(curves).max(axis=(0, 1))).any():
+                _options.caution_unsteady(query)
+            if self.span > half:
+                slopes, _ = _slopes.by_quadrature(prober, _NODES, self.refine)
+            else:
+                slopes = _slopes.on_grid(steps, curves)
+            if self.span <= half and self.span < _FULL_SPAN:
+                query.notes.append(f"The slopes count only moves within ±{self.span:g} σ.")
         gradient = np.gradient(curves, self.span / half, axis=1)
         return slopes, base, {"steps": steps, "response": curves, "gradient": gradient}
 
@@ -156,6 +177,8 @@ def _limits(
 
 
 def _warn_if_flat(slopes: _slopes.Slopes, query: sc.Query) -> None:
+    if slopes.slope[0].all():  # the usual case, at a fraction of the cost
+        return
     flat = np.asarray(~(slopes.slope.any(axis=0) | slopes.scatter.any(axis=0)))
     if flat.any():
         names = query.output_names or [str(index) for index in range(len(flat))]

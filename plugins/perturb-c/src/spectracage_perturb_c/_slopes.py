@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, cached_property
 
 import attrs
 import numpy as np
@@ -14,6 +14,10 @@ from spectracage_perturb_c._prober import Prober
 
 #: The grid, in σ, that replaces quadrature where a response has steps.
 _STEPPED_GRID = np.linspace(-4, 4, 128)
+#: Slopes whose error is above this share of their size are rough.
+ROUGH = 0.02
+#: Pairs of steps so close that few splits of a forest part them, though float32 still does.
+_CLOSE_PAIRS = (np.linspace(-2, 2, 16)[:, None] + [0, 3e-4]).ravel()
 
 
 @attrs.frozen(eq=False)
@@ -32,6 +36,10 @@ class Slopes:
     nonlinearity: sc.Array
     scatter: sc.Array
     error: sc.Array
+
+    @cached_property
+    def rough(self) -> bool:
+        return bool(np.vdot(self.error, self.error) > ROUGH**2 * np.vdot(self.slope, self.slope))
 
     def arrays(self, accuracy: float, z: float) -> dict[str, sc.Array]:
         """With the draws that give the slope to within ``accuracy``, at ``z`` standard errors."""
@@ -55,10 +63,10 @@ def by_quadrature(prober: Prober, samples: int, refine: bool) -> tuple[Slopes, b
     responses = np.concatenate([moved[:, :half], np.zeros_like(moved[:, :1]), moved[:, half:]], 1)
     slope, nonlinearity, scatter = _moments(steps, weights, responses)
     error = np.sqrt(np.square(highest @ responses).sum(axis=1))
-    stepped = has_steps(responses)
-    if stepped and refine:
+    slopes, stepped = Slopes(slope, nonlinearity, scatter, error), has_steps(responses)
+    if refine and (stepped or (slopes.rough and _has_fine_steps(prober, error))):
         return on_grid(_STEPPED_GRID, prober.respond(_STEPPED_GRID)[1]), True
-    return Slopes(slope, nonlinearity, scatter, error), stepped
+    return slopes, stepped
 
 
 def from_draws(steps: sc.Array, responses: sc.Array) -> Slopes:
@@ -84,6 +92,15 @@ def has_steps(responses: sc.Array) -> bool:
         return False
     moves = ~still.all(axis=1)
     return bool(2 * (moves & still.any(axis=1)).sum() > moves.sum())
+
+
+def _has_fine_steps(prober: Prober, error: sc.Array) -> bool:
+    """A large forest steps between any two nodes, and stands still only over far shorter moves."""
+    centre, output = np.unravel_index(error.argmax(), error.shape)
+    curve = prober.respond(_CLOSE_PAIRS, np.array([centre]))[1][0, :, output]
+    # Not ==, since a forest's threads add up its trees in any order.
+    still = np.abs(curve[::2] - curve[1::2]) <= 1e-9 * np.ptp(curve)
+    return bool(still.mean() > 0.5)
 
 
 def _moments(

@@ -58,8 +58,8 @@ class WidthFit(sc.Result):
         )
         if self.epsilon > fitted:
             words += (
-                " It covers most of the spectrum, as when spectra differ mainly in level: "
-                "try fit_width(spectra, normalise=True)."
+                " It covers most of the spectrum, as when spectra are very smooth or differ mainly "
+                "in level. Set epsilon yourself or, for the latter, use fit_width's normalise=True."
             )
         return words
 
