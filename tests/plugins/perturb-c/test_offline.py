@@ -58,6 +58,8 @@ def test_answers_may_come_in_any_usual_form(linear, tmp_path, answers):
         (lambda table: table.replace({"probe": {5: 6}}).to_csv(index=False), "lack probe 5"),
         (lambda table: table.to_csv(index=False, header=False), "needs a header"),
         (lambda table: table.to_csv(index=False, sep=";", decimal=","), "line 2"),
+        (lambda table: table.mask(table.index.to_series() == 0).to_csv(), "column 'probe', got ''"),
+        (lambda table: table[:0].to_csv(index=False), "each of the 81 probes"),
         (lambda table: table.assign(haze="nan").to_csv(index=False), "probe 0 is NaN"),
     ],
 )
@@ -81,3 +83,29 @@ def test_a_model_may_have_more_outputs_than_there_are_probes(tmp_path):
     found = pc.read_answers(tmp_path / "slow", probes.to_numpy() @ weights)
     np.testing.assert_allclose([one.prediction for one in found.each], x @ weights)
     np.testing.assert_allclose(found.values, sc.explain(lambda X: X @ weights, x, sigma=1).values)
+
+
+def test_only_outputs_count_as_answers(linear, tmp_path, answers):
+    probes, mixed = pd.read_csv(tmp_path / "probes.csv"), answers.sample(frac=1, random_state=0)
+    probes.merge(answers).assign(status="done").to_csv(tmp_path / "beside.csv")
+    exact = sc.explain(slow, linear.x, sigma=0.1).values
+    for form in (
+        mixed.to_numpy(),
+        mixed.set_index("probe", drop=False),
+        pd.read_csv(tmp_path / "beside.csv").drop(columns="status"),
+        tmp_path / "beside.csv",
+    ):
+        found = pc.read_answers(tmp_path, form)
+        np.testing.assert_allclose(found.values, exact)
+    assert found.output_names == ("water", "haze")
+    assert "'status' of beside.csv has no numbers" in found.notes[0]
+    with pytest.raises(sc.DataError, match="a column for each output"):
+        pc.read_answers(tmp_path, tmp_path / "probes.csv")
+
+
+def test_shuffled_answers_are_never_taken_in_their_order(linear, tmp_path, answers):
+    haze = answers.set_index("probe")["haze"].sample(frac=1, random_state=0)
+    exact = sc.explain(slow, linear.x, sigma=0.1).values[:, 1:]
+    np.testing.assert_allclose(pc.read_answers(tmp_path, haze).values, exact)
+    with pytest.raises(sc.DataError, match="out of order"):
+        pc.read_answers(tmp_path, haze.rename_axis(None).to_frame())

@@ -94,12 +94,15 @@ def read_answers(folder: str | os.PathLike[str], answers: Any) -> sc.Explanation
     answers
         The model's outputs: an array or a ``.npy`` file in the order of the probes, or a DataFrame
         or ``.csv`` file with the column ``probe``, in any order, and one column for each output.
+        The probes' own columns may stay in the table.
     """
     question = sc.read_archive(Path(folder) / _QUESTION, _KIND, _VERSION)
-    outputs, names = as_answers(answers, len(question["marks"]))
+    echo, _ = listen(_zeros, sc.Dataset(**question["data"])[0])
+    notes = [*question["notes"]]
+    outputs, names = as_answers(answers, len(question["marks"]), echo.feature_names, notes)
     replay = _Replay(question["marks"], outputs)
     explanation = _pose(question, replay.answer, names)
-    return attrs.evolve(explanation, notes=(*question["notes"], *explanation.notes))
+    return attrs.evolve(explanation, notes=(*notes, *explanation.notes))
 
 
 def _pose(
