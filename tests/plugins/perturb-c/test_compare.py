@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 import spectracage as sc
 import spectracage_perturb_c as pc
+from sklearn.linear_model import LinearRegression
 
 
 class Guess:
@@ -54,3 +56,13 @@ def test_without_a_background_its_scores_are_left_out(linear):
 def test_bad_input_is_named(linear, given, words):
     with pytest.raises(sc.SpectracageError, match=words):
         pc.compare(linear.f, linear.x, **{"output": 0, "sigma": 1} | given)
+
+
+def test_named_columns_reach_the_model_in_its_own_order(linear):
+    table = pd.DataFrame(linear.background).add_prefix("bin ")
+    model, x = LinearRegression().fit(table, table["bin 3"]), table.iloc[0]
+    bands = pd.Series(np.arange(20) == 3, table.columns)
+    found = pc.compare(model, x[::-1], pc.PerturbC(epsilon=0.1), sigma=1, bands=bands, seeds=1)
+    values = found.explanations["PerturbC"][0].values[::-1, 0]
+    np.testing.assert_allclose(values, np.eye(20)[3], atol=1e-9)
+    assert found.scores["PerturbC"]["in_bands"] == pytest.approx(1)

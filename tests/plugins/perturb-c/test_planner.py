@@ -144,6 +144,7 @@ def test_the_cheapest_bins_to_drop_are_unused_or_easily_filled_in():
         ({"tolerance": 1, "relative": True}, "relative="),
         ({"floor": -1}, "floor must be finite"),
         ({"floor": [1, 2]}, "floor must be one number or 4"),
+        ({"held_out_error": np.ones(2)}, "held_out_error must be"),
         ({"visits": 0}, "visits must be"),
         ({"sigma": None}, "sigma is missing"),
         ({"sigma": {"a": 1}}, "per instrument"),
@@ -157,3 +158,29 @@ def test_the_cheapest_bins_to_drop_are_unused_or_easily_filled_in():
 def test_bad_input_is_named(given, words):
     with pytest.raises(sc.SpectracageError, match=words):
         plan(**given)
+
+
+@pytest.mark.parametrize(("below", "above"), [(0.5, 0.5), (0.5, 0.6), (1.5, 0.5), (0.5, 100)])
+def test_the_largest_sigma_of_a_window_just_meets_the_tolerance(below, above):
+    largest = plan(tolerance=(below, above), epsilon=0.1, draws=100).largest_sigma
+    np.testing.assert_allclose(norm.cdf(above / largest) - norm.cdf(-below / largest), 0.95)
+
+
+def test_labelled_floors_and_instruments_are_matched_by_name():
+    x = pd.Series(1.0, list("abc"))
+    floor, instruments = pd.Series([3, 2, 1], list("cba")), pd.Series(list("qqp"), list("cba"))
+    found = pc.plan(total, x, sigma=0.1, floor=floor, instruments=instruments, draws=100)
+    assert found.arrays["sigma"].tolist() == [1, 2, 3]
+    assert found.arrays["instruments"].tolist() == list("pqq")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda X: total(X) + np.random.default_rng(len(X)).normal(size=len(X)),
+        lambda X: total(X - X.mean(axis=0)),
+    ],
+)
+def test_a_model_that_depends_on_chance_or_on_its_batch_is_named(model):
+    with pytest.warns(sc.SpectracageWarning, match="several answers"):
+        pc.plan(model, np.ones(4), sigma=1, draws=100)

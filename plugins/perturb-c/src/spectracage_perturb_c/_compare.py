@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, ClassVar
 
 import attrs
@@ -102,7 +102,10 @@ def compare(
     specs, cage = _labelled(explainers), cage_of(model)
     echo, queries = listen(model, x, sigma=sigma, axis=axis, background=background)
     index = output_index(output, echo.output_names)
-    bench = Bench(sc.as_model(model if cage is None else cage.model), cage, echo, index, seeds)
+    adapted = sc.as_model(model) if cage is None else cage.model
+    if cage is None and hasattr(adapted, "for_features"):  # the bench calls it with bare arrays
+        adapted = adapted.for_features(len(queries[0].x), queries[0].feature_names)
+    bench = Bench(adapted, cage, echo, index, seeds)
     masks = None if bands is None else _scores.band_masks(bands, len(queries), queries[0])
     cases = [bench.case(query) for query in queries]
     scores, explanations, probes = {}, {}, {}
@@ -127,7 +130,8 @@ def _mean(values: list[float]) -> float:
 
 
 def _labelled(explainers: Any) -> dict[str, Any]:
-    if isinstance(explainers, str) or (isinstance(explainers, Mapping) and "name" in explainers):
+    is_spec = isinstance(explainers, Mapping) and "name" in explainers
+    if is_spec or isinstance(explainers, str) or not isinstance(explainers, Sized):
         explainers = [explainers]
     if not len(explainers):
         raise sc.ConfigError("There is nothing to compare: give at least one explainer.")

@@ -10,6 +10,8 @@ import numpy as np
 import spectracage as sc
 from numpy.typing import ArrayLike
 
+from spectracage_perturb_c._frames import in_feature_order
+
 PerBin: TypeAlias = ArrayLike | Mapping[Any, ArrayLike]
 
 
@@ -30,7 +32,7 @@ class Noise:
         floor: PerBin,
         visits: PerBin | None,
     ) -> Noise:
-        features = len(query.x)
+        features, floor = len(query.x), in_feature_order(floor, query.feature_names)
         single = query.sigma if sigma is None else _per_bin(sigma, "sigma", instruments, features)
         floors = _per_bin(floor, "floor", instruments, features, absent=0.0)
         fixed = np.full(features, np.nan)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from spectracage_perturb_c._noise import PerBin
 from spectracage_perturb_c._options import is_count, is_positive
-from spectracage_perturb_c._plan_results import Plan, Ranking
+from spectracage_perturb_c._plan_results import Plan, Ranking, counted
 from spectracage_perturb_c._planner import Planner
 from spectracage_perturb_c._subject import ask, cage_of
 from spectracage_perturb_c._tolerance import Spec, Tolerance
@@ -75,7 +75,8 @@ def plan(
     """
     if not (visits is None or isinstance(visits, Mapping) or is_count(visits)):
         raise sc.ConfigError(f"visits must be a whole number of at least 1, got {visits!r}.")
-    if not (held_out_error is None or is_positive(held_out_error) or held_out_error == 0):
+    is_zero = np.isscalar(held_out_error) and held_out_error == 0
+    if not (held_out_error is None or is_positive(held_out_error) or is_zero):
         raise sc.ConfigError(f"held_out_error must be a number from 0 up, got {held_out_error!r}.")
     per_instrument = isinstance(sigma, Mapping)
     planner = Planner(
@@ -172,7 +173,7 @@ def _judge(found: Plan, planner: Planner, rejection: str | None) -> Plan:
         if problem == "floor":
             cause = "The noise that visits do not reduce, such as the floor, is too high"
         reason = (
-            f"Even after {planner.max_visits:,} visits only {found.coverage:.1%} of the noise "
+            f"Even after {counted(planner.max_visits)} only {found.coverage:.1%} of the noise "
             f"draws are within {found.tolerance}. {cause}."
         )
     else:

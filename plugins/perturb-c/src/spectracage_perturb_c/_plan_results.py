@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from statistics import NormalDist
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 import spectracage as sc
+from scipy.special import ndtr, ndtri
 
 from spectracage_perturb_c._frames import data_frame
 
+#: How far each window is probed for its limits, in σ of one visit.
+LIMIT_SPAN = 4
 _NAMED_BINS = 5
 _NOT_COLUMNS = ("outputs", "instruments", "segment")
 
@@ -69,8 +71,17 @@ class Plan(sc.Result):
         """
         if self.allowed is None:
             return np.full(len(self.feature_names), np.nan)
-        nearest = np.fmin(-self.arrays["limit_down"], self.arrays["limit_up"])
-        return np.asarray(nearest / NormalDist().inv_cdf((1 + self.confidence) / 2))
+        down, up = -self.arrays["limit_down"], self.arrays["limit_up"]
+        near = np.fmin(down, up)
+        # A side that showed no limit is known to be free only as far as it was probed.
+        far = np.fmin(np.maximum(down, up), LIMIT_SPAN * self.arrays["sigma_single"])
+        # Bisect for Φ(near / σ) + Φ(far / σ) - 1 = confidence.
+        low, high = np.array([near, far]) / ndtri((1 + self.confidence) / 2)
+        for _ in range(60):
+            middle = (low + high) / 2
+            holds = ndtr(near / middle) - ndtr(-far / middle) >= self.confidence
+            low, high = np.where(holds, middle, low), np.where(holds, high, middle)
+        return np.asarray(low)
 
     @property
     def limiting(self) -> sc.Array:
@@ -123,7 +134,7 @@ class Plan(sc.Result):
     def _finding(self) -> str:
         if self.reason is not None:
             return self.reason
-        visits = _counted(self.visits) if self.visits else "the visits given"
+        visits = counted(self.visits) if self.visits else "the visits given"
         if self.backwards:
             fewer = self.coverage_one_fewer
             otherwise = "" if fewer is None else f", and {fewer:.2%} with one fewer"
@@ -161,7 +172,7 @@ def headline(plan: Plan) -> str:
     if plan.problem is not None:
         return plan.problem
     if plan.backwards and plan.visits:
-        return f"{_counted(plan.visits)} for {plan.tolerance}"
+        return f"{counted(plan.visits)} for {plan.tolerance}"
     return f"{plan.interval[0]:.4g} to {plan.interval[1]:.4g}"
 
 
@@ -223,5 +234,5 @@ def _largest(sizes: sc.Array) -> sc.Array:
     return order[sizes[order] > 0]
 
 
-def _counted(visits: int) -> str:
+def counted(visits: int) -> str:
     return f"{visits:,} visit{'s' * (visits != 1)}"

@@ -10,7 +10,9 @@ import spectracage as sc
 from numpy.typing import ArrayLike
 
 from spectracage_perturb_c import _curves, _options
+from spectracage_perturb_c._frames import in_feature_order
 from spectracage_perturb_c._noise import Noise, PerBin
+from spectracage_perturb_c._plan_results import LIMIT_SPAN
 from spectracage_perturb_c._prober import Prober
 from spectracage_perturb_c._tolerance import Tolerance
 from spectracage_perturb_c._visits import Trials, fewest_visits, overshoot
@@ -18,7 +20,7 @@ from spectracage_perturb_c._width import choose_epsilon
 from spectracage_perturb_c._windows import DEFAULT_EPSILON, Windows
 
 #: In σ of one visit. Close together near zero, where the limits of a long campaign lie.
-_LIMIT_STEPS = 4 * np.linspace(-1, 1, 49) ** 3
+_LIMIT_STEPS = LIMIT_SPAN * np.linspace(-1, 1, 49) ** 3
 _TWO_SIGMA = np.array([-2.0, -1.0, 1.0, 2.0])
 _ONE_SIGMA = np.array([-1.0, 1.0])
 
@@ -90,6 +92,8 @@ class Planner:
 
         if not np.ptp(trials.outputs(1)) > 1e-14 * abs(base):
             info["problem"] = "no response"
+        elif _wavers(model, query.x, noise.after(1), output, base) > 0.1 * trials.outputs(1).std():
+            _options.caution_unsteady(query)
         sigma = noise.after(visits)
         swings = Prober(model, query.x, windows, sigma).respond(_TWO_SIGMA)[1][..., output]
         alone = Prober(model, query.x, Windows.single(len(sigma)), sigma).respond(_ONE_SIGMA)[1]
@@ -108,13 +112,20 @@ class Planner:
         return sc.Explanation(alone[:, 1], "plan", arrays, info | {"visits": visits})
 
     def _instruments(self, query: sc.Query) -> sc.Array | None:
-        labels = query.blocks if self.instruments is None else np.asarray(self.instruments)
+        given = in_feature_order(self.instruments, query.feature_names)
+        labels = query.blocks if given is None else np.asarray(given)
         if labels is not None and labels.shape != query.x.shape:
             raise sc.DataError(
                 f"instruments must hold one label for each of the {len(query.x)} bins, "
                 f"got shape {labels.shape}."
             )
         return None if labels is None else labels.astype(str)
+
+
+def _wavers(model: sc.Model, x: sc.Array, sigma: sc.Array, output: int, base: float) -> float:
+    """How far the output for x strays when it is asked for again, among other rows."""
+    again = model.predict(x + np.outer([0, 0, 0, 0, 2, 4], sigma))[:4, output]
+    return float(np.abs(again - base).max())
 
 
 def _limits(prober: Prober, output: int, below: float, above: float) -> dict[str, sc.Array]:

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 from spectracage.numerics import spread
 
+from spectracage_perturb_c._frames import in_feature_order
 from spectracage_perturb_c._windows import chunks
 
 _PATCHES, _PATCH_SHARE, _NEIGHBOURS = 100, 0.04, 8
@@ -71,7 +72,7 @@ def band_masks(bands: Any, rows: int, query: sc.Query) -> sc.Array:
     expected = f"a boolean mask of {features} bins, one for each spectrum, or (low, high) ranges"
     at = np.arange(features) if query.axis is None else query.axis
     try:
-        given = np.asarray(bands)
+        given = np.asarray(in_feature_order(bands, query.feature_names))
         if given.dtype == bool:
             masks = np.broadcast_to(given, (rows, features))
         else:
