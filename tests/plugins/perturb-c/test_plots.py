@@ -42,6 +42,7 @@ def test_the_map_shows_gradients_limits_and_contributions(linear, data):
         (lambda f, x, B: sc.explain(f, x, tier=2), {"style": "curves", "bins": [0, 19]}),
         (lambda f, x, B: sc.explain(f, x, "perturb-c.contrast", background=B), {"log": False}),
         (lambda f, x, B: sc.explain(f, x, "ceteris-paribus", background=B), {}),
+        (lambda f, x, B: sc.explain(f, x, tier=2), {"style": "curves", "bins": 3}),
         (lambda f, x, B: pc.scan_widths(f, x), {}),
         (lambda f, x, B: pc.fit_width(B, axis=AXIS), {}),
         (lambda f, x, B: pc.compare(f, x, output=0, background=B, seeds=1), {}),
@@ -64,7 +65,9 @@ def test_each_result_draws_on_the_users_axes(linear, data, make, options):
         ({"colour": "red"}, "no option 'colour'"),
         ({"output": 5}, "output must be"),
         ({"contributions": {"SO2": [1, 2]}}, "contribution of SO2"),
+        ({"contributions": "species.csv"}, "contributions must map"),
         ({"style": "curves", "bins": [20]}, "bins must be"),
+        ({"style": "curves", "bins": [2.0]}, "bins must be"),
     ],
 )
 def test_bad_options_are_named(linear, data, options, words):
@@ -85,3 +88,13 @@ def test_each_stacked_curve_ends_at_its_own_label():
     lines = found.plot().lines
     labels, ends = (np.array([line.get_ydata()[-1] for line in lines[k::2]]) for k in (0, 1))
     assert np.abs(ends[:, None] - labels).argmin(axis=1).tolist() == list(range(6))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("tolerance", [0.3, 1e6])
+def test_a_panel_without_limits_leaves_the_legend_on_the_page(linear, data, tolerance):
+    found = sc.explain(lambda X: X[:, 3] * 5, data, tier=2, tolerance=tolerance)
+    ax = found.plot()
+    ax.figure.canvas.draw()
+    assert ax.get_legend().get_window_extent().y0 >= 0
+    assert ("stays within" in ax.get_legend().get_texts()[0].get_text()) == (tolerance > 1)

@@ -148,6 +148,11 @@ def context(
         for run in grid.runs:
             spectrum.fill_between(grid.at[run], low[run], high[run], color=INK, alpha=0.2, lw=0)
     if contributions is not None:
+        if not hasattr(contributions, "items"):
+            raise sc.ConfigError(
+                "contributions must map each species to one value for each bin, "
+                f"got {contributions!r:.60}."
+            )
         panel, on = strips[1], np.concatenate(grid.runs)
         panel.set_ylabel("species")
         for place, (name, given) in enumerate(contributions.items()):

@@ -26,12 +26,12 @@ def plan(result: Plan, ax: Axes | None, log: bool | None = None) -> Axes:
     ax, arrays = axes(ax, 9, 4.2), result.arrays
     grid = Grid.of(result, arrays["segment"], log)
     if result.allowed is not None:
-        marked = np.where(np.isnan(result.largest_sigma), arrays["sigma"], result.largest_sigma)
+        largest = result.largest_sigma
+        marked = np.where(np.isnan(largest), arrays["sigma"], largest)
         grid.line(ax, arrays["sigma_single"], "one visit", color=GREY)
         grid.line(ax, arrays["sigma"], "most tried" if result.problem else "planned", color=BLUE)
-        grid.line(
-            ax, result.largest_sigma, "limit for one window alone", color=RED, marker=".", ms=3
-        )
+        if np.isfinite(largest).any():
+            grid.line(ax, largest, "limit for one window alone", color=RED, marker=".", ms=3)
         ax.set(ylabel="noise σ", yscale="log")
         plain_log(ax.yaxis, *ax.get_ylim())
     else:
@@ -65,7 +65,8 @@ def ranking(result: Ranking, ax: Axes | None, top: int = _MOST_TARGETS) -> Axes:
         for one in plans
     ]
     bars = ax.barh(range(len(plans)), sizes, color=BLUE, alpha=0.85)
-    words = [one.problem or f"{size:,.4g}" for one, size in zip(plans, sizes, strict=True)]
+    style = "," if backwards else ".4g"
+    words = [one.problem or format(size, style) for one, size in zip(plans, sizes, strict=True)]
     ax.bar_label(bars, words, padding=3, fontsize=8)
     ax.set_yticks(range(len(plans)), [one.target for one in plans], fontsize=8)
     ax.set(ylim=(len(plans) - 0.4, -0.6), xlim=(0, 1.15 * max(sizes, default=0) or 1))

@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from spectracage_perturb_c._curves import limits
+from spectracage_perturb_c._options import is_count
 from spectracage_perturb_c._plots._canvas import (
     GOLD,
     GREY,
@@ -90,6 +91,8 @@ def tier_two(
     if reach is not None:
         keys = [Patch(label=f"{name} leaves {words}", **_HATCH), Line2D([], [], **_MARK)]
         keys[1].set_label("limiting bin")
+        if np.isnan(reach).all():
+            keys = [Patch(label=f"{name} stays within {words} throughout", visible=False)]
         place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17)}
         ax.legend(handles=keys, ncols=2, frameon=False, fontsize=9, **place)
     return ax
@@ -105,7 +108,9 @@ def _hatch(panel: Axes, edges: sc.Array, reach: sc.Array, span: float) -> None:
     for side in reach.T:
         panel.hlines(side, edges[:-1], edges[1:], INK, linewidth=1, zorder=3)
     limiting = ((edges[1:] + edges[:-1]) / 2)[np.isfinite(reach).any(axis=1)]
-    panel.plot(limiting, np.full(len(limiting), span), clip_on=False, zorder=4, **_MARK)
+    # An unclipped line with no points would count as lying at the figure's corner.
+    free: dict[str, Any] = {"clip_on": False, "in_layout": False}
+    panel.plot(limiting, np.full(len(limiting), span), zorder=4, **free, **_MARK)
 
 
 def profiles(
@@ -135,11 +140,12 @@ def _stack(
     if bins is None:
         stretches = np.array_split(np.arange(len(curves)), min(_CURVES, len(curves)))
         bins = [int(stretch[travel[stretch].argmax()]) for stretch in stretches]
-    elif not len(bins) or not set(bins) <= set(range(len(curves))):
-        raise sc.ConfigError(f"bins must be indices from 0 to {len(curves) - 1}, got {bins!r}.")
+    given, bins = bins, np.ravel(bins).tolist()
+    if not bins or not all(is_count(index, 0) and index < len(curves) for index in bins):
+        raise sc.ConfigError(f"bins must be indices from 0 to {len(curves) - 1}, got {given!r}.")
     # Each curve must end nearer to its own label than to a neighbour's.
-    ends = np.nan_to_num(np.abs(curves[list(bins), -1]))
-    offset = float(f"{max(0.5 * travel[list(bins)].max(), 2.2 * ends.max()) or 1:.2g}")
+    ends = np.nan_to_num(np.abs(curves[bins, -1]))
+    offset = float(f"{max(0.5 * travel[bins].max(), 2.2 * ends.max()) or 1:.2g}")
     for level, index in enumerate(bins):
         ax.axhline(level * offset, color=GREY, linewidth=0.4)
         ax.plot(along[index], curves[index] + level * offset, color=PALETTE[level % 2], lw=1.3)
