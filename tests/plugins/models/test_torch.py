@@ -203,3 +203,17 @@ def test_tensors_with_gradients_go_in_and_come_out_of_a_function(spectra):
     X = torch.tensor(data.X, requires_grad=True)
     verdict = runner.fit(data, spectra(seed=1)).assess(X)
     np.testing.assert_allclose(verdict.prediction, layer(X).detach())
+
+
+class NeedsChannels(torch.nn.Module):
+    def forward(self, x):
+        assert x.ndim == 3
+
+
+@pytest.mark.parametrize(
+    ("module", "words"),
+    [(torch.nn.Bilinear(12, 2, 1), "with one tensor"), (NeedsChannels(), "input_shape")],
+)
+def test_a_module_that_wants_other_input_is_named(X, module, words):
+    with pytest.raises(sc.ModelError, match=words):
+        sc.as_model(module).predict(X)

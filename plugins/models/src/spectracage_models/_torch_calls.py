@@ -35,10 +35,15 @@ def call(
             _set_mode(training, False)
             batch = _to_tensor(X, layers)
             output = module(batch if row_shape is None else batch.reshape(len(X), *row_shape))
-        except (RuntimeError, ValueError, IndexError) as error:
+        except (RuntimeError, ValueError, IndexError, AssertionError) as error:
             raise sc.ModelError(
-                f"{type(module).__name__} fails on a batch of shape {X.shape}: {error}. If it "
+                f"{type(module).__name__} fails on a batch of shape {X.shape}: {error!r}. If it "
                 "takes another shape, use spectracage_models.from_torch(module, input_shape=...)."
+            ) from error
+        except TypeError as error:
+            raise sc.ModelError(
+                f"{type(module).__name__} cannot be called with one tensor of spectra: {error}. "
+                "Wrap it in a module that supplies anything else that it needs."
             ) from error
         finally:
             _set_mode(training, True)
