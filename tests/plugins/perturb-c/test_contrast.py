@@ -76,3 +76,12 @@ def test_probes_are_counted_in_distribution(cage, accepted):
     assert small.in_distribution_up_to == pytest.approx(1)
     assert large.in_distribution < 0.5
     assert 1 < large.in_distribution_up_to < 10
+
+
+def test_the_default_explanation_of_a_marginal_rejection_has_converged(shared_data):
+    meat = pd.read_csv(shared_data / "meat/tecator.csv")
+    X, known = meat.iloc[:, 4:], slice(160)
+    cage = sc.Runner("pls").fit(sc.Dataset(X[known], meat.fat[known], meat["sample"][known]))
+    x = X[160:].iloc[np.argsort(-cage.assess(X[160:]).risk)[5]]
+    usual, fine = (cage.explain(x, of="risk", steps=steps).values[:, 0] for steps in (None, 48))
+    assert np.corrcoef(usual, fine)[0, 1] > 0.8  # two steps give no correlation at all

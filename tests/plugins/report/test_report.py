@@ -119,12 +119,12 @@ def test_shifted_spectra_get_a_warning_and_a_slow_explanation_a_hint(parts, tmp_
     assert "What the risk of" not in text
 
 
-@pytest.mark.parametrize(("rough", "steps"), [(-1, 16), (np.inf, 2)])
-def test_a_rough_explanation_is_made_again(parts, monkeypatch, rough, steps):
-    monkeypatch.setattr(_rejections, "_ROUGH", rough)
+def test_a_rejection_is_explained_as_the_cage_would_if_there_is_time(parts, monkeypatch):
+    monkeypatch.setattr(_rejections, "_EXPLAINING_SECONDS", np.inf)
     cage, row = parts["cage"], parts["data"][7]
+    assert _rejections._affordable_steps(cage, 0)[0] == 2
     section = _rejections._explained(cage, [_rejections._Rejection("", 2, "", row)], refitted=False)
-    expected = cage.explain(row, of="risk", references=4, steps=steps)
+    expected = cage.explain(row, of="risk")
     np.testing.assert_allclose(section.figures[0][1].values, expected.values)
 
 

@@ -18,6 +18,8 @@ from spectracage_perturb_c._windows import Windows, chunks
 _EPSILON = 3.0
 #: Fewer for the risk, where each model row costs a whole assessment.
 _REFERENCES = {"prediction": 16, "risk": 4}
+#: A risk bends sharply wherever another indicator takes the lead, so its paths need more stretches.
+_STEPS, _MOST_RISK_STEPS, _RISK_PROBES = 2, 16, 2**15
 _SURVEY_ROWS = 200
 _PATH = np.linspace(0, 1, 17)
 _SIDES = np.array([-0.5, 0.5])
@@ -72,7 +74,8 @@ class Contrast:
         themselves.
     output
         Choose references for this output alone, and use them for all. It saves model rows.
-    steps : stretches of each path
+    steps
+        Stretches of each path: 2 by default, and for a risk 16, or fewer past 256 features.
     epsilon, fwhm : the window's width, as for ``PerturbC``; ``epsilon`` is 3 by default
     refine : make the stretches short where the output changes fast
     """
@@ -81,7 +84,7 @@ class Contrast:
 
     references: Any = attrs.field(default=None, validator=_check_references)
     output: int | str | None = None
-    steps: int = attrs.field(default=2, validator=_options.at_least(1))
+    steps: int | None = attrs.field(default=None, validator=_options.at_least(1))
     epsilon: float | str | None = attrs.field(default=None, validator=_options.width)
     fwhm: float | None = attrs.field(default=None, validator=_options.sole_width)
     refine: bool = attrs.field(default=True, validator=_options.one_of(True, False))
@@ -93,8 +96,11 @@ class Contrast:
         weights = used / used.sum(axis=0)
         values, squares = np.zeros((2, len(query.x), len(prediction)))
         baseline, gap = np.zeros((2, len(prediction)))
+        edges = np.linspace(0, 1, (self.steps or _usual_steps(query)) + 1)
         for done, (reference, weight) in enumerate(zip(references, weights, strict=True), 1):
-            start, shares, missed = self._integrate(model, query.x, reference, windows, weight > 0)
+            start, shares, missed = self._integrate(
+                model, query.x, reference, windows, edges, weight > 0
+            )
             values += weight * shares
             squares += weight * np.square(shares)
             baseline += weight * start
@@ -126,12 +132,17 @@ class Contrast:
         return _nearest_across_median(model, query.x, query.background, count, judged)
 
     def _integrate(
-        self, model: sc.Model, x: sc.Array, start: sc.Array, windows: Windows, serves: sc.Array
+        self,
+        model: sc.Model,
+        x: sc.Array,
+        start: sc.Array,
+        windows: Windows,
+        edges: sc.Array,
+        serves: sc.Array,
     ) -> tuple[sc.Array, sc.Array, sc.Array]:
         """``f(start)``, each window's share of ``f(x) - f(start)``, and the gap that was closed."""
         way = x - start
-        edges = np.linspace(0, 1, self.steps + 1)
-        if self.refine and self.steps > 1:
+        if self.refine and len(edges) > 2:
             edges = _even_change(edges, model.predict(start + _PATH[:, None] * way)[:, serves])
         at_edges = model.predict(np.vstack([start + edges[:-1, None] * way, x]))
         shares, gap = np.zeros((len(x), len(serves))), np.zeros(len(serves))
@@ -148,6 +159,11 @@ class Contrast:
             shares += found + missed * size / np.maximum(size.sum(axis=0), np.finfo(float).tiny)
             gap += missed
         return at_edges[0], shares, gap
+
+
+def _usual_steps(query: sc.Query) -> int:
+    affordable = _RISK_PROBES // (2 * _REFERENCES["risk"] * len(query.x))
+    return min(max(affordable, _STEPS), _MOST_RISK_STEPS) if query.of == "risk" else _STEPS
 
 
 def _differences(model: sc.Model, point: sc.Array, windows: Windows, move: sc.Array) -> sc.Array:

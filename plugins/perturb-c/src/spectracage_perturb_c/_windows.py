@@ -9,6 +9,8 @@ import attrs
 import numpy as np
 import spectracage as sc
 
+from spectracage_perturb_c import _options
+
 DEFAULT_EPSILON = 4.0
 #: A step along the axis this many times longer than those around it is a gap.
 _GAP = 3.0
@@ -67,6 +69,8 @@ class Windows:
                 "fwhm is in the units of the axis, and these spectra have no axis. "
                 "Give axis, or set the width in bins with epsilon."
             )
+        if fwhm is not None and query.axis is not None:
+            _check_units(query, query.axis, fwhm)
         axis = None if query.axis is None else np.asarray(query.axis, float).tobytes()
         blocks = None if query.blocks is None else tuple(query.blocks.tolist())
         return _on_grid(len(query.x), axis, blocks, epsilon, fwhm)
@@ -96,6 +100,16 @@ class Windows:
         """The sum of all windows at each bin. Divided by it, they sum to one."""
         bins = np.arange(len(self.segment))
         return np.concatenate([self.at(bins[p]).sum(axis=1) for p in chunks(len(bins), len(bins))])
+
+
+def _check_units(query: sc.Query, axis: sc.Array, fwhm: float) -> None:
+    steps = np.diff(np.unique(axis[np.isfinite(axis)]))
+    if len(steps) and not steps.min() / 10 <= fwhm <= steps.sum():
+        _options.caution(
+            query,
+            f"fwhm is {fwhm:g}, but the bins are at least {steps.min():.3g} apart and span "
+            f"{steps.sum():.3g}. Check that it is in the units of the axis.",
+        )
 
 
 @lru_cache(maxsize=1)

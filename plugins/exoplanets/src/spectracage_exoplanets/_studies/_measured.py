@@ -63,7 +63,7 @@ def retrieve(
         **{k: v[0] for k, v in (verdict.intervals or {}).items() if "joint" not in k}
     )
     why = cage.explain(case, "perturb-c.contrast", output=explain)
-    risk = cage.explain(case, of="risk", steps=16)  # far from the training spectra, two mislead
+    risk = cage.explain(case, of="risk")
     moves = why.values[:, why.output_names.index(explain)]
     text = [
         in_words(verdict) + " The values below should not be used." * (not verdict.accepted[0]),

@@ -20,9 +20,7 @@ from spectracage_report._section import Section
 
 _LISTED, _LISTED_UNJUDGED, _EXPLAINED = 5, 3, 3
 _EXPLAINING_SECONDS = 20.0
-_REFERENCES, _STEPS, _FINE_STEPS = 4, 2, 16
-#: With more than this share of its size unaccounted for, an explanation may blame the wrong bins.
-_ROUGH = 0.1
+_REFERENCES, _STEPS = 4, (16, 8, 4, 2)
 #: The rows that the cage and the explainer assess to choose the references.
 _SURVEY_ROWS = 700
 _MOST_USUAL = 2000
@@ -142,37 +140,39 @@ def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Sec
             "These explain the final cage, which may have trained on these spectra, so its risks "
             "can be lower than those in cross-validation."
         )
-    found, deadline = list[sc.Explanation](), time.monotonic() + _EXPLAINING_SECONDS
-
-    def explain(one: _Rejection, steps: int) -> sc.Explanation:
-        return cage.explain(one.row, of="risk", references=_REFERENCES, steps=steps)
-
+    figures, deadline = list[tuple[str, sc.Explanation]](), time.monotonic() + _EXPLAINING_SECONDS
     try:
-        timed = cage.assess(cage.background[:128], sigma=cage.sigma)
-        probes = _SURVEY_ROWS + 2 * _REFERENCES * _STEPS * len(cage.sigma)
-        seconds = probes * sum(timed.seconds.values()) / len(timed)
+        steps, seconds = _affordable_steps(cage, _EXPLAINING_SECONDS / len(worst))
         for one in worst:
             if (start := time.monotonic()) + seconds > deadline:
                 paragraphs.append(
                     f"Explaining a rejection takes about {seconds:,.0f} s, so this report has "
-                    f'{len(found) or "none"}. For a spectrum x, call cage.explain(x, of="risk").'
+                    f'{len(figures) or "none"}. For a spectrum x, call cage.explain(x, of="risk").'
                 )
                 break
-            found.append(explain(one, _STEPS))
+            found = cage.explain(one.row, of="risk", references=_REFERENCES, steps=steps)
+            notes = [note for note in found.notes if note not in cage.notes]
+            caption = [f"What the risk of {one.name} rests on.", *_raised_by(found), *notes]
+            figures.append((" ".join(caption), found))
             seconds = time.monotonic() - start
-        for place, first in enumerate(found):
-            rough = np.abs(first.arrays["gap"]).sum() > _ROUGH * np.abs(first.values).sum()
-            if rough and time.monotonic() + seconds * _FINE_STEPS / _STEPS < deadline:
-                found[place] = explain(worst[place], _FINE_STEPS)
+        if steps < _STEPS[0]:
+            paragraphs.insert(
+                1, f"To save time these take {steps} steps along each path, so they may be rough."
+            )
     except sc.SpectracageError as error:
         paragraphs.append(f"The risk could not be explained. {error}")
-    figures = []
-    for one, drawn in zip(worst, found, strict=False):
-        notes = [note for note in drawn.notes if note not in cage.notes]
-        caption = [f"What the risk of {one.name} rests on.", *_raised_by(drawn), *notes]
-        figures.append((" ".join(caption), drawn))
     title = "Why they were rejected" if len(worst) > 1 else "Why it was rejected"
     return Section(title, paragraphs if figures else paragraphs[-1:], (), figures)
+
+
+def _affordable_steps(cage: sc.Cage, allowed: float) -> tuple[int, float]:
+    """The most steps that fit in the allowed seconds, or else the fewest, and what they take."""
+    timed = cage.assess(cage.background[:128], sigma=cage.sigma)
+    for steps in _STEPS:
+        probes = _SURVEY_ROWS + 2 * _REFERENCES * steps * len(cage.sigma)
+        if (seconds := probes * sum(timed.seconds.values()) / len(timed)) <= allowed:
+            break
+    return steps, seconds
 
 
 def _raised_by(found: sc.Explanation) -> Iterator[str]:
