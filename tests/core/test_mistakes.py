@@ -197,3 +197,37 @@ def test_wrong_arguments_get_our_own_errors(tables, tmp_path):
     }.items():
         with pytest.raises(sc.SpectracageError, match=message):
             slip()
+
+
+def test_a_bare_sigma_beside_reordered_columns_is_pointed_out(tables):
+    row, sigma = tables.new.iloc[:1, ::-1], tables.cage.sigma
+    with pytest.warns(sc.SpectracageWarning, match="taken in the cage's order"):
+        bare = tables.cage.explain(row, sigma=sigma)
+    named = tables.cage.explain(row, sigma=pd.Series(sigma, tables.X.columns)[::-1])
+    np.testing.assert_array_equal(bare.values, named.values)
+    np.testing.assert_array_equal(tables.cage.explain(row.iloc[:, ::-1], sigma=sigma).sigma, sigma)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "words"),
+    [
+        (np.sin, {"seed": -1}, "seed must be a whole number"),
+        (lambda X: X[:, :0], {}, "must return shape"),
+        (lambda X: {}["oops"], {}, "The model failed on spectra of 2 features: KeyError"),
+        (np.sin, {"axis": [900, 902], "fwhm": 0.004}, "in the units of the axis"),
+    ],
+)
+def test_a_slip_in_explaining_is_named(model, options, words):
+    with pytest.raises((sc.SpectracageError, sc.SpectracageWarning), match=words):
+        sc.explain(model, [0.0, 1.0], sigma=0.1, **options)
+
+
+def test_a_cage_is_no_model(tables):
+    with pytest.raises(sc.ModelError, match="Call its own explain"):
+        sc.explain(tables.cage, tables.new.iloc[0], sigma=0.1)
+
+
+def test_a_summary_points_to_the_notes_that_it_does_not_share():
+    found = sc.explain(np.abs, [[0.3], [50.0]], sigma=1)
+    assert "rough" in found.each[0].notes[0]
+    assert found.notes == ("1 of the 2 spectra have notes of their own, in `each`.",)

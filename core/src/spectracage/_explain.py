@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,11 +16,12 @@ from spectracage._envelope import Envelope, reach
 from spectracage._errors import ConfigError, DataError, ModelError, PluginError
 from spectracage._explanation import Explanation, Query
 from spectracage._hooks import progress
-from spectracage._models import as_model, for_features, predict
+from spectracage._models import as_model, blaming_the_model, for_features, predict
 from spectracage._parallel import parallel_map
 from spectracage._presets import DEFAULT_EXPLAINER
 from spectracage._protocols import Model
 from spectracage._schema import Schema, as_dataset, feature_labels, output_labels
+from spectracage._splits import as_seed
 from spectracage.numerics import estimate_sigma
 
 
@@ -125,7 +127,7 @@ class Job:
     explainer: Configured
     background: Array | None = None
     output_names: tuple[str, ...] | None = None
-    seed: int = 0
+    seed: int = attrs.field(default=0, converter=as_seed)
     of: str = "prediction"
     envelope: Envelope | None = None
     notes: tuple[str, ...] = ()
@@ -188,7 +190,7 @@ class _Answers:
 
     def at_x(self) -> Array:
         if self._at_x is None:
-            self._at_x = _finite(predict(self.model, self.x[None]), near=False)[0]
+            self._at_x = _finite(self._ask(self.x[None]), near=False)[0]
         return self._at_x
 
     def names(self) -> tuple[str, ...]:
@@ -197,7 +199,7 @@ class _Answers:
 
     def predict(self, X: Array) -> Array:
         starts_with_x = self._at_x is None and np.array_equal(X[:1], self.x[None])
-        prediction = predict(self.model, X)
+        prediction = self._ask(X)
         # Outputs that grow with the batch, as a slip in broadcasting gives, show only on x alone.
         if starts_with_x and prediction.shape[1] < len(X):
             self._at_x = _finite(prediction[:1], near=False)[0].copy()
@@ -207,6 +209,10 @@ class _Answers:
                 f"{len(X)} probes. It must return (rows, {outputs}) for a batch of any size."
             )
         return _finite(prediction, near=True)
+
+    def _ask(self, X: Array) -> Array:
+        with blaming_the_model(f"failed on spectra of {len(self.x)} features"):
+            return predict(self.model, X)
 
 
 @attrs.define
@@ -259,6 +265,14 @@ def _finite(prediction: Array, *, near: bool) -> Array:
     return prediction
 
 
+def _shared_notes(each: list[Explanation]) -> list[str]:
+    counts = Counter(note for one in each for note in dict.fromkeys(one.notes))
+    notes = [note for note, count in counts.items() if count == len(each)]
+    if own := sum(not set(one.notes) <= set(notes) for one in each):
+        notes.append(f"{own:,} of the {len(each):,} spectra have notes of their own, in `each`.")
+    return notes
+
+
 def _summary(each: list[Explanation], data: Dataset) -> Explanation:
     values = np.stack([one.values for one in each])
     shares = [one.in_distribution for one in each if one.in_distribution is not None]
@@ -270,7 +284,7 @@ def _summary(each: list[Explanation], data: Dataset) -> Explanation:
         kind="summary",
         arrays={"mean": values.mean(axis=0), "std": values.std(axis=0)},
         info={"label": label},
-        notes=[note for note in each[0].notes if all(note in one.notes for one in each)],
+        notes=_shared_notes(each),
         x=data.X.mean(axis=0),
         prediction=None,
         model_rows=sum(one.model_rows for one in each),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from spectracage._config import configure
 from spectracage._data import Array, from_tensor
-from spectracage._errors import ConfigError, ModelError
+from spectracage._errors import ConfigError, ModelError, SpectracageError
 from spectracage._hooks import hooks
 from spectracage._protocols import Model
 
@@ -59,6 +60,8 @@ def adapt(model: object) -> Any:
     raise ModelError(
         "A model must be a plugin's name, an object with predict(X) or a function of X, "
         f"got {type(model).__name__}."
+        + " Call its own explain or assess."
+        * hasattr(model, "assess")
     )
 
 
@@ -89,6 +92,16 @@ def capabilities(model: object) -> frozenset[str]:
     return frozenset(name for name, method in CAPABILITIES.items() if hasattr(model, method))
 
 
+@contextmanager
+def blaming_the_model(what: str) -> Iterator[None]:
+    try:
+        yield
+    except SpectracageError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The model {what}: {type(error).__name__}: {error}") from error
+
+
 def predict(model: Model, X: Array) -> Array:
     """The model's prediction as float64 ``(n, outputs)``."""
     return _as_prediction(model.predict(X if X.flags.writeable else X.copy()), len(X))
@@ -103,7 +116,7 @@ def _as_prediction(output: Any, rows: int) -> Array:
         prediction = prediction[None]
     if prediction.ndim == 1:
         prediction = prediction[None] if rows == 1 else prediction[:, None]
-    if prediction.ndim != 2 or len(prediction) != rows:
+    if prediction.ndim != 2 or len(prediction) != rows or not prediction.shape[1]:
         raise ModelError(
             f"Given {rows} rows, the model must return shape ({rows},) or ({rows}, outputs), "
             f"but it returned {np.shape(output)}. It has to predict a whole batch at once."

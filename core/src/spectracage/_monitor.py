@@ -11,6 +11,7 @@ from spectracage._archive import read_archive, write_archive
 from spectracage._data import Array, fingerprints
 from spectracage._errors import ConfigError, DataError, StoreError
 from spectracage._files import PathLike
+from spectracage._splits import as_seed
 from spectracage._verdict import Verdict
 
 _FORMAT_VERSION = 1
@@ -42,7 +43,7 @@ class DriftMonitor:
         self.alarm_at: int | None = None
         #: The indicators whose risk had risen at the alarm, with how far, largest first.
         self.moved: dict[str, float] = {}
-        self._seed = seed
+        self._seed = as_seed(seed)
         self._counts = np.bincount(_bin(np.asarray(history, dtype=float)), minlength=_BINS)
         self._bets = np.zeros(len(_POWERS))
         self._groups: set[int] = set()

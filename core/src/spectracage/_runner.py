@@ -6,7 +6,6 @@ import json
 import math
 import tomllib
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from spectracage._gates import Coverage, Gate, as_gate, gate_spec
 from spectracage._metrics import MetricSpec, check_metric
 from spectracage._models import is_file_name
 from spectracage._selection import Choice, as_choice
+from spectracage._splits import as_seed
 
 _SCALES = ("held-out", "in-sample")
 #: Tables that say what ``spectracage run`` does with the runner.
@@ -44,12 +44,6 @@ def _as_aggregator(spec: object) -> Configured:
 def _as_explainers(specs: object) -> tuple[Configured, ...]:
     listed = specs if isinstance(specs, list | tuple) else [] if specs is None else [specs]
     return tuple(configure("explainers", spec) for spec in listed)
-
-
-def _as_seed(seed: object) -> int:
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise ConfigError(f"seed must be a whole number of at least 0, got {seed!r}.")
-    return int(seed)
 
 
 def _as_scale(scale: str) -> str:
@@ -92,7 +86,7 @@ class Runner:
     gate: Gate = attrs.field(default=Coverage(0.8), converter=as_gate)
     metric: MetricSpec = attrs.field(default="scaled-error", converter=check_metric)
     explainers: tuple[Configured, ...] = attrs.field(default=(), converter=_as_explainers)
-    seed: int = attrs.field(default=0, converter=_as_seed)
+    seed: int = attrs.field(default=0, converter=as_seed)
     scale: str = attrs.field(default="held-out", converter=_as_scale, kw_only=True)
     memory_gb: float | None = attrs.field(default=None, kw_only=True)
 

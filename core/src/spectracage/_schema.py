@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from spectracage._data import Array, Dataset, as_numbers, by_name, require_same_rows
-from spectracage._errors import DataError
+from spectracage._errors import DataError, warn
 
 #: A value this many training ranges outside the training range is no measurement.
 _ABSURD_RANGES = 20
@@ -80,6 +80,11 @@ class Schema:
             return data
         if hasattr(X, "columns") and hasattr(sigma, "columns"):
             require_same_rows(X, sigma=sigma)
+        if not hasattr(sigma, "iloc") and np.ndim(sigma) and self._is_shuffled(X):
+            warn(
+                "The columns of X are in another order than the cage's, and sigma has no names, so "
+                "it is taken in the cage's order. If it follows X, put both in a Dataset."
+            )
         return attrs.evolve(data, sigma=by_name(sigma, self.feature_names if self.named else None))
 
     def describe(self, data: Dataset) -> Dataset:
@@ -91,6 +96,11 @@ class Schema:
             blocks=self.blocks,
             feature_names=self.feature_names if self.named else None,
         )
+
+    def _is_shuffled(self, X: Any) -> bool:
+        labels = X.feature_names if isinstance(X, Dataset) else getattr(X, "axes", [()])[-1]
+        places = _find(self.feature_names, [] if labels is None else [*map(str, labels)])
+        return places is not None and places != sorted(places)
 
     def _reordered(self, X: Any) -> Dataset:
         if hasattr(X, "iloc") and X.ndim == 1:

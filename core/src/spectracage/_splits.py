@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import zlib
+from numbers import Integral
 
 import attrs
 import numpy as np
 
 from spectracage._data import Array, Dataset, fingerprints
+from spectracage._errors import ConfigError
+
+
+def as_seed(seed: object) -> int:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise ConfigError(f"seed must be a whole number of at least 0, got {seed!r}.")
+    return int(seed)
 
 
 def generator(seed: int, *purpose: object) -> np.random.Generator:

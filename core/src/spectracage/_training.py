@@ -16,7 +16,7 @@ from spectracage._data import Array, Dataset
 from spectracage._errors import ModelError, PluginError, SpectracageError
 from spectracage._hooks import progress
 from spectracage._metrics import Metric, MetricSpec
-from spectracage._models import is_fitted, predict
+from spectracage._models import blaming_the_model, is_fitted, predict
 from spectracage._panel import MODEL, Panel, needs_of
 from spectracage._protocols import HeldOut, Model
 from spectracage._schema import feature_labels, output_labels
@@ -107,15 +107,8 @@ class Training:
             model = self.source
             if y is not None and not self.frozen and (left_out or not is_fitted(model)):
                 train = model.refit if is_fitted(model) else model.fit
-                try:
+                with blaming_the_model(f"could not be fitted on {len(X):,} rows"):
                     model = train(X.copy(), y[rows].copy(), generator(self.seed, sorted(left_out)))
-                except SpectracageError:
-                    raise
-                except Exception as error:
-                    raise ModelError(
-                        f"The model could not be fitted on {len(X):,} rows: "
-                        f"{type(error).__name__}: {error}"
-                    ) from error
             _checked(model, X[:2], None if y is None else y.shape[1])
             self.models[left_out] = model
         return self.models[left_out]
@@ -127,14 +120,8 @@ class Training:
 
 
 def _checked(model: Model, X: Array, outputs: int | None) -> Array:
-    try:
+    with blaming_the_model(f"failed on spectra of {X.shape[1]} features"):
         prediction = predict(model, X)
-    except SpectracageError:
-        raise
-    except Exception as error:
-        raise ModelError(
-            f"The model failed on spectra of {X.shape[1]} features: {type(error).__name__}: {error}"
-        ) from error
     if outputs not in (None, prediction.shape[1]):
         raise ModelError(
             f"The data has {outputs} targets, but the model returns {prediction.shape[1]} outputs. "
