@@ -189,7 +189,8 @@ def _with_warnings(parts: Parts, division: Division) -> Parts:
 
 def _default_sigma(data: Dataset) -> tuple[Array, str]:
     if data.sigma is None:
-        return estimate_sigma(data.X)
+        sigma, how = estimate_sigma(data.X)
+        return sigma, f"At fit, {how} It serves rows that come with no σ of their own."
     if data.sigma.ndim == 1:
         return np.array(data.sigma), ""
     return np.median(data.sigma, axis=0), "Rows without a σ get the training rows' median σ."

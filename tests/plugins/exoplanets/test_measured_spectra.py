@@ -88,6 +88,12 @@ def test_layouts_give_the_same_spectrum(read, layout):
             "columns",
             "wavelength,depth,error",
         ),
+        ("wl relative_depth err\n" + PLAIN, "columns", "wavelength,depth,error"),
+        (
+            "wl,Differential depth,err\n" + PLAIN.replace(" ", ","),
+            "columns",
+            "wavelength,depth,error",
+        ),
         ("# Dayside, perhaps\n" + PLAIN, "columns", "wavelength,depth,error"),
     ],
 )

@@ -23,6 +23,7 @@ _ERROR = r"err|sig|unc|std|\+/?-|±|σ|noise|^[edu]_?(depth|rp|td|y$)"
 _WAVE = r"wave|wvl|wlen|lambda|lam(?![a-z])|λ|(?<![a-z])(wl|wav|wv)(?![a-z])|^(microns?|[uµμ]m|nm)$"
 _RATIO = r"r_?p.{0,3}r.?(s|\*)|ratror|(?<![a-z])ror(?![a-z])|radius.?ratio|^rp(\^2)?_value"
 _NOT_STANDARD = r"rel(ative|(?![a-z]))|(?<![\d.])[2-9][ _-]?(sig|σ)|(sig(ma)?|σ)(\^2|²)"
+_NO_BASELINE = r"rel(ative|(?![a-z]))|differential|residual|subtracted"
 _SIDE = (
     r"low(er)?|lo|minus|neg(ative)?|down|min|upp?(er)?|high|hi|plus|pos(itive)?|max"
     r"|(?<![a-z])[elump](?![a-z])|(?<=err)[lump]|(?<!\d)([12]|16|84)(?![a-z\d])|[\W_]"
@@ -137,6 +138,11 @@ def _settle(roles: list[str], headings: tuple[str, ...]) -> tuple[str, ...]:
         raise sc.DataError(f"each of its columns {errors} could be the depth's error. {_OPTION}")
     if problem := _fault(roles):
         raise sc.DataError(f"among its columns {list(headings)}, {problem}. {_OPTION}")
+    if re.search(_NO_BASELINE, _plain(heading := headings[roles.index(quantity)])):
+        raise sc.DataError(
+            f"its column {heading!r} may lack the transit's mean depth. Add that back, or say "
+            f"that it is whole by naming the columns. {_OPTION}"
+        )
     return tuple(roles)
 
 
