@@ -19,6 +19,7 @@ from sklearn.neighbors import NearestNeighbors
 from spectracage_exoplanets import LightCurveSimulator, TransmissionSimulator, extract_features
 from spectracage_exoplanets._studies._network import NOISE, PRIORS, Size, train
 
+COMMAND = [sys.executable, "-m", "spectracage_cli"]
 MOLECULES = ("NH3", "PH3", "SO2", "SiO")
 DETECTIONS = 12  # of each
 PROBES_JUDGED = 300  # a random sample from each explanation
@@ -78,7 +79,7 @@ def studies():
     for name in ("cage", "wasp107b"):
         with tempfile.TemporaryDirectory() as out:
             start = time.perf_counter()
-            command = ["spectracage", "exo", "study", name, "--workers", "2", "--out", out]
+            command = [*COMMAND, "exo", "study", name, "--workers", "2", "--out", out]
             with subprocess.Popen(command, stdout=sys.stderr) as process:
                 _, status, usage = os.wait4(process.pid, 0)
             assert status == 0, command

@@ -5,6 +5,7 @@ spectra are measured, and are read from ../shared/data if they are there.
 """
 
 import time
+import tracemalloc
 import warnings
 from itertools import pairwise
 from pathlib import Path
@@ -176,6 +177,22 @@ def bands(network, background, X, y, opacity):
     table("Explainers on nine simulated strong detections", ["Explainer", *mean.columns], rows)
 
 
+def wide(bins=5000):
+    rng, rows = np.random.default_rng(0), []
+    weights, background = rng.normal(size=(bins, 8)) / bins**0.5, rng.normal(size=(200, bins))
+    given = {"sigma": 0.05, "background": background}
+    for label, explainer in {
+        "tier 1": "perturb-c",
+        "tier 2": {"name": "perturb-c", "tier": 2},
+        "contrast": {"name": "perturb-c.contrast", "output": 0},
+    }.items():
+        tracemalloc.start()
+        sc.explain(lambda X: np.tanh(X @ weights), 3 * background[0], explainer, **given)
+        rows.append((label, f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f}"))
+        tracemalloc.stop()
+    table(f"Peak memory on {bins:,} bins", ["Explainer", "MB"], rows)
+
+
 def soil_bumps(trials=30, explainer=None, model="pls", seed=0, **options):
     """The share of trials in which the largest value is within one bin of the bump."""
     frame, rng = pd.read_csv(SOIL), np.random.default_rng(seed)
@@ -202,6 +219,7 @@ def main():
     accuracy(network, X[:6])
     planner(network, X[:5])
     bands(network, background[:2000], X, truth, opacity)
+    wide()
     found = f"{soil_bumps():.0%} of 30 trials" if SOIL.exists() else "not run: no soil spectra"
     table("A bump in a soil spectrum", ["Target", "Top region of the risk"], [("≥ 90%", found)])
 

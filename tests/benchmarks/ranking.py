@@ -1,6 +1,6 @@
 """How well the cage ranks errors and rejects other instruments.
 
-Usage: python tests/benchmarks/ranking.py [lightcurves] [measured] [instruments]
+Usage: python tests/benchmarks/ranking.py [lightcurves] [seeds] [measured] [gate] [instruments]
 """
 
 import logging
@@ -57,8 +57,8 @@ def measured_sets():
     }
 
 
-def evaluate_light_curves():
-    runner, shifted = sc.Runner("elm"), {"ideal": light_curves("ideal")}
+def evaluate_light_curves(seed=0):
+    runner, shifted = sc.Runner("elm", seed=seed), {"ideal": light_curves("ideal")}
     return runner.evaluate(light_curves("instrumental"), shifted, metrics=["rmspe", "sam"])
 
 
@@ -81,6 +81,19 @@ def lightcurves():
             alone.append([metric, name, *singles])
     table(["Metric", "Domain", "`mean-p3` of the six", "Its cut", "Defaults", "Their cut"], rows)
     table(["Metric", "Domain", *evaluation.roles], alone)
+
+
+def seeds():
+    """How far the folds, the calibration rows and the hidden layer move Cov-Opt under RMSPE."""
+    rows = []
+    for seed in range(1, 5):
+        evaluation, scores = evaluate_light_curves(seed), []
+        for name, domain in evaluation.domains.items():
+            risk = evaluation.fuse(SIX, "mean-p3", name, "rmspe")
+            scores.append(sc.cov_opt(risk, domain.error["rmspe"], "rms"))
+            scores.append(evaluation.score("cage", name, "rmspe").cov_opt)
+        rows.append([seed, *scores])
+    table(["Seed", "`mean-p3`, in domain", "Defaults", "`mean-p3`, ideal", "Defaults"], rows)
 
 
 def peer_risks(domain):
@@ -134,6 +147,19 @@ def measured():
     print(f"\nMean lead over the best peer: {np.mean(margins):+.3f}")
 
 
+def gate():
+    """A gate at 80% on 296 held-out soils, over ten splits."""
+    soil, trials = pd.read_csv(DATA / "soil/soil.csv"), []
+    for seed in range(10):
+        shuffled = soil.sample(frac=1, random_state=seed)
+        data = sc.Dataset(shuffled.filter(like="wl_"), shuffled.clay)
+        verdict = sc.Runner("elm").fit(data[:600]).assess(data[600:])
+        error, kept = np.abs(verdict.prediction - data.y[600:])[:, 0], verdict.accepted
+        trials.append([kept.mean(), error[kept].mean(), error[~kept].mean()])
+    rows = [[over.__name__, *over(trials, axis=0)] for over in (np.mean, np.min, np.max)]
+    table(["Of ten splits", "Accepted", "Their mean error in clay", "That of the rest"], rows)
+
+
 def instruments():
     corn, soil = pd.read_csv(DATA / "corn/corn.csv"), pd.read_csv(DATA / "soil/soil.csv")
     cases = {
@@ -165,7 +191,7 @@ def instruments():
 def main():
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
-    sections = {section.__name__: section for section in (lightcurves, measured, instruments)}
+    sections = {one.__name__: one for one in (lightcurves, seeds, measured, gate, instruments)}
     for name in sys.argv[1:] or sections:
         sections[name]()
 
