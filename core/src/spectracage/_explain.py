@@ -242,10 +242,12 @@ class _Watched:
         inside = np.concatenate(self.inside)
         share, up_to = float(inside.mean()), reach(inside, np.concatenate(self.magnitude))
         note = f"{share:.0%} of the {len(inside):,} probes stayed in distribution"
-        if self.envelope.holds(self.query.x[None])[0]:
+        if not self.envelope.holds(self.query.x[None])[0]:
+            note += "; the spectrum itself is not in it."
+        elif up_to > 0:
             note += f"; of those that move no feature by more than {up_to:.3g} σ, 95% or more did."
         else:
-            note += "; the spectrum itself is not in it."
+            note += "; even the smallest moves often left it."
         return attrs.evolve(
             explanation,
             in_distribution=share,

@@ -76,6 +76,9 @@ def test_probes_are_counted_in_distribution(cage, accepted):
     assert small.in_distribution_up_to == pytest.approx(1)
     assert large.in_distribution < 0.5
     assert 1 < large.in_distribution_up_to < 10
+    huge = cage.explain(accepted[0], sigma=10)
+    assert huge.in_distribution_up_to == 0
+    assert huge.notes[-1].endswith("even the smallest moves often left it.")
 
 
 def test_the_default_explanation_of_a_marginal_rejection_has_converged(shared_data):
