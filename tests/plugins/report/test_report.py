@@ -48,7 +48,8 @@ def test_the_page_has_its_evidence_and_its_provenance(report, parts):
 
 
 def test_a_foreign_indicator_is_listed_and_cited(report):
-    assert re.search(r"dimness 0\.\d\d [^a-z]* the third band is <faint>", words(report))
+    # The last cell is a measured time, which may take any form.
+    assert re.search(r"dimness 0\.\d\d [^a-z]* \S+ the third band is <faint>", words(report))
     assert record(report)["citations"]["A test citation (2026)"] == ["dimness"]
 
 
