@@ -74,12 +74,13 @@ class Dataset:
         require_same_rows(X, y=y, groups=groups, sigma=sigma if hasattr(sigma, "columns") else None)
         targets = None if y is None else _as_targets(y, rows)
         names = _names(X, feature_names, features, "feature_names")
+        sigma = in_feature_order(sigma, names)
         self.__attrs_init__(
             X=spectra,
             y=targets,
             groups=None if groups is None else _as_groups(groups, rows),
             axis=_numeric_names(names) if axis is None else as_axis(axis, features),
-            sigma=None if sigma is None else as_sigma(by_name(sigma, names), rows, features),
+            sigma=None if sigma is None else as_sigma(sigma, rows, features),
             ids=_labels(_index(X) if ids is None else ids, rows, "ids", "row"),
             feature_names=names,
             target_names=None
@@ -141,14 +142,14 @@ def _floats(table: Any) -> Any:
         return table.mask(table.isna(), np.nan).astype(np.float64)
 
 
-def by_name(sigma: Any, names: Sequence[str] | None) -> Any:
-    """A Series or DataFrame of σ in the order of ``names``, if it is labelled with them."""
-    if names is None or not hasattr(sigma, "iloc"):
-        return sigma
-    places = {str(label): place for place, label in enumerate(sigma.axes[-1])}
+def in_feature_order(given: Any, names: Sequence[str] | None) -> Any:
+    """A Series or DataFrame that is labelled with ``names``, in their order. Else ``given``."""
+    if names is None or not hasattr(given, "iloc"):
+        return given
+    places = {str(label): place for place, label in enumerate(given.axes[-1])}
     if not all(name in places for name in names):
-        return sigma
-    return sigma.take([places[name] for name in names], axis=sigma.ndim - 1)
+        return given
+    return given.take([places[name] for name in names], axis=given.ndim - 1)
 
 
 def as_axis(axis: ArrayLike, features: int) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage._data import Array, Dataset, as_numbers, by_name, require_same_rows
+from spectracage._data import Array, Dataset, as_numbers, in_feature_order, require_same_rows
 from spectracage._errors import DataError, warn
 
 #: A value this many training ranges outside the training range is no measurement.
@@ -85,7 +85,8 @@ class Schema:
                 "The columns of X are in another order than the cage's, and sigma has no names, so "
                 "it is taken in the cage's order. If it follows X, put both in a Dataset."
             )
-        return attrs.evolve(data, sigma=by_name(sigma, self.feature_names if self.named else None))
+        names = self.feature_names if self.named else None
+        return attrs.evolve(data, sigma=in_feature_order(sigma, names))
 
     def describe(self, data: Dataset) -> Dataset:
         """Aligned spectra with this schema's names, axis and blocks."""

@@ -9,8 +9,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from numpy.typing import ArrayLike
-
-from spectracage_perturb_c._frames import in_feature_order
+from spectracage.numerics import in_feature_order
 
 PerBin: TypeAlias = ArrayLike | Mapping[Any, ArrayLike]
 

@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 import spectracage as sc
 from numpy.typing import ArrayLike
+from spectracage.numerics import in_feature_order
 
 from spectracage_perturb_c import _curves, _options
-from spectracage_perturb_c._frames import in_feature_order
 from spectracage_perturb_c._noise import Noise, PerBin
 from spectracage_perturb_c._plan_results import LIMIT_SPAN
 from spectracage_perturb_c._prober import Prober

@@ -10,9 +10,8 @@ import numpy as np
 import spectracage as sc
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
-from spectracage.numerics import spread
+from spectracage.numerics import in_feature_order, spread
 
-from spectracage_perturb_c._frames import in_feature_order
 from spectracage_perturb_c._windows import chunks
 
 _PATCHES, _PATCH_SHARE, _NEIGHBOURS = 100, 0.04, 8
