@@ -57,11 +57,10 @@ def adapt(model: object) -> Any:
         return model
     if callable(model):
         return _Function(model)
+    hint = " Call its own explain or assess." if hasattr(model, "assess") else ""
     raise ModelError(
         "A model must be a plugin's name, an object with predict(X) or a function of X, "
-        f"got {type(model).__name__}."
-        + " Call its own explain or assess."
-        * hasattr(model, "assess")
+        f"got {type(model).__name__}.{hint}"
     )
 
 

@@ -157,8 +157,8 @@ class PerturbC:
                 slopes, _ = _slopes.by_quadrature(prober, _NODES, self.refine)
             else:
                 slopes = _slopes.on_grid(steps, curves)
-            if self.span <= half and self.span < _FULL_SPAN:
-                query.notes.append(f"The slopes count only moves within ±{self.span:g} σ.")
+                if self.span < _FULL_SPAN:
+                    query.notes.append(f"The slopes count only moves within ±{self.span:g} σ.")
         gradient = np.gradient(curves, self.span / half, axis=1)
         return slopes, base, {"steps": steps, "response": curves, "gradient": gradient}
 

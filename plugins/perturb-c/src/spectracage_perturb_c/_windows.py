@@ -64,13 +64,8 @@ class Windows:
     @classmethod
     def of(cls, query: sc.Query, epsilon: float, fwhm: float | None = None) -> Windows:
         """``fwhm`` is in the axis's units. Without it, the width is ``epsilon / 2`` bins."""
-        if fwhm is not None and query.axis is None:
-            raise sc.ConfigError(
-                "fwhm is in the units of the axis, and these spectra have no axis. "
-                "Give axis, or set the width in bins with epsilon."
-            )
-        if fwhm is not None and query.axis is not None:
-            _check_units(query, query.axis, fwhm)
+        if fwhm is not None:
+            _check_fwhm(query, fwhm)
         axis = None if query.axis is None else np.asarray(query.axis, float).tobytes()
         blocks = None if query.blocks is None else tuple(query.blocks.tolist())
         return _on_grid(len(query.x), axis, blocks, epsilon, fwhm)
@@ -102,8 +97,13 @@ class Windows:
         return np.concatenate([self.at(bins[p]).sum(axis=1) for p in chunks(len(bins), len(bins))])
 
 
-def _check_units(query: sc.Query, axis: sc.Array, fwhm: float) -> None:
-    steps = np.diff(np.unique(axis[np.isfinite(axis)]))
+def _check_fwhm(query: sc.Query, fwhm: float) -> None:
+    if query.axis is None:
+        raise sc.ConfigError(
+            "fwhm is in the units of the axis, and these spectra have no axis. "
+            "Give axis, or set the width in bins with epsilon."
+        )
+    steps = np.diff(np.unique(query.axis[np.isfinite(query.axis)]))
     if len(steps) and not steps.min() / 10 <= fwhm <= steps.sum():
         _options.caution(
             query,

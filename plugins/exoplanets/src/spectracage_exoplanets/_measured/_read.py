@@ -194,15 +194,16 @@ class _Reading:
             )
         label = units.unit_in(heading, units.FRACTIONS)
         error_label = units.unit_in(self.layout.heading("error"), units.FRACTIONS)
+        if option and error_label == label:  # the option overrules a label that both share
+            error_label = None
         if role == "ratio":
             scale = units.FRACTIONS[option or label or "fraction"]
-            own = error_label and not (option and error_label == label)
-            error = error * (units.FRACTIONS[str(error_label)] if own else scale)
+            error = error * (units.FRACTIONS[error_label] if error_label else scale)
             value, error, unit = (scale * value) ** 2, 2 * scale * np.abs(value) * error, "fraction"
             self.notes.append("squared Rp/Rs to get the depth.")
         else:
             stated = option or label or self._stated_elsewhere(heading)
-            if error_label and not (option and error_label == label):
+            if error_label:
                 # The errors may have a unit of their own, as in "depth, error (ppm)".
                 stated = stated or ("fraction" if np.median(value) < 0.05 else None)
                 error = (
