@@ -145,6 +145,7 @@ def test_the_cage_study_runs_on_folders_of_files(run, tmp_path, monkeypatch):
     cuts = table(tmp_path, "fall-in-error")
     assert len(cuts) == 4
     assert (cuts["mean-p3 (%)"] <= cuts["by true error (%)"]).all()
+    assert "Why they were rejected" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "--adc21 instrumental" in json.loads((tmp_path / "report.json").read_bytes())["command"]
 
 

@@ -100,7 +100,8 @@ def run(
     caption = "How far the sets lie apart. The verdicts here are those of T² and Q alone."
     drawn = {caption: figure(ridge, view="t2-q")}
     section = Section("Beside the paper", origin, tables, drawn)
-    output.report(title, [section], evaluation=elm, search=searches[METRICS[0]])
+    cage = runner.fit(data)  # to explain the worst rejections with
+    output.report(title, [section], cage=cage, evaluation=elm, search=searches[METRICS[0]])
 
 
 def _read(
