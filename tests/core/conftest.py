@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pytest
 import spectracage as sc
-from spectracage import _registry
+from spectracage._plugins import registry
 
 
 @attrs.frozen
@@ -59,7 +59,7 @@ def install(tmp_path, monkeypatch):
     modules = []
 
     def forget():
-        _registry.installed.cache_clear()
+        registry.installed.cache_clear()
         sc.hooks.cache_clear()
 
     def add(name, source, entry_points):

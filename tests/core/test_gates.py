@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import spectracage as sc
 from scipy import stats
-from spectracage._certify import Sample, wins_bet
+from spectracage._risk.certify import Sample, wins_bet
 
 
 @pytest.mark.parametrize("world", trials.WORLDS)

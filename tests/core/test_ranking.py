@@ -9,11 +9,11 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from scipy.special import logsumexp
 from sklearn import metrics
-from spectracage._aggregators import LogSumExp, PowerMean
-from spectracage._auto import Auto
-from spectracage._metrics import Metric
-from spectracage._ranking import spearman
-from spectracage._scale import apply_scale, fit_scale
+from spectracage._data.metrics import Metric
+from spectracage._risk.auto import Auto
+from spectracage._risk.means import LogSumExp, PowerMean
+from spectracage._risk.ranking import spearman
+from spectracage._risk.scale import apply_scale, fit_scale
 
 RNG = np.random.default_rng(0)
 

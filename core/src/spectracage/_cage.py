@@ -9,32 +9,32 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectracage._assessing import RiskModel, assess, sigma_mismatch
-from spectracage._calibration import calibrate, require_dataset, require_enough, unseen_rows
-from spectracage._config import Configured
-from spectracage._data import Array, Dataset
-from spectracage._errors import CertificationError, ConfigError, DataError, warn
-from spectracage._explain import Job, configure_explainer, with_sigma
-from spectracage._explanation import Explanation
-from spectracage._fidelity import require_unchanged
-from spectracage._files import PathLike
-from spectracage._gates import Certificate, Gate, as_gate
-from spectracage._judge import Judge
-from spectracage._metrics import MetricSpec
-from spectracage._monitor import DriftMonitor
-from spectracage._notes import UNLABELLED, notes
-from spectracage._panel import role_of
-from spectracage._parts import Parts
-from spectracage._presets import DEFAULT_EXPLAINER, RISK_EXPLAINER
-from spectracage._protocols import Model
-from spectracage._splits import group_codes
-from spectracage._verdict import Verdict
+from spectracage._assess.assessing import RiskModel, assess, sigma_mismatch
+from spectracage._assess.indicators import role_of
+from spectracage._assess.monitor import DriftMonitor
+from spectracage._assess.parts import Parts
+from spectracage._assess.rule import DecisionRule
+from spectracage._assess.verdict import Verdict
+from spectracage._base.errors import CertificationError, ConfigError, DataError, warn
+from spectracage._base.files import PathLike
+from spectracage._contracts.explanation import Explanation
+from spectracage._contracts.protocols import Model
+from spectracage._data.dataset import Array, Dataset
+from spectracage._data.metrics import MetricSpec
+from spectracage._data.splits import group_codes
+from spectracage._explain.explaining import Job, configure_explainer, with_sigma
+from spectracage._fit.calibration import calibrate, require_dataset, require_enough, unseen_rows
+from spectracage._fit.fidelity import require_unchanged
+from spectracage._fit.notes import UNLABELLED, notes
+from spectracage._plugins.config import Configured
+from spectracage._plugins.presets import DEFAULT_EXPLAINER, RISK_EXPLAINER
+from spectracage._risk.gates import Certificate, Gate, as_gate
 
 
 def assemble(parts: Parts, aggregator: Configured, gate: Gate) -> Cage:
     roles = {label: role_of(indicator) for label, indicator in parts.panel.indicators.items()}
     metric = parts.panel.metric
-    judge = Judge.fit(parts.reference, roles, aggregator, gate, metric.pooling, parts.seed)
+    judge = DecisionRule.fit(parts.reference, roles, aggregator, gate, metric.pooling, parts.seed)
     try:
         return Cage(parts, judge.opened(parts.reference, metric))
     except CertificationError as error:
@@ -47,7 +47,7 @@ class Cage:
     """Made by ``Runner.fit`` or ``Cage.load``. One cage can serve several threads at once."""
 
     _parts: Parts
-    _judge: Judge
+    _judge: DecisionRule
 
     def assess(self, X: Any, *, sigma: ArrayLike | None = None, workers: Any = 1) -> Verdict:
         """Predict, and accept or reject each row. A row that cannot be judged is rejected.
@@ -155,7 +155,7 @@ class Cage:
 
     def save(self, path: PathLike, *, allow_pickle: bool = False) -> None:
         """Write one file, atomically. A model that cannot travel is given again to ``load``."""
-        from spectracage._store import save
+        from spectracage._store.cage_file import save
 
         require_unchanged(self._parts)
         for warning in save(self._parts, self._judge, self.notes, path, allow_pickle):
@@ -167,7 +167,7 @@ class Cage:
 
         No code from the file is run, unless ``allow_pickle``.
         """
-        from spectracage._store import load
+        from spectracage._store.cage_file import load
 
         return cls(*load(path, model, allow_pickle))
 

@@ -12,19 +12,19 @@ from typing import Any
 import attrs
 import numpy as np
 
+from spectracage._assess.selection import Choice, as_choice
+from spectracage._base.errors import ConfigError, suggest
+from spectracage._base.files import PathLike
 from spectracage._cage import Cage
-from spectracage._config import Configured, configure, construct
-from spectracage._crossval import cross_validate
-from spectracage._data import Dataset
-from spectracage._errors import ConfigError, suggest
-from spectracage._evaluation import Evaluation
-from spectracage._files import PathLike
-from spectracage._fitting import fit_cage
-from spectracage._gates import Coverage, Gate, as_gate, gate_spec
-from spectracage._metrics import MetricSpec, check_metric
-from spectracage._models import is_file_name
-from spectracage._selection import Choice, as_choice
-from spectracage._splits import as_seed
+from spectracage._contracts.adapt import is_file_name
+from spectracage._data.dataset import Dataset
+from spectracage._data.metrics import MetricSpec, check_metric
+from spectracage._data.splits import as_seed
+from spectracage._evaluate.crossval import cross_validate
+from spectracage._evaluate.evaluation import Evaluation
+from spectracage._fit.fitting import fit_cage
+from spectracage._plugins.config import Configured, configure, construct
+from spectracage._risk.gates import Coverage, Gate, as_gate, gate_spec
 
 _SCALES = ("held-out", "in-sample")
 #: Tables that say what ``spectracage run`` does with the runner.

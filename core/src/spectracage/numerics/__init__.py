@@ -1,6 +1,6 @@
 """Mathematics that several plugins share, in plain numpy and with storable states."""
 
-from spectracage._data import in_feature_order
+from spectracage._data.dataset import in_feature_order
 from spectracage.numerics._conformal import conformal_quantile, conformal_rows_needed
 from spectracage.numerics._noise import estimate_sigma
 from spectracage.numerics._pca import PCA, spread

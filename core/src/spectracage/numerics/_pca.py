@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import scipy
 
-from spectracage._data import Array
+from spectracage._data.dataset import Array
 
 
 def spread(X: Array) -> Array:

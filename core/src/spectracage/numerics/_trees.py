@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from spectracage._data import Array
-from spectracage._errors import DataError, ModelError, StoreError
+from spectracage._base.errors import DataError, ModelError, StoreError
+from spectracage._data.dataset import Array
 
 _WALKS_AT_ONCE = 2**15  # (row, tree) pairs whose working arrays fit the cache
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spectracage._config import configure
-from spectracage._data import Array
-from spectracage._protocols import FusionContext, State
+from spectracage._contracts.protocols import FusionContext, State
+from spectracage._data.dataset import Array
+from spectracage._plugins.config import configure
 from spectracage.testing import _checks as checks
 
 _ROWS, _ROLES = 200, ("error", "error", "novelty")

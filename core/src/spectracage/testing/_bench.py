@@ -5,8 +5,8 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from spectracage._data import Array, Dataset
-from spectracage._protocols import Head
+from spectracage._contracts.protocols import Head
+from spectracage._data.dataset import Array, Dataset
 from spectracage.numerics import RidgeSystem
 
 _UNITS = 30

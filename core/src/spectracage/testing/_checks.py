@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from spectracage._archive import read_archive, write_archive
-from spectracage._data import Array
-from spectracage._errors import ConfigError, suggest
+from spectracage._base.archive import read_archive, write_archive
+from spectracage._base.errors import ConfigError, suggest
+from spectracage._data.dataset import Array
 
 Subject = TypeVar("Subject")
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from spectracage._config import Configured, configure
-from spectracage._data import Array, Dataset
-from spectracage._explanation import Explanation, Query
-from spectracage._models import as_model, predict
-from spectracage._protocols import Model
-from spectracage._splits import generator
+from spectracage._contracts.adapt import as_model, predict
+from spectracage._contracts.explanation import Explanation, Query
+from spectracage._contracts.protocols import Model
+from spectracage._data.dataset import Array, Dataset
+from spectracage._data.splits import generator
+from spectracage._plugins.config import Configured, configure
 from spectracage.testing import _checks as checks
 from spectracage.testing._bench import Network, simulated
 

@@ -8,14 +8,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage._config import Configured, configure
-from spectracage._context import Batch, FitContext
-from spectracage._data import Array, Dataset
-from spectracage._models import adapt
-from spectracage._panel import needs_of
-from spectracage._protocols import HeldOut, State
-from spectracage._splits import assign_folds, generator, group_codes
-from spectracage._training import Training
+from spectracage._assess.indicators import needs_of
+from spectracage._contracts.adapt import adapt
+from spectracage._contracts.context import Batch, FitContext
+from spectracage._contracts.protocols import HeldOut, State
+from spectracage._data.dataset import Array, Dataset
+from spectracage._data.splits import assign_folds, generator, group_codes
+from spectracage._fit.training import Training
+from spectracage._plugins.config import Configured, configure
 from spectracage.testing import _checks as checks
 from spectracage.testing._bench import Network, simulated
 

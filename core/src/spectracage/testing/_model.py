@@ -8,10 +8,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage import _registry
-from spectracage._data import Array, Dataset
-from spectracage._models import CAPABILITIES, adapt, capabilities, is_fitted
-from spectracage._splits import generator
+from spectracage._contracts.adapt import CAPABILITIES, adapt, capabilities, is_fitted
+from spectracage._data.dataset import Array, Dataset
+from spectracage._data.splits import generator
+from spectracage._plugins import registry
 from spectracage.testing import _checks as checks
 from spectracage.testing._bench import simulated
 
@@ -61,7 +61,7 @@ def _survives_saving(subject: _Subject) -> None:
     if "store" in capabilities(subject.model):
         name, state = checks.saved_and_loaded(subject.model.store())
         own = hasattr(subject.source, "restore")  # so that it can be checked before it is installed
-        plugin = subject.source if own else _registry.find("models", name).load()
+        plugin = subject.source if own else registry.find("models", name).load()
         restored = subject.predict(plugin.restore(state))
         checks.expect_same(subject.predict(), restored, "the prediction changes after saving")
 

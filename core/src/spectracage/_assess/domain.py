@@ -1,0 +1,44 @@
+"""Whether an explainer's probes still look like the spectra that the model was trained on."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from spectracage._contracts.protocols import State
+from spectracage._data.dataset import Array
+from spectracage.numerics import PCA
+
+_COMPONENTS = 25
+_QUANTILE = 0.99
+_MOST_ROWS = 4000
+
+
+@attrs.frozen(eq=False)
+class ProbeDomain:
+    """A spectrum is in distribution if its Q and T² are under their held-out 99th percentiles."""
+
+    pca: State
+    q_limit: float
+    t2_limit: float
+
+    @classmethod
+    def fit(cls, X: Array, folds: Array) -> ProbeDomain:
+        step = -(-len(X) // _MOST_ROWS)
+        X, held = X[::step], folds[::step] == folds[0]
+        components = max(1, min(_COMPONENTS, X.shape[1] // 2, len(X) // 4))
+        pca = PCA.fit(X[~held] if not held.all() else X, components, standardise=True)
+        q, t2 = np.quantile([pca.q(X[held]), pca.t2(X[held])], _QUANTILE, axis=1, method="higher").T
+        return cls(pca.state(), float(q), float(t2))
+
+    def holds(self, X: Array) -> Array:
+        pca = PCA(**self.pca)
+        return np.asarray((pca.q(X) <= self.q_limit + 1e-12) & (pca.t2(X) <= self.t2_limit))
+
+
+def reach(inside: Array, magnitude: Array) -> float:
+    """The largest magnitude such that 95% of the probes up to it are inside."""
+    order = np.argsort(magnitude, kind="stable")
+    share = np.cumsum(inside[order]) / np.arange(1, len(order) + 1)
+    fine = np.flatnonzero((share >= 0.95) & inside[order])
+    return float(magnitude[order][fine[-1]]) if fine.size else 0.0

@@ -1,0 +1,149 @@
+"""A drift alarm over a stream of verdicts, which needs no labels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectracage._assess.verdict import Verdict
+from spectracage._base.archive import read_archive, write_archive
+from spectracage._base.errors import ConfigError, DataError, StoreError
+from spectracage._base.files import PathLike
+from spectracage._data.dataset import Array, fingerprints
+from spectracage._data.splits import as_seed
+
+_FORMAT_VERSION = 1
+_BINS = 8192  # the history is a histogram, so that it never grows
+_POWERS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # each bets ε·p^(ε − 1), from bold to timid
+_RECENT_ROWS = 10
+_MOVED = 0.15  # on the common risk scale
+
+
+class DriftMonitor:
+    """Raises an alarm when risks run higher than they used to.
+
+    This is a conformal test martingale. Each risk is ranked among all earlier ones, with ties
+    broken at random, and bets are placed on high ranks. While the rows are exchangeable, the chance
+    that the wealth *ever* reaches ``1 / false_alarm`` is at most ``false_alarm``. Some wealth is
+    held back for every later starting time, so that a long quiet run does not drain it.
+
+    Only the first row of each group counts. ``history`` holds earlier risks to rank against.
+    """
+
+    def __init__(
+        self, false_alarm: float = 0.01, *, seed: int = 0, history: ArrayLike = ()
+    ) -> None:
+        if not isinstance(false_alarm, float) or not 0 < false_alarm < 1:
+            raise ConfigError(f"false_alarm must be between 0 and 1, got {false_alarm!r}.")
+        self.false_alarm = false_alarm
+        #: How many independent rows or groups it has seen, and after how many it raised the alarm.
+        self.samples = 0
+        self.alarm_at: int | None = None
+        #: The indicators whose risk had risen at the alarm, with how far, largest first.
+        self.moved: dict[str, float] = {}
+        self._seed = as_seed(seed)
+        self._counts = np.bincount(_bin(np.asarray(history, dtype=float)), minlength=_BINS)
+        self._bets = np.zeros(len(_POWERS))
+        self._groups: set[int] = set()
+        self._cage: list[Any] = []
+        self._usual = self._recent = np.zeros(0)
+
+    @property
+    def alarm(self) -> bool:
+        """Once raised it stays so. Start a new monitor after dealing with the cause."""
+        return self.alarm_at is not None
+
+    @property
+    def evidence(self) -> float:
+        """The martingale's wealth. It starts at 1, and the alarm is at ``1 / false_alarm``."""
+        return float(self._bets.mean() + _held_back(self.samples))
+
+    def update(self, verdict: Verdict) -> bool:
+        """Take the next verdicts, in their spectra's order of arrival. Returns ``alarm``."""
+        if not isinstance(verdict, Verdict):
+            raise DataError(
+                f"Expected a Verdict, got {type(verdict).__name__}. Pass cage.assess(X)."
+            )
+        self._require_same_cage(verdict)
+        rows = self._first_of_new_groups(verdict)
+        # A row that cannot be judged counts as the worst possible, on every indicator.
+        risks = np.nan_to_num(np.column_stack([*verdict.indicator_risks.values()]), nan=1)
+        draws = np.random.Generator(np.random.PCG64(self._seed).advance(self.samples))
+        ties = 1 - draws.random(len(rows))
+        for place, tie, row in zip(_bin(verdict.risk[rows]), ties, rows, strict=True):
+            self.samples += 1
+            if not self.alarm:
+                self._bet(place, tie, np.minimum(risks[row], 2))
+        return self.alarm
+
+    def _bet(self, place: int, tie: float, risks: Array) -> None:
+        self._counts[place] += 1
+        higher, equal = self._counts[place + 1 :].sum(), self._counts[place]
+        p = (higher + tie * equal) / self._counts.sum()
+        fresh = _held_back(self.samples - 1) - _held_back(self.samples)
+        self._bets = (self._bets + fresh) * _POWERS * p ** (_POWERS - 1)
+        self._recent = self._recent + (risks - self._recent) / min(self.samples, _RECENT_ROWS)
+        # The prior half stands for the calibration rows, whose mean risk that is.
+        self._usual = self._usual + (risks - self._usual) / (self.samples + 5 * _RECENT_ROWS)
+        if self.evidence >= 1 / self.false_alarm:
+            self.alarm_at, rise = self.samples, self._recent - self._usual
+            order = np.argsort(-rise)
+            self.moved = {self._cage[1 + i]: float(rise[i]) for i in order if rise[i] > _MOVED}
+
+    def _require_same_cage(self, verdict: Verdict) -> None:
+        cage = [verdict.threshold, *verdict.indicator_risks]
+        if not self._cage:
+            self._cage = cage
+            self._usual = self._recent = np.full(len(verdict.indicator_risks), 0.5)
+        if cage != self._cage:
+            raise DataError(
+                "This monitor has been watching another cage, whose risks are on another scale. "
+                "Start a new monitor for this one."
+            )
+
+    def _first_of_new_groups(self, verdict: Verdict) -> list[int]:
+        if verdict.groups is None:
+            return list(range(len(verdict)))
+        rows = []
+        for row, key in enumerate(fingerprints(verdict.groups).tolist()):
+            if key not in self._groups:
+                self._groups.add(key)
+                rows.append(row)
+        return rows
+
+    def save(self, path: PathLike) -> None:
+        state = {name.lstrip("_"): value for name, value in vars(self).items()}
+        state |= {"groups": np.array(sorted(self._groups), "<u8"), "moved": [*self.moved.items()]}
+        write_archive(path, "monitor", _FORMAT_VERSION, state)
+
+    @classmethod
+    def load(cls, path: PathLike) -> DriftMonitor:
+        state, monitor = read_archive(path, "monitor", _FORMAT_VERSION), cls()
+        try:
+            state |= {"groups": set(state["groups"].tolist()), "moved": dict(state["moved"])}
+            vars(monitor).update({name: state[name.lstrip("_")] for name in vars(monitor)})
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise StoreError(f"{path} does not hold a whole monitor: {error!r}.") from error
+        return monitor
+
+    def __str__(self) -> str:
+        level = f"at a false-alarm probability of {self.false_alarm:g}"
+        if not self.alarm:
+            return f"No drift in {self.samples:,} samples, {level}."
+        moved = f" Risen most: {', '.join(list(self.moved)[:5])}." if self.moved else ""
+        return f"Drift alarm at sample {self.alarm_at:,} of {self.samples:,}, {level}.{moved}"
+
+    def __repr__(self) -> str:
+        return f"<DriftMonitor: {self}>"
+
+
+def _held_back(samples: int) -> float:
+    """The share of the wealth that waits for starting times after this many samples."""
+    return float((1 + samples / 100) ** -0.5)
+
+
+def _bin(risk: Array) -> Array:
+    squashed = np.arctan(risk) / np.pi + 0.5
+    return np.asarray(np.minimum((squashed * _BINS).astype(int), _BINS - 1))

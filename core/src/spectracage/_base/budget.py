@@ -1,0 +1,32 @@
+"""Refusing at once a job that would not fit in memory."""
+
+import os
+
+from spectracage._base.errors import ConfigError
+
+_VARIABLE = "SPECTRACAGE_MEMORY_GB"
+_DEFAULT_GB = 8.0
+
+
+def budget_bytes(budget_gb: float | None = None) -> float:
+    setting = os.environ.get(_VARIABLE, _DEFAULT_GB) if budget_gb is None else budget_gb
+    try:
+        if float(setting) > 0:
+            return float(setting) * 2**30
+    except ValueError:
+        pass
+    raise ConfigError(f"The memory budget must be a positive number of GB, got {setting!r}.")
+
+
+def require_memory(needed: float, job: str, advice: str, budget_gb: float | None = None) -> None:
+    """Raise ``ConfigError`` if ``job`` takes more bytes than the budget.
+
+    ``advice`` says how to need less, as a clause such as "use fewer units".
+    """
+    budget = budget_bytes(budget_gb)
+    if needed > budget:
+        setting = _VARIABLE if budget_gb is None else "memory_gb"
+        raise ConfigError(
+            f"{job} would take about {needed / 2**30:,.3g} GB, and the memory budget is "
+            f"{budget / 2**30:g} GB. Raise {setting}, or {advice}."
+        )

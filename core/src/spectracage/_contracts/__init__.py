@@ -1,0 +1,1 @@
+"""What a plugin must offer, and what it is given."""

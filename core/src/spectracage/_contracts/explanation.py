@@ -1,0 +1,163 @@
+"""The question put to an explainer, and its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from spectracage._base.archive import read_archive, write_archive
+from spectracage._base.errors import DataError, StoreError
+from spectracage._base.files import PathLike
+from spectracage._data.dataset import Array
+from spectracage._plugins.result import Result, data_frame
+from spectracage.numerics import estimate_sigma
+
+_FORMAT_VERSION = 1
+
+
+@attrs.frozen(eq=False, repr=False)
+class Query:
+    """One spectrum to explain. Its arrays are shared: do not write to them.
+
+    Attributes
+    ----------
+    x : (features,)
+    axis : (features,) or None
+        NaN for a feature that is not part of the spectrum.
+    background : (n, features) or None
+        Spectra like those that the model was trained on. Accepted ones, when ``of`` is "risk".
+    blocks : (features,) labels or None
+    of : "prediction" or "risk"
+    notes
+        Sentences for the user. An explainer may append to them.
+    output_names
+        One for each output, or none.
+    feature_names
+        None if the features have no names.
+    """
+
+    x: Array
+    _sigma: Array | None = None
+    axis: Array | None = None
+    background: Array | None = None
+    _rng: np.random.Generator | int = 0
+    blocks: Array | None = None
+    of: str = "prediction"
+    notes: list[str] = attrs.field(factory=list)
+    _output_names: tuple[str, ...] | Callable[[], tuple[str, ...]] = ()
+    feature_names: tuple[str, ...] | None = None
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self._output_names() if callable(self._output_names) else self._output_names
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Seeded, so that an explanation can be repeated."""
+        return np.random.default_rng(self._rng)
+
+    @cached_property
+    def sigma(self) -> Array:
+        """The noise of ``x``, ``(features,)``. Estimated from the background if not given."""
+        if self._sigma is not None:
+            return self._sigma
+        if self.background is None:
+            raise DataError(
+                "sigma is missing, and there are no spectra to estimate it from. "
+                "Give sigma, the noise of each feature, or background spectra."
+            )
+        sigma, how = estimate_sigma(self.background)
+        self.notes.append(how)
+        return sigma
+
+
+def _as_values(values: Any) -> Array:
+    values = np.asarray(values, dtype=np.float64)
+    return np.asarray(values[:, None] if values.ndim == 1 else values)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Explanation(Result):
+    """What an output rests on. An explainer sets the first five; the rest is filled in for it.
+
+    Attributes
+    ----------
+    values : (features, outputs)
+    kind
+        Which renderer draws it. One that nobody claims gets a plain plot of the values.
+    arrays
+        Further named arrays, such as errors or response curves.
+    info
+        Further numbers and strings. ``label`` says what the values are, for a plot's axis.
+    notes
+        Sentences that the user should read.
+    model_rows
+        How many rows the model was asked to predict.
+    in_distribution
+        Through a cage: the share of those probes that looked like training spectra.
+    in_distribution_up_to
+        Through a cage: the size of probe up to which 95% of them did. A probe's size is the
+        largest move of any feature, in that feature's σ.
+    each
+        For many spectra, their explanations. ``values`` is then their mean absolute value.
+    """
+
+    values: Array = attrs.field(converter=_as_values)
+    kind: str = "attribution"
+    arrays: Mapping[str, Array] = attrs.field(factory=dict)
+    info: Mapping[str, Any] = attrs.field(factory=dict)
+    notes: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    method: str = ""
+    x: Array | None = None
+    sigma: Array | None = None
+    prediction: Array | None = None
+    axis: Array | None = None
+    axis_unit: str | None = None
+    feature_names: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    output_names: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    model_rows: int = 0
+    in_distribution: float | None = None
+    in_distribution_up_to: float | None = None
+    each: tuple[Explanation, ...] = ()
+
+    def to_frame(self) -> Any:
+        """One row per feature: its place on the axis, if any, and its value for each output."""
+        columns: dict[str, Any] = {} if self.axis is None else {"axis": self.axis}
+        names = self.output_names or [f"y{index}" for index in range(self.values.shape[1])]
+        for name, values in zip(names, self.values.T, strict=True):
+            columns[f"{name}_value" if name in ("axis", "feature") else name] = values
+        return data_frame(columns, self.feature_names or None).rename_axis("feature")
+
+    def save(self, path: PathLike) -> None:
+        write_archive(path, "explanation", _FORMAT_VERSION, {"explanation": self._plain()})
+
+    @classmethod
+    def load(cls, path: PathLike) -> Explanation:
+        content = read_archive(path, "explanation", _FORMAT_VERSION)
+        try:
+            return cls._from_plain(content["explanation"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise StoreError(f"{path} does not hold a whole explanation: {error!r}.") from error
+
+    def _plain(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False) | {"each": [one._plain() for one in self.each]}
+
+    @classmethod
+    def _from_plain(cls, plain: dict[str, Any]) -> Explanation:
+        fields: dict[str, Any] = plain | {"each": tuple(map(cls._from_plain, plain["each"]))}
+        return cls(**fields)
+
+    def __repr__(self) -> str:
+        features, outputs = self.values.shape
+        parts = [f"{features} features × {outputs} output{'s' * (outputs > 1)}"]
+        if self.each:
+            parts.append(f"mean size over {len(self.each)} spectra")
+        strongest = int(np.abs(self.values[:, 0]).argmax())
+        parts.append(f"strongest at {(self.feature_names or range(features))[strongest]}")
+        if self.in_distribution is not None:
+            parts.append(f"{self.in_distribution:.0%} of probes in distribution")
+        return f"<Explanation by {self.method or self.kind}: {', '.join(parts)}>"

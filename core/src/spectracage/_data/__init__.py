@@ -1,0 +1,1 @@
+"""Spectra, their columns, their groups and their errors."""

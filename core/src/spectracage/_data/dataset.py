@@ -1,0 +1,283 @@
+"""Spectra with what is known about them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spectracage._base.errors import DataError
+
+Array = NDArray[Any]
+
+
+@attrs.frozen(init=False, eq=False, repr=False)
+class Dataset:
+    """Rows of spectra, from arrays or DataFrames. Missing values are kept as NaN.
+
+    Parameters
+    ----------
+    X : (n, features)
+    y : (n,) or (n, outputs), optional
+    groups : (n,), optional
+        Rows with one label, such as repeats of a sample, are never split apart. Without labels,
+        identical spectra form a group.
+    axis : (features,), optional
+        The wavelength of each feature, and NaN for one that is not part of the spectrum. Taken
+        from the feature names if they are all numbers.
+    sigma : scalar, (features,) or (n, features), optional
+        The standard error of ``X``. Zero marks a feature as exact. If it is labelled with the
+        feature names, it is matched by name.
+    ids : (n,), optional
+        Row labels, which come through to the verdicts. A DataFrame's index by default.
+    feature_names, target_names : optional
+        A DataFrame's columns by default.
+    axis_unit : str, optional
+    blocks : (features,), optional
+        Labels of feature blocks, such as instruments. No explainer's window spans two.
+    """
+
+    X: Array
+    y: Array | None
+    groups: Array | None
+    axis: Array | None
+    sigma: Array | None
+    ids: Array | None
+    feature_names: tuple[str, ...] | None
+    target_names: tuple[str, ...] | None
+    axis_unit: str | None
+    blocks: Array | None
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        axis: ArrayLike | None = None,
+        sigma: ArrayLike | None = None,
+        *,
+        ids: ArrayLike | None = None,
+        feature_names: Sequence[str] | None = None,
+        target_names: Sequence[str] | None = None,
+        axis_unit: str | None = None,
+        blocks: ArrayLike | None = None,
+    ) -> None:
+        spectra = as_numbers(X, "X")
+        if spectra.ndim != 2 or spectra.shape[1] == 0:
+            raise DataError(f"X must have shape (rows, features), got {spectra.shape}.")
+        rows, features = spectra.shape
+        require_same_rows(X, y=y, groups=groups, sigma=sigma if hasattr(sigma, "columns") else None)
+        targets = None if y is None else _as_targets(y, rows)
+        names = _names(X, feature_names, features, "feature_names")
+        sigma = in_feature_order(sigma, names)
+        self.__attrs_init__(
+            X=spectra,
+            y=targets,
+            groups=None if groups is None else _as_groups(groups, rows),
+            axis=_numeric_names(names) if axis is None else as_axis(axis, features),
+            sigma=None if sigma is None else as_sigma(sigma, rows, features),
+            ids=_labels(_index(X) if ids is None else ids, rows, "ids", "row"),
+            feature_names=names,
+            target_names=None
+            if targets is None
+            else _names(y, target_names, targets.shape[1], "target_names"),
+            axis_unit=axis_unit,
+            blocks=_labels(blocks, features, "blocks", "feature"),
+        )
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, rows: Any) -> Dataset:
+        """The rows chosen by a slice, a mask, indices or one index."""
+        rows = [rows] if isinstance(rows, int | np.integer) else rows
+        per_row = {"X": self.X, "y": self.y, "groups": self.groups, "ids": self.ids}
+        if self.sigma is not None and self.sigma.ndim == 2:
+            per_row["sigma"] = self.sigma
+        chosen: dict[str, Any] = {k: v[rows] for k, v in per_row.items() if v is not None}
+        return attrs.evolve(self, **chosen)
+
+    def __repr__(self) -> str:
+        parts = [f"{len(self):,} rows", f"{self.X.shape[1]:,} features"]
+        if self.y is not None:
+            parts.append(f"{self.y.shape[1]} target{'s' * (self.y.shape[1] > 1)}")
+        if self.groups is not None:
+            parts.append(f"{len(np.unique(self.groups)):,} groups")
+        return f"<Dataset: {', '.join(parts)}>"
+
+
+def as_numbers(values: Any, what: str) -> Array:
+    """A read-only float64 view of the values, which leaves the caller's array as it was."""
+    try:
+        values = from_tensor(values)
+        if hasattr(values, "iloc"):
+            values = _floats(values)
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.ma.filled(values.astype(np.float64), np.nan)
+        numbers = np.asarray(values, dtype=np.float64, order="C").view()
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"{what} must hold real numbers only ({error}). Leave out text and id columns."
+        ) from None
+    numbers.flags.writeable = False
+    return numbers
+
+
+def from_tensor(values: Any) -> Any:
+    """numpy refuses a tensor that has a gradient or is on a GPU."""
+    return values.detach().cpu() if hasattr(type(values), "detach") else values
+
+
+def _floats(table: Any) -> Any:
+    try:
+        return table.astype(np.float64)
+    except TypeError:  # pandas' own missing value, in a column of objects
+        return table.mask(table.isna(), np.nan).astype(np.float64)
+
+
+def in_feature_order(given: Any, names: Sequence[str] | None) -> Any:
+    """A Series or DataFrame that is labelled with ``names``, in their order. Else ``given``."""
+    if names is None or not hasattr(given, "iloc"):
+        return given
+    places = {str(label): place for place, label in enumerate(given.axes[-1])}
+    if not all(name in places for name in names):
+        return given
+    return given.take([places[name] for name in names], axis=given.ndim - 1)
+
+
+def as_axis(axis: ArrayLike, features: int) -> Array:
+    positions = as_numbers(axis, "axis")
+    if positions.shape != (features,) or np.isinf(positions).any():
+        raise DataError(
+            f"axis must hold one finite position for each of the {features} features, got shape "
+            f"{positions.shape}. Give NaN for a feature that is not on the axis."
+        )
+    return positions
+
+
+def as_sigma(sigma: ArrayLike, rows: int, features: int) -> Array:
+    noise = as_numbers(sigma, "sigma")
+    if noise.shape not in ((), (features,), (rows, features)):
+        raise DataError(
+            f"sigma must be one number or have shape ({features},) or ({rows}, {features}), "
+            f"got {noise.shape}."
+        )
+    # A gap in one row's sigma is that row's fault alone, as a gap in its spectrum is.
+    bad = noise < 0 if noise.ndim == 2 else ~((noise >= 0) & np.isfinite(noise))
+    if bad.any():
+        where = f" at index {np.argwhere(bad)[0].tolist()}" if noise.ndim else ""
+        raise DataError(f"sigma must be finite and not negative, got {noise[bad][0]}{where}.")
+    return np.broadcast_to(noise, (features,)) if noise.ndim == 0 else noise
+
+
+def require_finite(data: Dataset, what: str) -> None:
+    """Refuse a gap in rows that something is fitted on, naming its row and column."""
+    for part, values, names in (
+        ("spectrum", data.X, data.feature_names),
+        ("target", data.y, data.target_names),
+        ("sigma", data.sigma, data.feature_names),
+    ):
+        if values is not None and not np.isfinite(values).all():
+            bad = np.argwhere(~np.isfinite(values))
+            row, column = bad[0]
+            label = "" if data.ids is None or data.ids[row] == row else f" (id {data.ids[row]})"
+            raise DataError(
+                f"The {what} must be finite, but the {part} is {values[row, column]} in row {row}"
+                f"{label}, column {names[column] if names else column} ({len(bad)} such in all; "
+                "rows count from 0). Fill it in or remove the row."
+            )
+
+
+def fingerprints(items: Array) -> Array:
+    """One 64-bit hash for each spectrum or group label, to recognise it later."""
+    if items.ndim == 2:
+        # Single precision, so that a spectrum is still recognised after a change of dtype.
+        with np.errstate(over="ignore"):
+            blobs = (row.tobytes() for row in items.astype(np.float32) + np.float32(0))
+    else:
+        blobs = (str(label).removesuffix(".0").encode() for label in items)
+    digests = b"".join(hashlib.blake2b(blob, digest_size=8).digest() for blob in blobs)
+    return np.frombuffer(digests, dtype="<u8")
+
+
+def _as_targets(y: ArrayLike, rows: int) -> Array:
+    targets = as_numbers(y, "y")
+    if targets.ndim not in (1, 2) or len(targets) != rows or 0 in targets.shape[1:]:
+        raise DataError(f"y must have shape ({rows},) or ({rows}, outputs), got {targets.shape}.")
+    return targets[:, None] if targets.ndim == 1 else targets
+
+
+def _as_groups(groups: ArrayLike, rows: int) -> Array | None:
+    labels = _labels(groups, rows, "groups", "row")
+    if labels is not None and labels.dtype.kind in "Of":
+        labels = labels.astype(str)
+        missing = np.flatnonzero(np.isin(labels, ["nan", "None", "<NA>"]))
+        if missing.size:
+            raise DataError(f"Every row needs a group, but row {missing[0]} has none. Fill it in.")
+    return labels
+
+
+def _labels(values: ArrayLike | None, count: int, what: str, each: str) -> Array | None:
+    if values is None:
+        return None
+    labels = np.asarray(values)
+    if labels.shape not in ((count,), (count, 1)):
+        raise DataError(f"{what} must hold one label per {each}, {count}, got {labels.shape}.")
+    return labels.reshape(count)
+
+
+def _index(values: Any) -> Any:
+    return values.index if hasattr(values, "iloc") else None
+
+
+def require_same_rows(X: Any, **others: Any) -> None:
+    """Rows are paired by position, so refuse pandas objects whose labels pair them otherwise."""
+    for what, other in others.items():
+        first, second = _index(X), _index(other)
+        if first is None or second is None or first.equals(second):
+            continue
+        if len(first) != len(second):
+            continue
+        if set(first) == set(second):
+            raise DataError(
+                f"X and {what} have the same row labels in another order. "
+                f"Pass {what}.loc[X.index], or plain arrays if the order is meant."
+            )
+        renumbered = any(list(index) == list(range(len(index))) for index in (first, second))
+        if not renumbered and set(first) & set(second):
+            raise DataError(
+                f"X and {what} share only some of their row labels, so they hold different rows. "
+                "Select the same rows of both, or pass plain arrays if the pairing is meant."
+            )
+
+
+def _names(source: Any, given: Any, count: int, what: str) -> tuple[str, ...] | None:
+    if given is None and hasattr(source, "columns"):
+        given = list(source.columns)
+        if given == list(range(count)):  # a DataFrame that was never given names
+            return None
+    if given is None and getattr(source, "name", None) is not None:
+        given = [source.name]
+    if given is None:
+        return None
+    names = tuple(map(str, given))
+    if len(names) != count:
+        raise DataError(f"{what} must hold {count} names, got {len(names)}.")
+    name, repeats = Counter(names).most_common(1)[0]
+    if repeats > 1:
+        raise DataError(f"{what} must differ, but {name!r} stands {repeats} times. Rename them.")
+    return names
+
+
+def _numeric_names(names: tuple[str, ...] | None) -> Array | None:
+    try:
+        return None if names is None else as_axis([float(name) for name in names], len(names))
+    except ValueError:
+        return None

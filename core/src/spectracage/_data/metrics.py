@@ -1,0 +1,140 @@
+"""How wrong one prediction is, and the size of an output against which to judge a spread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from spectracage._base.errors import ConfigError, DataError, suggest
+from spectracage._data.dataset import Array
+
+MetricSpec = str | Callable[[Array, Array], Any]
+
+
+def _rms(values: Array) -> Array:
+    return np.asarray(np.sqrt(np.mean(np.square(values), axis=1)))
+
+
+def _angle(y: Array, prediction: Array) -> Array:
+    # Half-angle form: arccos of a dot product loses the small angles that matter here.
+    a, b = (
+        v / np.maximum(np.linalg.norm(v, axis=1, keepdims=True), np.finfo(float).tiny)
+        for v in (y, prediction)
+    )
+    return np.asarray(2 * np.arctan2(_rms(a - b), _rms(a + b)))
+
+
+_PER_ROW: dict[str, Callable[[Array, Array, Array], Array]] = {
+    "scaled-error": lambda y, prediction, spread: _rms((prediction - y) / spread),
+    "rmse": lambda y, prediction, spread: _rms(prediction - y),
+    "mae": lambda y, prediction, spread: np.mean(np.abs(prediction - y), axis=1),
+    "rmspe": lambda y, prediction, spread: _rms((prediction - y) / y),
+    "sam": lambda y, prediction, spread: _angle(y, prediction),
+}
+
+
+def check_metric(spec: object) -> MetricSpec:
+    if callable(spec):
+        return spec
+    if str(spec).lower() not in _PER_ROW:
+        raise ConfigError(f"There is no metric called {spec!r}. {suggest(str(spec), _PER_ROW)}")
+    return str(spec).lower()
+
+
+def metric_name(spec: MetricSpec) -> str:
+    if isinstance(spec, str):
+        return spec
+    name = getattr(spec, "__name__", type(spec).__name__).strip("<>")
+    return f"own {name}" if name in _PER_ROW else name
+
+
+def pooling_of(spec: MetricSpec) -> str:
+    return "rms" if spec in ("rmse", "rmspe") else "mean"
+
+
+def require_measurable(spec: MetricSpec, y: Array) -> None:
+    if spec == "rmspe" and (y <= 0).any():
+        row, output = np.argwhere(y <= 0)[0]
+        raise DataError(
+            f"rmspe needs positive targets, but output {output} is {y[row, output]} in row {row}. "
+            "Use the metric 'scaled-error' or 'rmse'."
+        )
+    if spec == "sam" and y.shape[1] < 2:
+        raise DataError("sam is an angle and needs two outputs or more. Use 'scaled-error'.")
+
+
+@attrs.frozen(eq=False)
+class Metric:
+    """``metric(y, prediction)`` is the error of each row.
+
+    ``spread`` is each output's training standard deviation. ``floor`` is set only where errors
+    are relative: it is the least that a prediction counts as when it is divided by.
+    """
+
+    spec: MetricSpec
+    spread: Array
+    floor: Array | None = None
+
+    @classmethod
+    def fitted(cls, spec: MetricSpec, y: Array) -> Metric:
+        spread, size = y.std(axis=0), np.abs(y).max(axis=0)
+        spread = np.where(spread > 1e-12 * size, spread, np.where(size > 0, size, 1.0))
+        relative = spec in ("rmspe", "sam") and (y > 0).all()
+        return cls(spec, spread, y.min(axis=0) / 2 if relative else None)
+
+    @property
+    def name(self) -> str:
+        return metric_name(self.spec)
+
+    @property
+    def pooling(self) -> str:
+        return pooling_of(self.spec)
+
+    def with_function(self, function: Any, *, required: bool) -> Metric:
+        """A file keeps only the name of a user's own metric, so they hand the function back."""
+        if not isinstance(self.spec, str) or self.spec in _PER_ROW:
+            if function not in (None, self.spec):
+                raise ConfigError(
+                    f"The indicators have learned from the metric {self.name}, so it cannot be "
+                    "changed. Fit again with the other one."
+                )
+            return self
+        if function is None and not required:
+            return self
+        if not callable(function):
+            raise ConfigError(
+                f"This cage measures errors with your own {self.name}, which a file does not hold. "
+                "Pass that function as metric."
+            )
+        return attrs.evolve(self, spec=function)
+
+    def __call__(self, y: Array, prediction: Array) -> Array:
+        if isinstance(self.spec, str):
+            return _PER_ROW[self.spec](y, prediction, self.spread)
+        try:
+            error = np.asarray(self.spec(y.copy(), prediction.copy()), dtype=np.float64)
+        except Exception as failure:
+            raise ConfigError(
+                f"The metric {self.name}(y, prediction) failed on two arrays of shape {y.shape}: "
+                f"{type(failure).__name__}: {failure}"
+            ) from failure
+        if (
+            error.shape not in ((len(y),), (len(y), 1))
+            or not (np.isfinite(error) & (error >= 0)).all()
+        ):
+            raise ConfigError(
+                f"The metric {self.name}(y, prediction) must return one finite, non-negative "
+                f"error per row, shape ({len(y)},). It returned shape {error.shape}, with a "
+                f"least value of {error.min()}."
+            )
+        return error.reshape(len(y))
+
+    def output_scale(self, prediction: Array) -> Array:
+        if self.floor is not None:
+            return np.maximum(prediction, self.floor)
+        if self.spec in ("rmse", "mae"):  # these weigh all outputs in one unit
+            return np.broadcast_to(_rms(self.spread[None]), prediction.shape)
+        return np.broadcast_to(self.spread, prediction.shape)

@@ -1,0 +1,1 @@
+"""Measuring a cage by cross-validation."""

@@ -1,0 +1,1 @@
+"""Which rows fit what, so that no label leaks."""

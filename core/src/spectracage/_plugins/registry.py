@@ -1,0 +1,126 @@
+"""Installed plugins, found by entry point. Listing reads metadata; only ``load`` imports."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import metadata
+from typing import Any, NamedTuple
+
+from spectracage._base.errors import ConfigError, PluginError, suggest
+
+API_VERSION = 1
+
+#: The kinds of plugin, each with the methods that its classes must have.
+KINDS = {
+    "models": ("restore",),
+    "indicators": ("fit", "risk"),
+    "aggregators": ("fit", "fuse"),
+    "explainers": ("explain",),
+    "hooks": (),
+}
+
+
+class Plugin(NamedTuple):
+    """One entry point, not yet imported."""
+
+    kind: str
+    name: str
+    target: str
+    distribution: str
+    version: str
+
+    def load(self) -> Any:
+        """Import the plugin and check its shape, or raise ``PluginError``."""
+        try:
+            loaded = metadata.EntryPoint(self.name, self.target, self.kind).load()
+        except Exception as error:
+            raise PluginError(
+                f"{self} cannot be imported: {type(error).__name__}: {error}. "
+                "Repair or reinstall that distribution."
+            ) from error
+        if self.kind != "hooks":
+            if not isinstance(loaded, type):
+                raise PluginError(f"{self} must be a class, but {self.target} is {loaded!r}.")
+            require_shape(self.kind, loaded, str(self))
+        return loaded
+
+    def problem(self) -> str | None:
+        """Try the import, and say what is wrong with the plugin, if anything."""
+        from spectracage._plugins.hooks import check_listener
+
+        try:
+            if self.kind == "hooks":
+                check_listener(self.load())
+            else:
+                find(self.kind, self.name).load()
+        except PluginError as error:
+            return str(error)
+        except Exception as error:
+            return f"{self} does not fit the hooks: {error}"
+        return None
+
+    def __str__(self) -> str:
+        return f"The {self.kind[:-1]} {self.name!r} from {self.distribution} {self.version}"
+
+
+def require_shape(kind: str, plugin: object, owner: str) -> None:
+    missing = [method for method in KINDS[kind] if not callable(getattr(plugin, method, None))]
+    if missing:
+        raise PluginError(
+            f"{owner} lacks {' and '.join(missing)}: {kind} need {' and '.join(KINDS[kind])}."
+        )
+    version = getattr(plugin, "api_version", None)
+    if version != API_VERSION:
+        raise PluginError(
+            f"{owner} has api_version {version}, and this spectracage needs {API_VERSION}. "
+            f"Update it, or declare `api_version: ClassVar[int] = {API_VERSION}` if it is yours."
+        )
+
+
+@cache
+def installed() -> tuple[Plugin, ...]:
+    found = set()
+    for distribution in metadata.distributions():
+        ours = [e for e in distribution.entry_points if e.group.startswith("spectracage.")]
+        if ours:
+            about = distribution.metadata
+            found |= {
+                Plugin(e.group.partition(".")[2], e.name, e.value, about["Name"], about["Version"])
+                for e in ours
+            }
+    return tuple(sorted(plugin for plugin in found if plugin.kind in KINDS))
+
+
+def plugins(kind: str | None = None) -> list[Plugin]:
+    """The installed plugins, of one kind or of all. Imports none of them."""
+    if kind is not None and kind not in KINDS:
+        raise ConfigError(f"There is no kind of plugin called {kind!r}. {suggest(kind, KINDS)}")
+    return [plugin for plugin in installed() if kind in (None, plugin.kind)]
+
+
+def find(kind: str, name: str) -> Plugin:
+    matches = [plugin for plugin in plugins(kind) if plugin.name == name]
+    if not matches:
+        names = {plugin.name for plugin in plugins(kind)}
+        raise ConfigError(f"No {kind[:-1]} called {name!r} is installed. {suggest(name, names)}")
+    if len(matches) > 1:
+        owners = " and ".join(f"{match.distribution} {match.version}" for match in matches)
+        advice = "Uninstall one of them."
+        if len({match.target for match in matches}) == 1:
+            advice = (
+                "The all-in-one spectracage already holds every built-in, so both own the same "
+                "files. Uninstall both, then install the all-in-one alone."
+            )
+        raise PluginError(f"The {kind[:-1]} {name!r} is registered by {owners}. {advice}")
+    return matches[0]
+
+
+def name_of(kind: str, cls: type) -> str | None:
+    """The name under which a class is registered, without importing unrelated plugins."""
+    package = cls.__module__.partition(".")[0]
+    for plugin in plugins(kind):
+        module, _, attribute = plugin.target.partition(":")
+        similar = module.partition(".")[0] == package and attribute == cls.__qualname__
+        if similar and plugin.load() is cls:
+            return plugin.name
+    return None

@@ -1,0 +1,1 @@
+"""The statistics: the common scale, the fusions and the gates."""

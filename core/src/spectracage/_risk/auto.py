@@ -1,0 +1,88 @@
+"""The default fusion: weights learned on held-out errors, under a novelty veto."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+import scipy
+
+from spectracage._contracts.protocols import FusionContext, State
+from spectracage._data.dataset import Array
+from spectracage._risk.ranking import Ranker
+from spectracage._risk.scale import apply_scale, fit_scale
+
+_TOP = 0.999
+_TIED_SHARE = 0.1
+
+
+@attrs.frozen
+class Auto:
+    """A non-negative fit of the errors on the indicators, which novelty can overrule.
+
+    Each risk becomes a normal score. Half of the weight follows a non-negative least-squares fit
+    to the normal scores of the held-out errors. The other half goes to the indicator with the best
+    Cov-Opt, since a fit on few rows lets weak ones in. The sum is put back on the quantile scale.
+
+    Parameters
+    ----------
+    shrinkage
+        With this many held-out groups, the weights are half-way to the plain mean. Its share is
+        ``1 / (1 + (groups / shrinkage)²)``, and all of it without labels.
+    veto
+        The share of ordinary rows that the novelty indicators together may push up the ranking,
+        whatever their weights. Past its largest held-out value, one outranks every ordinary row.
+    """
+
+    api_version: ClassVar[int] = 1
+    shrinkage: float = attrs.field(default=15.0, validator=attrs.validators.gt(0))
+    veto: float = attrs.field(
+        default=0.01, validator=[attrs.validators.gt(0), attrs.validators.le(1)]
+    )
+
+    def fit(self, context: FusionContext) -> State:
+        scores = _normal_scores(context.risks)
+        weights = np.full(scores.shape[1], 1 / scores.shape[1])
+        if context.error is not None:
+            plain = 1 / (1 + (len(np.unique(context.groups)) / self.shrinkage) ** 2)
+            weights = plain * weights + (1 - plain) * _learn(scores, context.error, context.pooling)
+        novelty = np.flatnonzero(np.asarray(context.roles) == "novelty")
+        return {
+            "weights": weights,
+            "scale": fit_scale(scores @ weights),
+            "novelty": novelty,
+            "novelty_top": _tops(context.risks[:, novelty]),
+        }
+
+    def fuse(self, state: State, risks: Array) -> Array:
+        learned = apply_scale(state["scale"], _normal_scores(risks) @ state["weights"])
+        novelty = state["novelty"]
+        if not len(novelty):
+            return learned
+        past = (risks[:, novelty] - state["novelty_top"]).max(axis=1)
+        return np.asarray(
+            np.maximum(learned, 1 + past * np.where(past < 0, len(novelty) / self.veto, 1))
+        )
+
+
+def _tops(risks: Array) -> Array:
+    """The largest held-out risks. Where rows tie there, the veto must start well past them."""
+    tops = risks.max(axis=0)
+    tied = (risks == tops).mean(axis=0) > _TIED_SHARE
+    return np.asarray(np.where(tied, np.maximum(tops, 1), tops))
+
+
+def _learn(scores: Array, error: Array, pooling: str) -> Array:
+    target = _normal_scores(apply_scale(fit_scale(error), error))
+    weights, _ = scipy.optimize.nnls(scores - scores.mean(axis=0), target - target.mean())
+    if not weights.any():
+        return np.full(len(weights), 1 / len(weights))
+    weights /= 2 * weights.sum()
+    weights[Ranker(error, pooling).best_column(scores)] += 0.5
+    return np.asarray(weights)
+
+
+def _normal_scores(risks: Array) -> Array:
+    capped = np.clip(risks, 1 - _TOP, _TOP)
+    return np.asarray(scipy.special.ndtri(capped) + 2 * (risks - capped))

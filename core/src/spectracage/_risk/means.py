@@ -1,0 +1,106 @@
+"""Fixed fusions: the power means and LogSumExp of the safety-cage paper."""
+
+from __future__ import annotations
+
+import math
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from spectracage._contracts.protocols import FusionContext, State
+from spectracage._data.dataset import Array
+
+
+class _Fixed:
+    api_version: ClassVar[int] = 1
+    citation: ClassVar[str] = (
+        "Operational Range Bounding in Spectroscopy: "
+        "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
+    )
+
+    def fit(self, context: FusionContext) -> State:
+        return {}
+
+
+def _power_mean(risks: Array, p: float) -> Array:
+    columns = np.ascontiguousarray(risks.T)  # reducing over the short axis is far slower
+    if math.isinf(p):
+        return np.asarray(columns.max(axis=0) if p > 0 else columns.min(axis=0))
+    if p == 0:
+        return np.asarray(np.exp(np.log(columns).mean(axis=0)))
+    # Relative to the term that dominates, so that no power overflows.
+    unit = _power_mean(columns.T, p * math.inf)
+    return np.asarray(unit * ((columns / unit) ** p).mean(axis=0) ** (1 / p))
+
+
+@attrs.frozen
+class PowerMean(_Fixed):
+    """``mean(risk ** p) ** (1 / p)``. The larger ``p``, the more one high indicator counts."""
+
+    p: float = attrs.field(default=3.0, converter=float, validator=attrs.validators.ge(-math.inf))
+
+    def fuse(self, state: State, risks: Array) -> Array:
+        return _power_mean(risks, self.p)
+
+
+class _Named(_Fixed):
+    p: ClassVar[float]
+
+    def fuse(self, state: State, risks: Array) -> Array:
+        return _power_mean(risks, self.p)
+
+
+class Minimum(_Named):
+    """The lowest indicator."""
+
+    p = -math.inf
+
+
+class MeanPMinus3(_Named):
+    """The power mean with p = −3."""
+
+    p = -3
+
+
+class Harmonic(_Named):
+    """The harmonic mean."""
+
+    p = -1
+
+
+class Geometric(_Named):
+    """The geometric mean."""
+
+    p = 0
+
+
+class Mean(_Named):
+    """The arithmetic mean."""
+
+    p = 1
+
+
+class MeanP3(_Named):
+    """The power mean with p = 3, which the safety-cage paper picks."""
+
+    p = 3
+
+
+class Maximum(_Named):
+    """The highest indicator."""
+
+    p = math.inf
+
+
+@attrs.frozen
+class LogSumExp(_Fixed):
+    """``log(mean(exp(sharpness * risk))) / sharpness``: a smooth maximum, on the risks' scale."""
+
+    sharpness: float = attrs.field(default=1.0, converter=float, validator=attrs.validators.gt(0))
+
+    def fuse(self, state: State, risks: Array) -> Array:
+        columns = np.ascontiguousarray(risks.T)
+        top = columns.max(axis=0)
+        excess = np.exp(self.sharpness * (columns - top)).mean(axis=0)
+        return np.asarray(top + np.log(excess) / self.sharpness)
