@@ -77,7 +77,8 @@ def test_the_root_requires_what_the_parts_require():
 def test_the_root_offers_the_extras_of_the_parts_that_it_does_not_already_require():
     required = project(ROOT)["dependencies"]
     offered = {(extra, line) for part in PARTS for extra, line in extras(part)}
-    assert extras(ROOT) == {(extra, line) for extra, line in offered if line not in required}
+    libraries = {(extra, line) for extra, line in offered if not line.startswith("spectracage")}
+    assert extras(ROOT) == {(extra, line) for extra, line in libraries if line not in required}
 
 
 def test_the_root_registers_what_the_parts_register():

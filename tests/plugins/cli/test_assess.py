@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import spectracage as sc
 import threadpoolctl
-from spectracage_cli import _parts
+from spectracage_cli._assess import parts as _parts
 from spectracage_formats import _limits
 
 ASSESS = "assess fat.cage new.csv --part-rows 10 --out v.csv"

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pytest
 import spectracage as sc
-from spectracage_cli._bars import progress_bars
-from spectracage_cli._main import _BUILT_IN
-from spectracage_cli._specs import plugin_spec
+from spectracage_cli._kit.bars import progress_bars
+from spectracage_cli._kit.specs import plugin_spec
+from spectracage_cli._main import _commands
 
 ASSESS = "assess fat.cage new.csv --out v.csv"
 
 
-@pytest.mark.parametrize("command", _BUILT_IN)
+@pytest.mark.parametrize("command", _commands())
 def test_each_command_has_help_and_a_place_in_the_manual(cli, command):
     assert cli(f"{command} --help").out.startswith(f"Usage: spectracage {command}")
-    manual = (Path(__file__).parents[3] / "docs" / "commands.md").read_text(encoding="utf-8")
-    assert f"spectracage {command}" in manual
+    pages = (Path(__file__).parents[3] / "docs").glob("*.md")
+    assert any(f"spectracage {command}" in page.read_text(encoding="utf-8") for page in pages)
 
 
 @pytest.mark.parametrize("line", ["asses", "fit --taget fat", "assess fat.cage", "plan --seed x"])

@@ -56,6 +56,10 @@ class _Specs:
         returns the exit status.
         """
 
+    @_hookspec
+    def spectracage_options(self) -> Mapping[str, str] | None:
+        """Add options to others' commands, as ``{place: "module:Class"}``."""
+
     @_hookspec(firstresult=True)
     def spectracage_map(
         self, function: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any], workers: Any

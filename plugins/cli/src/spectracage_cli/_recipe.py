@@ -1,22 +1,15 @@
-"""The options that configure a cage, and those that open a saved one."""
+"""The options that configure a cage."""
 
 from __future__ import annotations
 
 import dataclasses
-from pathlib import Path
 from typing import Annotated, Any
 
 import spectracage as sc
-from typer import Argument, Option
+from typer import Option
 
-from spectracage_cli._console import say, section
-from spectracage_cli._specs import find_metric, find_model, plugin_spec, plugin_specs
-
-_MODEL_FILES = (".onnx", ".skops", ".txt", ".pkl", ".pickle", ".joblib", ".pt", ".pth")
-
-AllowPickle = Annotated[
-    bool, Option("--allow-pickle", help="Save and open pickles. Opening one runs its code.")
-]
+from spectracage_cli._kit.cages import AllowPickle
+from spectracage_cli._kit.specs import find_metric, find_model, plugin_spec, plugin_specs
 
 
 def _share(help: str) -> Any:
@@ -93,49 +86,3 @@ class Recipe:
         }
         model = find_model(self.model, self.allow_pickle)
         return sc.Runner(model, metric=find_metric(metric), seed=self.seed, **chosen)
-
-
-@dataclasses.dataclass(frozen=True)
-class SavedCage:
-    cage: Annotated[Path, Argument(metavar="CAGE", help="A file that fit wrote.")]
-    model: Annotated[
-        str | None,
-        Option(metavar="SPEC", help="The cage's model, if it could not travel inside the file."),
-    ] = None
-    allow_pickle: AllowPickle = False
-
-    def load(self) -> sc.Cage:
-        model = self.model and find_model(self.model, self.allow_pickle)
-        return sc.Cage.load(self.cage, model, allow_pickle=self.allow_pickle)
-
-
-@dataclasses.dataclass(frozen=True)
-class CageOrModel(SavedCage):
-    cage: Annotated[
-        Path,
-        Argument(metavar="CAGE", help="A cage, or a fitted model: a file or module:attribute."),
-    ]
-
-    def open(self) -> Any:
-        is_code = ":" in self.cage.name and not self.cage.is_file()
-        if is_code or self.cage.suffix.lower() in _MODEL_FILES:
-            return find_model(str(self.cage), self.allow_pickle)
-        return self.load()
-
-
-def features_of(subject: object) -> tuple[str, ...] | None:
-    return subject.feature_names if isinstance(subject, sc.Cage) else None
-
-
-def describe_cage(cage: sc.Cage) -> None:
-    lines = [
-        f"indicators: {', '.join(cage.indicators)}",
-        f"fused by: {cage.aggregator}",
-        f"gate: {cage.gate}, which accepts a risk up to {cage.threshold:.4g}",
-    ]
-    if (error := cage.held_out_error) is not None:
-        each = [f"{name} {one:.4g}" for name, one in zip(cage.target_names, error, strict=True)]
-        lines.append(f"held-out RMSE: {', '.join(each[:6])}{', ...' * (len(each) > 6)}")
-    section("Cage", lines)
-    section("Notes", cage.notes)
-    say(f"Certificate: {cage.certificate or 'none. The gate promises nothing about the error.'}")

@@ -10,42 +10,56 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 import spectracage as sc
 
-from spectracage_cli._sources import Labelled, Layout, Source
-from spectracage_cli._specs import find_metric, find_model
+from spectracage_cli._kit.assessing import AssessOptions
+from spectracage_cli._kit.command import bare_types, build, flat_values, leaves
+from spectracage_cli._kit.reading import Grouped, Labelled
+from spectracage_cli._kit.sources import Source
+from spectracage_cli._kit.specs import find_metric, find_model
 from spectracage_cli._study import Study
 
 _COLUMNS = (str, int, list)
-_READING: dict[str, Any] = {
-    "path": str,
+_FILE = (str, dict)
+#: Where TOML can say more than the command line.
+_WIDER: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("target", "features"), _COLUMNS),
     **dict.fromkeys(("group", "id"), (str, int)),
-    **dict.fromkeys(("targets_from", "sheet", "decimal"), str),
     "where": (str, list, dict),
     "sigma": (str, int, float, list),
     "axis": (str, list),
-    "header": int,
-    "transpose": bool,
-}
-_UNLABELLED = {key: kinds for key, kinds in _READING.items() if not key.startswith("target")}
-_FILE = (str, dict)
-_TABLES: dict[str, dict[str, Any]] = {
-    "data": _READING | {"calibration": _FILE},
-    "assess": _UNLABELLED,
-    "explain": _UNLABELLED | {"rows": _COLUMNS, "of": str, "explainer": (str, dict)},
-    "evaluate": {
-        "folds": int,
-        "metrics": list,
-        "shifted": dict,
-        "search": bool,
-    },
 }
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 _KINDS |= {list: "a list", dict: "a table"}
 _FILE_KEYS = ("path", "targets_from", "sigma", "axis", "model", "metric", "metrics")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Assessing:
+    added: tuple[AssessOptions, ...]
+
+
+def _keys(options: type) -> dict[str, Any]:
+    """A group of options as keys, each with the types that its value may have."""
+    return {one.name: _WIDER.get(one.name) or _types(one.annotation) for one in leaves(options)}
+
+
+def _types(annotation: Any) -> tuple[type, ...]:
+    kind = bare_types(annotation)[0]
+    plain = {bool: (bool,), int: (int,), float: (int, float), list: (list,)}
+    return plain.get(get_origin(kind) or kind, (str,))
+
+
+def _tables() -> dict[str, dict[str, Any]]:
+    unlabelled = {"path": str} | _keys(Grouped)
+    return {
+        "data": {"path": str} | _keys(Labelled) | {"calibration": _FILE},
+        "assess": unlabelled | _keys(_Assessing),
+        "explain": unlabelled | {"rows": _COLUMNS, "of": str, "explainer": _FILE},
+        "evaluate": {"folds": int, "metrics": list, "shifted": dict, "search": bool},
+    }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,17 +80,16 @@ class RunFile:
         except ValueError as error:
             raise sc.ConfigError(f"{path} cannot be read as TOML: {error}.") from None
         top = dict.fromkeys(inspect.signature(sc.Runner).parameters, object)
-        _check(settings, top | dict.fromkeys(_TABLES, dict), path.name)
-        for name, valid in _TABLES.items():
+        _check(settings, top | dict.fromkeys(_tables(), dict), path.name)
+        for name, valid in _tables().items():
             _check(settings.get(name, {}), valid, f"[{name}] of {path.name}")
         table = settings.get("data", {})
         # With only calibration rows, those are the first file, which the others take after.
         first = table if "path" in table else table | _as_dict(table.get("calibration"))
         if "path" not in first:
             raise sc.ConfigError(f'{path.name} needs a table [data], with path = "FILE".')
-        data = Source(Path(first["path"]), _layout(first, Labelled()))
-        spectra = dataclasses.replace(data.layout, target=None, targets_from=None, group=None)  # type: ignore[call-arg]
-        bare, assess, explain = Source(data.path, spectra), None, None
+        data = Source(Path(first["path"]), build(Labelled, first))
+        bare, assess, explain = data.having(target=None, targets_from=None, group=None), None, None
         if "assess" in settings:
             assess = _further(settings["assess"], bare)
         if "explain" in settings:
@@ -85,8 +98,11 @@ class RunFile:
         study = _study(settings["evaluate"], data) if "evaluate" in settings else None
         return cls(settings, data if "path" in table else None, calibration, assess, explain, study)
 
+    def assess_options(self) -> tuple[AssessOptions, ...]:
+        return tuple(build(_Assessing, self.settings["assess"]).added)
+
     def runner(self, allow_pickle: bool) -> sc.Runner:
-        given = {key: value for key, value in self.settings.items() if key not in _TABLES}
+        given = {key: value for key, value in self.settings.items() if key not in _tables()}
         if "model" in given:
             given["model"] = find_model(given["model"], allow_pickle)
         if "metric" in given:
@@ -109,22 +125,16 @@ def _check(table: Mapping[str, Any], valid: Mapping[str, Any], owner: str) -> No
             )
 
 
-def _layout(table: Mapping[str, Any], inherited: Layout) -> Layout:
-    own = {key: table[key] for key in table.keys() & _READING.keys() - {"path"}}
-    return dataclasses.replace(inherited, **own)
-
-
 def _further(table: Mapping[str, Any], first: Source) -> Source:
     """A table that gives only what differs from the first file."""
-    if "path" not in table:
-        return Source(first.path, _layout(table, first.layout))
-    return Source(Path(table["path"]), _layout(table, first.layout.for_another_file()))
+    source = first.another(Path(table["path"])) if "path" in table else first
+    return Source(source.path, build(Labelled, flat_values(source.options) | dict(table)))
 
 
 def _named(entry: object, first: Source, what: str) -> Source | None:
     if entry is None:
         return None
-    _check(table := _as_dict(entry), _READING, what)
+    _check(table := _as_dict(entry), {"path": str} | _keys(Labelled), what)
     return _further(table, first)
 
 
@@ -159,7 +169,7 @@ def best_run_file(
 
 
 def as_table(source: Source | None) -> dict[str, Any] | None:
-    return None if source is None else {"path": source.path, **source.layout.keywords}
+    return None if source is None else {"path": source.path, **flat_values(source.options)}
 
 
 def _line(key: str, value: Any, folder: Path) -> str:

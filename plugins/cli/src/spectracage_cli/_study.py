@@ -9,9 +9,9 @@ from typing import Any
 
 import spectracage as sc
 
-from spectracage_cli._console import columns, say, section
-from spectracage_cli._sources import Source
-from spectracage_cli._specs import find_metric
+from spectracage_cli._kit.console import columns, say, section
+from spectracage_cli._kit.sources import Source
+from spectracage_cli._kit.specs import find_metric
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,15 +24,13 @@ class Study:
 
     def read(self, data: sc.Dataset) -> dict[str, Any]:
         """The other sets, as keywords of ``Runner.evaluate``."""
-        features, loose = data.feature_names, ("target", "group", "id")
+        loose = {
+            name: dataclasses.replace(source, optional=("target", "group", "id"))
+            for name, source in self.shifted.items()
+        }
         return {
-            "shifted": {
-                name: dataclasses.replace(source, optional=loose).read(
-                    f"shifted {name!r}", features
-                )
-                for name, source in self.shifted.items()
-            },
-            "training": self.training and self.training.read("training", features),
+            "shifted": {name: one.read(data, f"shifted {name!r}") for name, one in loose.items()},
+            "training": self.training and self.training.read(data, "training"),
         }
 
     def conduct(

@@ -8,6 +8,11 @@ import spectracage as sc
 
 
 @sc.hookimpl
+def spectracage_options() -> dict[str, str]:
+    return {"workers": "spectracage_dask._option:Scheduler"}
+
+
+@sc.hookimpl
 def spectracage_map(
     function: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any], workers: Any
 ) -> Iterator[Any] | None:

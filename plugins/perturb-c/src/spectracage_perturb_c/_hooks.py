@@ -1,4 +1,4 @@
-"""Drawing this plugin's kinds of result. matplotlib is imported only when one is drawn."""
+"""This plugin's commands and plots. Each is imported only when it is run or drawn."""
 
 import inspect
 from collections.abc import Mapping
@@ -19,6 +19,17 @@ _PLOTS = {
     "perturb-c.plan": "_plans:plan",
     "perturb-c.ranking": "_plans:ranking",
 }
+
+
+@sc.hookimpl
+def spectracage_commands() -> dict[str, tuple[str, str]]:
+    home = "spectracage_perturb_c._commands"
+    return {
+        "plan": ("Find how many visits a tolerance takes.", f"{home}.plan:plan"),
+        "compare": ("Score several explainers on your model.", f"{home}.compare:compare"),
+        "probes": ("Write the spectra that explain a slow model.", f"{home}.offline:probes"),
+        "answers": ("Finish that explanation from the model's answers.", f"{home}.offline:answers"),
+    }
 
 
 @sc.hookimpl

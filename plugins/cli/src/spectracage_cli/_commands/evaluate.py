@@ -8,18 +8,21 @@ from typing import Annotated
 import spectracage as sc
 from typer import Argument, Option
 
-from spectracage_cli._commands.explain import OutFolder
 from spectracage_cli._commands.fit import read_sets
-from spectracage_cli._console import complain, say
-from spectracage_cli._outputs import Folder
-from spectracage_cli._recipe import GateOptions, Recipe, describe_cage
-from spectracage_cli._resources import Resources
+from spectracage_cli._kit.cages import describe_cage
+from spectracage_cli._kit.command import command
+from spectracage_cli._kit.console import say, warn
+from spectracage_cli._kit.outputs import OutFolder, require_report
+from spectracage_cli._kit.reading import Labelled
+from spectracage_cli._kit.resources import Resources
+from spectracage_cli._kit.sources import Source
+from spectracage_cli._kit.specs import plugin_spec
+from spectracage_cli._recipe import GateOptions, Recipe
 from spectracage_cli._runfile import as_table, best_run_file
-from spectracage_cli._sources import Labelled, Source, related
-from spectracage_cli._specs import plugin_spec
 from spectracage_cli._study import Study, can_learn
 
 
+@command
 def evaluate(
     *,
     data: Annotated[Path, Argument(metavar="DATA", help="Labelled spectra.")],
@@ -42,21 +45,20 @@ def evaluate(
         Path | None,
         Option(metavar="FILE", help="What a fitted model was trained on, if DATA is new to it."),
     ] = None,
-    layout: Labelled,
+    reading: Labelled,
     recipe: Recipe,
     gate: GateOptions,
     resources: Resources,
-    command_line: str,
 ) -> None:
     """Cross-validate a cage by group, in domain and on shifted sets, and write a report.
 
     The search ends with best.toml, which is ready for `spectracage run`.
     """
-    folder = Folder(out, data, shifted, training, layout, recipe, metric)
-    source = Source(data, layout)
+    require_report()
+    source = Source(data, reading)
     metrics = [name.strip() for text in metric or ["scaled-error"] for name in text.split(",")]
     sets = _shifted_sets(shifted or [], shifted_where or [], source)
-    study = Study(sets, related(training, None, source, layout), metrics, folds, search)
+    study = Study(sets, training and source.another(training), metrics, folds, search)
     with resources.open() as workers:
         runner = recipe.runner(gate, metrics[0])
         rows, _ = read_sets(runner, source, None)
@@ -71,12 +73,10 @@ def evaluate(
                     "data": (as_table(study.training) or {}) | {"calibration": tables["data"]}
                 }
             typed = {"model": plugin_spec(recipe.model), "metric": metrics[0]}
-            path = folder.text(best_run_file(found, typed, tables, out), "best.toml")
+            path = out.text(best_run_file(found, typed, tables, out.root), "best.toml")
             say(f"  To fit it: spectracage run {path} --out DIR")
         cage = _whole_cage(runner, *((others["training"], rows) if is_new_to_model else (rows,)))
-        folder.report(
-            title=data.name, evaluation=evaluation, search=found, cage=cage, command=command_line
-        )
+        out.report(title=data.name, evaluation=evaluation, search=found, cage=cage)
 
 
 def _whole_cage(runner: sc.Runner, *sets: sc.Dataset | None) -> sc.Cage | None:
@@ -84,24 +84,23 @@ def _whole_cage(runner: sc.Runner, *sets: sc.Dataset | None) -> sc.Cage | None:
     try:
         cage = runner.fit(*sets)
     except sc.CertificationError as error:
-        complain(error, "Warning")
+        warn(error)
         return None
     describe_cage(cage)
     return cage
 
 
 def _shifted_sets(files: list[str], conditions: list[str], home: Source) -> dict[str, Source]:
-    if conditions and not home.layout.where:
+    if conditions and not home.options.where:
         raise sc.ConfigError("--shifted-where needs --where, to keep those rows out of the domain.")
     named = []
     for text in files:
         name, equals, file = text.partition("=")
         if not equals or Path(text).is_file():
             name, file = Path(text).stem, text
-        named.append((name, Source(Path(file), home.layout.for_another_file())))
+        named.append((name, home.another(Path(file))))
     for condition in conditions:
-        if rows := related(None, [condition], home, home.layout):
-            named.append((condition.partition("=")[2].strip(), rows))
+        named.append((condition.partition("=")[2].strip(), home.having(where=[condition])))
     sets = dict(named)
     if len(sets) < len(named):
         raise sc.ConfigError("Two shifted sets have one name. Name them: --shifted NAME=FILE")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,26 +10,29 @@ from typing import Annotated
 import spectracage as sc
 from typer import Argument, Option
 
-from spectracage_cli._console import say
-from spectracage_cli._outputs import Folder, require_writable
-from spectracage_cli._recipe import GateOptions, Recipe, SavedCage, describe_cage
-from spectracage_cli._resources import Memory, memory_budget
-from spectracage_cli._sources import Labelled, Source, related
-from spectracage_cli._specs import find_metric
+from spectracage_cli._kit.cages import OutCage, SavedCage, describe_cage
+from spectracage_cli._kit.command import command
+from spectracage_cli._kit.console import say
+from spectracage_cli._kit.outputs import Folder
+from spectracage_cli._kit.reading import Labelled
+from spectracage_cli._kit.resources import Memory, memory_budget
+from spectracage_cli._kit.sources import Source
+from spectracage_cli._kit.specs import find_metric
+from spectracage_cli._recipe import GateOptions, Recipe
 
-Out = Annotated[Path, Option(metavar="FILE", help="The cage file to write.")]
 Calibration = Annotated[
     Path | None, Option(metavar="FILE", help="Labelled rows that the model never saw.")
 ]
 
 
+@command
 def fit(
     *,
     data: Annotated[
         Path | None, Argument(metavar="DATA", help="The spectra that the model is trained on.")
     ] = None,
-    out: Out,
-    layout: Labelled,
+    out: OutCage,
+    reading: Labelled,
     recipe: Recipe,
     metric: Annotated[
         str,
@@ -49,12 +51,13 @@ def fit(
     An unfitted model is fitted on DATA. A fitted one is used as it is; if its training spectra are
     not at hand, leave out DATA and give --calibration.
     """
-    require_writable(out, data, calibration, layout, recipe, metric)
-    training = None if data is None else Source(data, layout)
-    held_out = related(calibration, calibration_where, training, layout)
-    if training is None and calibration is not None and not calibration_where:
-        held_out = Source(calibration, layout)
-    folder = Folder(out.parent, data, calibration, layout, recipe)
+    training = None if data is None else Source(data, reading)
+    held_out = None if calibration is None else Source(calibration, reading)
+    if training is not None and calibration is not None:
+        held_out = training.another(calibration)
+    if calibration_where and (both := held_out or training):
+        held_out = both.having(where=calibration_where)
+    folder = Folder(out.parent)
     with memory_budget(memory):
         runner = recipe.runner(gate, metric)
         sets = read_sets(runner, training, held_out)
@@ -64,13 +67,14 @@ def fit(
         folder.save(cage, out.name, allow_pickle=recipe.allow_pickle)
 
 
+@command
 def recalibrate(
     *,
     saved: SavedCage,
-    out: Out,
+    out: OutCage,
     gate: GateOptions,
     calibration: Calibration = None,
-    layout: Labelled,
+    reading: Labelled,
     metric: Annotated[
         str | None, Option(metavar="MODULE:FUNCTION", help="The cage's metric, if it is yours.")
     ] = None,
@@ -80,17 +84,17 @@ def recalibrate(
 
     The targets are by default the columns that the cage was fitted on.
     """
-    require_writable(out, saved, calibration, layout, metric)
     new_gate, rows = gate.gate(), None
     if new_gate is None and calibration is None:
         raise sc.ConfigError("Give a new gate, such as --coverage 0.9, or --calibration FILE.")
-    folder = Folder(out.parent, saved, calibration, layout)
+    folder = Folder(out.parent)
     with memory_budget(memory):
         cage = saved.load()
         if calibration is not None:
-            named = dataclasses.replace(layout, target=layout.target or [*cage.target_names])
-            source = Source(calibration, named, optional=() if layout.target else ("target",))
-            rows = source.read("calibration", cage.feature_names)
+            source = Source(calibration, reading)
+            if not reading.target:
+                source = Source(calibration, reading, ("target",)).having(target=cage.target_names)
+            rows = source.read(cage, "calibration")
         with keeping_the_work(folder, out.name, saved.allow_pickle, wanted=rows is not None):
             cage = cage.recalibrate(rows, gate=new_gate, metric=find_metric(metric))
         describe_cage(cage)
@@ -106,8 +110,7 @@ def read_sets(
     data = training.read() if training else None
     if data is not None and data.y is None and isinstance(runner.model, str | Mapping):
         raise sc.ConfigError("`target` is missing. Name the column that the model should predict.")
-    features = None if data is None else data.feature_names
-    return data, held_out.read("calibration", features) if held_out else None
+    return data, held_out.read(data, "calibration") if held_out else None
 
 
 @contextmanager

@@ -10,9 +10,11 @@ from typing import Annotated, Any
 import spectracage as sc
 from typer import Argument, Option
 
-from spectracage_cli._console import columns, say, section
+from spectracage_cli._kit.command import command
+from spectracage_cli._kit.console import columns, say, section
 
 
+@command
 def inspect(
     file: Annotated[Path, Argument(metavar="CAGE", help="A file that fit wrote.")],
     whole: Annotated[bool, Option("--json", help="Print the whole manifest.")] = False,

@@ -13,7 +13,8 @@ from typing import Annotated
 import spectracage as sc
 from typer import Argument, Option
 
-from spectracage_cli._console import say, section
+from spectracage_cli._kit.command import command
+from spectracage_cli._kit.console import say, section
 
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 
@@ -24,6 +25,7 @@ class Kind(StrEnum):
     aggregator = "aggregator"
 
 
+@command
 def new_plugin(
     name: Annotated[str, Argument(metavar="NAME", help="Such as peak-width.")],
     kind: Annotated[Kind, Option(help="What the plugin does.")] = Kind.indicator,

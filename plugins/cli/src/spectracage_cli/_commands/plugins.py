@@ -10,9 +10,11 @@ from typing import Annotated, Any
 import spectracage as sc
 from typer import Argument, Option
 
-from spectracage_cli._console import Status, columns, complain, say
+from spectracage_cli._kit.command import command
+from spectracage_cli._kit.console import Status, columns, complain, say
 
 
+@command
 def plugins(
     name: Annotated[
         str | None, Argument(metavar="NAME", help="A plugin to describe, or a kind to list.")

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
-import spectracage as sc
-
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
@@ -48,9 +46,8 @@ class _Bars:
 _active: ContextVar[_Bars | None] = ContextVar("bars", default=None)
 
 
-@sc.hookimpl
-def spectracage_progress(task: str, done: int, total: int | None) -> None:
-    """Beyond the hook's contract, a stream of unknown length has a ``total`` of None."""
+def show_bar(task: str, done: int, total: int | None) -> None:
+    """A stream of unknown length has a ``total`` of None."""
     if bars := _active.get():
         bars.show(task, done, total)
 

@@ -12,30 +12,45 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import spectracage as sc
+
+from spectracage_cli._kit.console import say
 
 _KIND, _VERSION = "verdict-part", 1
 _LABELS = ("ids", "groups")  # these come from the input each time, and may be any objects
 
 
 class Parts:
-    """The parts of the output ``out``. ``makers`` are the files of the cage and its model."""
+    """The parts of the output ``out``. ``makers`` are the files of the cage and its model.
 
-    def __init__(self, out: Path, makers: Iterable[Path]) -> None:
-        self.folder = out.with_name(f".{out.name}.parts")
+    They only ever save time. So another run on the same output may take or remove any of them.
+    """
+
+    def __init__(self, out: Path, makers: Iterable[Path], rows: int) -> None:
+        self.folder = out.resolve().with_name(f".{out.name}.parts")
         self.reused_rows = 0
+        self._rows = rows
         self._maker = hashlib.sha256()
         for path in makers:
             with path.open("rb") as file:
                 self._maker.update(hashlib.file_digest(file, "sha256").digest())
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None or not any(self.folder.glob("[0-9]*.part")):
+            shutil.rmtree(self.folder, ignore_errors=True)
+        elif not isinstance(error, sc.DataError):
+            say(f"The finished parts are kept in {self.folder}. Run the same command to go on.")
+
     def assess(
         self, cage: sc.Cage, chunks: Iterable[sc.Dataset], workers: Any
-    ) -> Iterator[sc.Verdict]:
-        """One verdict for each chunk, in order."""
+    ) -> Iterator[tuple[sc.Dataset, sc.Verdict]]:
+        """Each chunk with its verdict, in order."""
         waiting: deque[tuple[Path, sc.Dataset, sc.Verdict | None]] = deque()
 
         def unfinished() -> Iterator[sc.Dataset | None]:
@@ -47,17 +62,12 @@ class Parts:
         for fresh in sc.parallel_map(_assess, cage, unfinished(), workers):
             path, chunk, kept = waiting.popleft()
             if fresh is not None:
-                _save(fresh, path)
-                yield fresh
+                if len(chunk) >= self._rows:  # a short part is the last, and often the only one
+                    _save(fresh, path)
+                yield chunk, fresh
             elif kept is not None:
                 self.reused_rows += len(chunk)
-                yield kept
-
-    def exist(self) -> bool:
-        return any(self.folder.glob("*.part"))
-
-    def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+                yield chunk, kept
 
     def _path(self, place: int, chunk: sc.Dataset) -> Path:
         digest = self._maker.copy()
@@ -73,14 +83,14 @@ def _assess(cage: sc.Cage, chunk: sc.Dataset | None) -> sc.Verdict | None:
 
 def _save(verdict: sc.Verdict, path: Path) -> None:
     fields = attrs.asdict(verdict, recurse=False, filter=attrs.filters.exclude(*_LABELS))
-    with suppress(sc.StoreError):  # details that are no plain arrays only cost the resuming
+    with suppress(sc.StoreError, OSError):  # a part that is not saved only costs the resuming
         sc.write_archive(path, _KIND, _VERSION, {"verdict": fields})
 
 
 def _load(path: Path, chunk: sc.Dataset) -> sc.Verdict | None:
     try:
         fields = sc.read_archive(path, _KIND, _VERSION)["verdict"]
-    except sc.StoreError:  # missing or damaged
+    except (sc.StoreError, OSError):  # missing or damaged
         return None
     fields |= {name: tuple(fields[name]) for name in ("reasons", "target_names")}
     return sc.Verdict(**fields, ids=chunk.ids, groups=chunk.groups)

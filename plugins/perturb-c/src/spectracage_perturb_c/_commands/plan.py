@@ -4,29 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import spectracage as sc
+import spectracage_cli as cli
 import spectracage_formats
-import spectracage_perturb_c
 from typer import Option
 
-from spectracage_cli._commands.explain import (
-    Background,
-    Output,
-    Plots,
-    Spectra,
-    open_question,
-    output_of,
-)
-from spectracage_cli._console import complain, say
-from spectracage_cli._outputs import Folder
-from spectracage_cli._recipe import CageOrModel, describe_cage
-from spectracage_cli._resources import Resources
-from spectracage_cli._sources import Layout, Rows
-from spectracage_cli._specs import axis_range, settings
+import spectracage_perturb_c
+from spectracage_perturb_c._commands.output import Output, output_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,44 +66,39 @@ class Observing:
         return keywords
 
 
+@cli.command
 def plan(
     *,
-    subject: CageOrModel,
-    data: Spectra,
+    subject: cli.CageOrModel,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder for the table and the plot.")
+        cli.Folder | None, Option(metavar="DIR", help="A folder for the table and the plot.")
     ] = None,
-    rows: Rows = None,
     output: Output = None,
     goal: Goal,
     observing: Observing,
-    background: Background = None,
-    plots: Plots,
-    layout: Layout,
-    resources: Resources,
+    plots: cli.Plots,
+    chosen: cli.ChosenRows,
+    resources: cli.Resources,
 ) -> None:
     """Find the visits that a tolerance takes, or the interval that the noise gives.
 
     --sigma is the noise of one visit. Several rows, by default all, are ranked as targets.
     """
-    folder = out and Folder(out, subject, data, background, layout, observing)
     with resources.open() as workers:
-        model, x, _, given = open_question(subject, data, rows or ["all"], background, layout)
+        model, x, _, given = chosen.ask(subject, all_by_default=True)
         if isinstance(model, sc.Cage):
-            describe_cage(model)
+            cli.describe_cage(model)
         given |= vars(goal) | observing.keywords(
             model.axis if isinstance(model, sc.Cage) else x.axis
         )
         found = spectracage_perturb_c.plan(
             model, x, output=output_of(output, model), workers=workers, **given
         )
-    say(found.summary())
-    if folder:
+    cli.say(found.summary())
+    if out:
         stem = "plan" if len(x) == 1 else "ranking"
-        folder.table(
-            found.to_frame().rename_axis("feature" if len(x) == 1 else "id"), f"{stem}.csv"
-        )
-        plots.draw(found, folder, stem)
+        out.table(found.to_frame().rename_axis("feature" if len(x) == 1 else "id"), f"{stem}.csv")
+        plots.draw(found, out, stem)
 
 
 def _per_instrument(texts: list[str]) -> Any:
@@ -135,7 +117,7 @@ def _named(text: str) -> tuple[str, str]:
 
 def _numbers(text: str) -> Any:
     text = re.sub(r"^0,(\d+)$", r"0.\1", text)
-    value = settings([f"value={text}"])["value"]
+    value = cli.settings([f"value={text}"])["value"]
     return spectracage_formats.read_vector(value) if isinstance(value, str) else value
 
 
@@ -144,7 +126,7 @@ def _instruments(texts: list[str], axis: sc.Array | None) -> sc.Array:
         raise sc.ConfigError("--instrument needs wavelengths, and there are none. Give --axis.")
     labels = np.full(len(axis), "other", dtype=object)
     for name, span in map(_named, texts):
-        low, high = axis_range(span)
+        low, high = cli.axis_range(span)
         inside = (low <= axis) & (axis <= high)
         if not inside.any():
             raise sc.ConfigError(
@@ -152,6 +134,6 @@ def _instruments(texts: list[str], axis: sc.Array | None) -> sc.Array:
                 f"{np.nanmin(axis):g} to {np.nanmax(axis):g}."
             )
         if shared := int((inside & (labels != "other") & (labels != name)).sum()):
-            complain(f"Two instruments share {shared} of the bins, which go to {name}.", "Warning")
+            cli.warn(f"Two instruments share {shared} of the bins, which go to {name}.")
         labels[inside] = name
     return labels.astype(str)

@@ -10,30 +10,39 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import TextIO
 
+from spectracage_cli._kit.invocation import invocation
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_READING_OPTION = re.compile(
-    r"`(target|group|id|features|where|targets_from|sigma|axis|sheet|header|transpose|decimal"
-    r"|output)`"
-)
-_KEYWORD_VALUE = re.compile(r'\b(relative)="(\w+)"')
+_KEYWORD = re.compile(r'`(\w+)`|\b(\w+)=("\w+")')
 _SPELLINGS = {"allow_pickle=True": "--allow-pickle", "SPECTRACAGE_MEMORY_GB": "--memory"}
 
 
 class Status(IntEnum):
+    """What a command exits with."""
+
     DONE = 0
     FAILED = 1
     USAGE = 2
     DRIFT = 3
     NOT_CERTIFIED = 4
+    REJECTED = 5
     INTERRUPTED = 130
 
 
 def say(*lines: object) -> None:
+    """Lines on standard output."""
     _write(sys.stdout, "".join(f"{line}\n" for line in lines))
 
 
-def complain(message: object, kind: str = "Error") -> None:
-    _write(sys.stderr, f"{kind}: {message}\n")
+def warn(message: object) -> None:
+    """One line on standard error, and only once however often it is said."""
+    if (line := " ".join(str(message).split())) not in invocation().warnings:
+        invocation().warnings.add(line)
+        _write(sys.stderr, f"Warning: {line}\n")
+
+
+def complain(message: object) -> None:
+    _write(sys.stderr, f"Error: {message}\n")
 
 
 def section(title: str, lines: Iterable[object]) -> None:
@@ -51,8 +60,13 @@ def columns(rows: Iterable[Sequence[object]]) -> list[str]:
 
 def as_flags(message: str) -> str:
     """A library's message, with its keywords spelled as on the command line."""
-    message = _READING_OPTION.sub(lambda match: "--" + match[1].replace("_", "-"), message)
-    message = _KEYWORD_VALUE.sub(r"--\1 \2", message)
+
+    def spelled(match: re.Match[str]) -> str:
+        if (name := match[1] or match[2]) not in invocation().options:
+            return match[0]
+        return f"--{name.replace('_', '-')} {(match[3] or '')[1:-1]}".rstrip()
+
+    message = _KEYWORD.sub(spelled, message)
     for keyword, flag in _SPELLINGS.items():
         message = message if flag in message else message.replace(keyword, flag)
     return message
@@ -64,15 +78,8 @@ def plain_output() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    shown = set()
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        if (line := " ".join(str(message).split())) not in shown:
-            shown.add(line)
-            complain(line, "Warning")
-
     with warnings.catch_warnings():
-        warnings.showwarning = show
+        warnings.showwarning = lambda message, *_, **__: warn(as_flags(str(message)))
         yield
     say()  # what others printed is flushed while a closed pipe can still be handled
 

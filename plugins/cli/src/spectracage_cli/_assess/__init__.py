@@ -1,0 +1,1 @@
+"""Assessing a stream of spectra into a table, as ``assess`` and ``run`` both do."""

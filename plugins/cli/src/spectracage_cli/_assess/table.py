@@ -1,0 +1,52 @@
+"""Writing verdicts as they come, to CSV, Parquet or JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import spectracage as sc
+import spectracage_formats
+
+from spectracage_cli._kit.assessing import Extension
+
+
+class Part(NamedTuple):
+    verdict: sc.Verdict
+    extensions: Sequence[Extension]
+
+    def to_frame(self) -> Any:
+        frame = self.verdict.to_frame().rename_axis("id")
+        for more in (extension.to_frame() for extension in self.extensions):
+            frame = frame.assign(**{name: more[name].array for name in more if name not in frame})
+        return frame
+
+    def to_records(self) -> list[dict[str, Any]]:
+        records = self.verdict.to_records()
+        for extension in self.extensions:
+            for record, more in zip(records, extension.to_records(), strict=True):
+                record |= {key: value for key, value in more.items() if key not in record}
+        return records
+
+
+def write_verdicts(parts: Iterable[Part], out: Path) -> None:
+    match out.suffix.lower():
+        case ".json":
+            _write_json((record for part in parts for record in part.to_records()), out)
+        case ".csv" | ".parquet":
+            spectracage_formats.write_table((part.to_frame() for part in parts), out)
+        case _:
+            raise sc.ConfigError(
+                f"Verdicts are written to a .json, .csv or .parquet file, got {out.name!r}."
+            )
+
+
+def _write_json(records: Iterable[dict[str, Any]], out: Path) -> None:
+    """One list, with a record on each line."""
+    with sc.atomic_path(out) as scratch, scratch.open("w", encoding="utf-8") as file:
+        file.write("[")
+        for place, record in enumerate(records):
+            file.write(f"{',' if place else ''}\n{json.dumps(record, allow_nan=False)}")
+        file.write("\n]\n")

@@ -1,0 +1,119 @@
+"""Where results go. An output never takes the place of an input."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, NewType
+
+import spectracage as sc
+import spectracage_formats
+from typer import Option
+
+from spectracage_cli._kit.console import say, warn
+from spectracage_cli._kit.invocation import command_line, invocation
+
+OutFile = NewType("OutFile", Path)
+"""The type of an option that names a file to write."""
+
+_NO_REPORT = "the report plugin. From the checkout, run: pip install ./plugins/report"
+
+
+class Folder:
+    """A folder of results. Where an input lies under a result's name, the result gets another.
+
+    Each method writes its file whole or not at all, and says so.
+    """
+
+    def __init__(self, root: Path) -> None:
+        _require_folder(root, "--out")
+        self.root = root
+
+    def path(self, name: str | Path) -> Path:
+        """Where to write a result of that name yourself, through ``sc.atomic_path``."""
+        wanted, inputs = self.root / name, invocation().inputs
+        if wanted not in inputs:
+            return wanted
+        others = (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2))
+        other = next(path for path in others if path not in inputs)
+        warn(f"{wanted} is an input, so that result goes to {other.name}.")
+        return other
+
+    def save(self, result: sc.Cage | sc.Explanation, name: str, **options: bool) -> Path:
+        result.save(path := self.path(name), **options)
+        return _written(path)
+
+    def text(self, text: str, name: str) -> Path:
+        with sc.atomic_path(path := self.path(name)) as scratch:
+            scratch.write_text(text, encoding="utf-8")
+        return _written(path)
+
+    def table(self, frames: Any | Iterable[Any], name: str) -> Path:
+        """A DataFrame or a stream of them, in the format that the name's suffix says."""
+        spectracage_formats.write_table(frames, path := self.path(name))
+        return _written(path)
+
+    def plot(self, result: sc.Result, name: str, **options: Any) -> None:
+        """A picture is no reason to lose the numbers, so without the report plugin this warns."""
+        if not find_spec("spectracage_report"):
+            warn(f"Pictures are left out: they need {_NO_REPORT}")
+            return
+        from spectracage_report import save_plot
+
+        save_plot(result, path := self.path(name), **options)
+        _written(path)
+
+    def report(self, *, keep: Collection[str] = (), **contents: Any) -> Path:
+        """``spectracage_report.write_report``, with the command line filled in.
+
+        Files named in ``keep`` are already written, and stay as they are.
+        """
+        require_report()
+        from spectracage_report import write_report
+
+        # The report chooses its files' names, so it is written aside and copied one by one.
+        with tempfile.TemporaryDirectory(prefix="spectracage-") as aside:
+            page = write_report(aside, command=command_line(), **contents)
+            others = (file for file in Path(aside).iterdir() if file.name not in {page.name, *keep})
+            for file in (*others, page):
+                with sc.atomic_path(path := self.path(file.name)) as scratch:
+                    shutil.copyfile(file, scratch)
+        say(f"Wrote {path}, with its numbers beside it")
+        return path
+
+
+OutFolder = Annotated[Folder, Option(metavar="DIR", help="The folder for the results.")]
+
+
+def require_report() -> None:
+    """For a command that ends in a report to call before its work."""
+    if not find_spec("spectracage_report"):
+        raise sc.PluginError(f"{invocation().program} writes a report, which needs {_NO_REPORT}")
+
+
+def require_writable(out: Path, option: str) -> None:
+    """Refuse, before any work is done, a file that cannot or must not be written."""
+    if out.resolve().is_dir():
+        raise sc.ConfigError(f"{option} must name a file, and {out} is a folder.")
+    if out in invocation().inputs:
+        raise sc.ConfigError(f"{option} would overwrite the input {out}. Choose another name.")
+    _require_folder(out.resolve().parent, option)
+
+
+def _require_folder(folder: Path, option: str) -> None:
+    folder = folder.resolve()
+    nearest = next(one for one in (folder, *folder.parents) if one.exists())
+    if not nearest.is_dir():
+        raise sc.ConfigError(f"{option} needs a folder at {nearest}, which is a file.")
+    if not os.access(nearest, os.W_OK):
+        raise sc.ConfigError(f"{option} cannot be written: {nearest} is read-only.")
+
+
+def _written(path: Path) -> Path:
+    say(f"Wrote {path}")
+    return path
