@@ -31,6 +31,9 @@ _HEADINGS = {
 }
 # Some editions give these errors only in another unit.
 _OTHER_UNITS = {"sma": " [au]", "planet_radius": " [rjup]"}
+# What the mission expects of each planet. Not every edition has all of these.
+SCHEDULE = {"max_tier": "max tier", "available_transits": "available transits"}
+SCHEDULE |= {f"tier_{tier}_transits": f"tier {tier} transits" for tier in (1, 2, 3)}
 _FAINTEST = 30  # magnitudes; the list of candidates writes 999 for an unknown one
 
 Catalogue = PathLike | pd.DataFrame
@@ -40,7 +43,9 @@ def read_catalogue(path: PathLike) -> pd.DataFrame:
     """Read any edition of the Ariel Mission Candidate Sample.
 
     Each quantity comes with a column ``<name>_error``: the mean size of its lower and upper
-    errors, or NaN where the catalogue has neither. The index holds the planets' names.
+    errors, or NaN where the catalogue has neither. ``max_tier``, ``available_transits`` and
+    ``tier_1_transits`` to ``tier_3_transits`` are NaN where an edition lacks them. The index holds
+    the planets' names.
     """
     table = read_table(path, "star temperature").rename(columns=str.lower)
     table = table.loc[:, ~table.columns.duplicated()]  # "Star I Mag" and "Star i Mag"
@@ -68,6 +73,7 @@ def read_catalogue(path: PathLike) -> pd.DataFrame:
         converted = error(stem, other) * planets[name] / numbers(stem + other).replace(0, np.nan)
         planets[f"{name}_error"] = error(stem, unit).fillna(converted)
     planets["star_k_mag"] = planets["star_k_mag"].where(planets["star_k_mag"] < _FAINTEST)
+    planets = planets.assign(**{name: numbers(heading) for name, heading in SCHEDULE.items()})
     return planets.set_axis(pd.Index(table.get("planet name", table.index), name="planet"))
 
 
@@ -76,7 +82,8 @@ def as_catalogue(catalogue: Catalogue) -> pd.DataFrame:
         return read_catalogue(catalogue)
     if missing := [name for name in _HEADINGS if name not in catalogue]:
         raise sc.DataError(f"The table of planets lacks the columns {', '.join(missing)}.")
-    return catalogue.reindex(columns=[name + end for name in _HEADINGS for end in ("", "_error")])
+    quantities = [name + end for name in _HEADINGS for end in ("", "_error")]
+    return catalogue.reindex(columns=[*quantities, *SCHEDULE])
 
 
 def find_planet(catalogue: pd.DataFrame, header: Mapping[str, float]) -> int | None:
