@@ -229,3 +229,40 @@ def test_spectra_of_different_planets_are_not_joined():
     with pytest.raises(sc.DataError, match="not of one planet"):
         join(measured(), measured(DEPTH / 10))
     assert join(measured(), offsets=[1e-4]).depth == pytest.approx(DEPTH + 1e-4)
+
+
+def even(points, low=1.0, high=2.0):
+    edges = np.linspace(low, high, points + 1)
+    centres = (edges[1:] + edges[:-1]) / 2
+    return Spectrum(
+        centres, 0.02 + centres / 1e3, np.full(points, 1e-4), np.c_[edges[:-1], edges[1:]]
+    )
+
+
+@pytest.mark.parametrize(("unit", "factor"), [(None, 1), ("µm", 1), ("nm", 1000)])
+def test_a_finer_spectrum_is_rebinned_onto_a_models_grid(unit, factor):
+    grid = even(10).wavelength[::-1]
+    row = even(400).on_grid(factor * grid, unit)
+    np.testing.assert_allclose(row.X[0], 0.02 + grid / 1e3, rtol=2e-4)
+    np.testing.assert_allclose(row.sigma, 1e-4 / np.sqrt(40), rtol=0.04)
+
+
+def test_bins_beyond_a_spectrum_are_missing_and_its_own_grid_is_kept():
+    grid = even(10).wavelength
+    assert np.isnan(even(50, high=1.5).on_grid(grid).X[0]).tolist() == [False] * 5 + [True] * 5
+    overlapping = join(even(10), even(10))
+    np.testing.assert_equal(overlapping.on_grid(overlapping.wavelength).X[0], overlapping.depth)
+
+
+@pytest.mark.parametrize(
+    ("axis", "words"),
+    [
+        (even(30).wavelength, "coarser than the model's grid in 30 of 30"),
+        ([1100, 1200], "covers none"),
+        ([1.1, 1.2, np.nan], "inputs with none"),
+        (None, "inputs with none"),
+    ],
+)
+def test_a_grid_that_a_spectrum_cannot_fill_is_refused(axis, words):
+    with pytest.raises(sc.DataError, match=words):
+        even(10).on_grid(axis)

@@ -6,9 +6,13 @@ import pandas as pd
 import spectracage as sc
 from numpy.typing import ArrayLike
 from scipy import sparse
+from spectracage_formats import convert_axis
 
 from spectracage_exoplanets._bins import bin_edges
 from spectracage_exoplanets._physics import Array
+
+#: A bin of a model's grid must hold at least this share of one measured point.
+_FEWEST_POINTS = 0.5
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -78,10 +82,52 @@ class Spectrum:
         total[(cover < min_cover) | (cover < 1e-6)] = np.nan
         notes = self.notes
         if (empty := np.isnan(total)).any():
-            spans = ", ".join(f"{low:.3g}–{high:.3g}" for low, high in _union(target[empty]))
+            spans = _spans(target[empty])
             notes += (f"{empty.sum()} of {len(target)} bins have no data: {spans} µm.",)
         sigma = np.sqrt(weights.power(2) @ data.sigma**2) / total
         return Spectrum(centres, weights @ data.depth / total, sigma, target, notes)
+
+    def on_grid(self, axis: ArrayLike | None, axis_unit: str | None = None) -> sc.Dataset:
+        """One row on a model's grid, with its errors. ``cage.assess`` and ``explain`` call this.
+
+        The spectrum is rebinned unless it is on that grid already. A bin that it does not cover
+        is NaN. A grid much finer than its own is refused: neighbours would repeat one measurement.
+        """
+        wavelength = _in_microns(axis, axis_unit)
+        binned = self
+        if len(self) != len(wavelength) or not np.allclose(self.wavelength, wavelength, 1e-4, 0):
+            binned = self.rebin(wavelength)
+            _require_finer(self[self.covered], binned)
+        sigma = np.where(binned.covered, binned.sigma, np.nanmax(binned.sigma))
+        return sc.Dataset(binned.depth[None], axis=axis, axis_unit=axis_unit, sigma=sigma[None])
+
+
+def _in_microns(axis: ArrayLike | None, unit: str | None) -> Array:
+    if axis is None or np.isnan(places := np.asarray(axis, float)).any():
+        raise sc.DataError(
+            "A Spectrum can only be put on a grid of wavelengths, and this model has inputs with "
+            "none. Fit it on a Dataset with an axis, or give the inputs as a Dataset."
+        )
+    return np.asarray(convert_axis(places, unit or "µm", "µm"))
+
+
+def _require_finer(data: Spectrum, binned: Spectrum) -> None:
+    if not binned.covered.any():
+        raise sc.DataError(
+            f"The spectrum covers none of the model's bins, from {binned.wavelength.min():.3g} to "
+            f"{binned.wavelength.max():.3g} µm. Check the unit of the model's axis."
+        )
+    points = _overlap(binned.edges, data.edges) @ (1 / np.ptp(data.edges, axis=1))
+    if (coarse := binned.covered & (points < _FEWEST_POINTS)).any():
+        raise sc.DataError(
+            f"The spectrum is coarser than the model's grid in {coarse.sum()} of {len(binned)} "
+            f"bins, at {_spans(binned.edges[coarse])} µm, and rebinning cannot make up that "
+            "detail. Train a model on the spectrum's own grid, as `spectracage exo retrieve` does."
+        )
+
+
+def _spans(edges: Array) -> str:
+    return ", ".join(f"{low:.3g}–{high:.3g}" for low, high in _union(edges))
 
 
 def join(*spectra: Spectrum, offsets: ArrayLike | None = None) -> Spectrum:
