@@ -98,3 +98,12 @@ def test_every_edition_of_the_catalogue_gives_planets(edition, shared_data):
     assert np.isfinite(data.sigma).all()
     with pytest.raises(sc.DataError, match="5000 were asked for"):
         LightCurveSimulator(5000, catalogue=catalogue)
+
+
+def test_two_seeds_share_a_number_only_for_the_same_planet():
+    first, second = (LightCurveSimulator(6, spots=1, instances=1, seed=seed) for seed in (0, 1))
+    assert not np.isin(first.features().groups, second.features().groups).any()
+    known = LightCurveSimulator(9).planets.set_axis(list("abcdefghi"))
+    for seed in (0, 1):
+        drawn = LightCurveSimulator(6, catalogue=known, seed=seed)
+        assert list(known.index[drawn.numbers - 1]) == list(drawn.planets.index)

@@ -144,3 +144,15 @@ def test_a_file_that_holds_no_cross_sections_is_named(tmp_path):
     (tmp_path / "H2O.h5").write_text("not HDF5")
     with pytest.raises(sc.DataError, match=r"H2O\.h5 is not a table"):
         TransmissionSimulator(opacity=tmp_path)
+
+
+def test_independent_simulations_share_no_group():
+    simulator = TransmissionSimulator(np.geomspace(1, 5, 12))
+    first, again, *others = (
+        simulator.simulate(count, seed=seed).data
+        for count, seed in ((300, 0), (300, 0), (300, 1), (200, 0))
+    )
+    np.testing.assert_array_equal(first.groups, again.groups)
+    assert not any(np.isin(first.groups, other.groups).any() for other in others)
+    gate = sc.MaxError(10.0)  # a certified gate refuses calibration rows that overlap
+    assert sc.Runner("ridge", ["applicability.q"], gate=gate).fit(first, others[0]).certificate

@@ -95,7 +95,8 @@ def train(
     targets = [name for name in RANGES if name not in priors]
     # A catalogue's planets recur, and each has to stay on one side of the split.
     groups = np.asarray(simulated.data.groups)
-    place = rng.permutation(groups.max() + 1)[groups] / (groups.max() + 1) * total
+    planets, planet = np.unique(groups, return_inverse=True)
+    place = rng.permutation(len(planets))[planet] / len(planets) * total
     part = np.digitize(place, [size.training, size.training + size.held_out])
     data = attrs.evolve(
         inputs(rng.normal(clean, sigma), sigma, simulator.wavelength, guesses),

@@ -1,6 +1,7 @@
 """Transmission spectra of isothermal H2/He atmospheres under a grey cloud deck."""
 
 import re
+import zlib
 from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
@@ -144,7 +145,8 @@ class TransmissionSimulator:
         """Observe random atmospheres. The targets are the ten log abundances and the cloud top.
 
         ``noise`` is the standard error in units of each planet's scale-height signal: a number,
-        or an array that broadcasts to (count, bins). Rows are grouped by planet.
+        or an array that broadcasts to (count, bins). Rows are grouped by planet, under labels
+        that no other simulation has.
         """
         needed = 8 * count * (6 * len(self.wavelength) + 50)
         sc.require_memory(needed, f"Simulating {count:,} spectra", "simulate them in parts", None)
@@ -158,10 +160,11 @@ class TransmissionSimulator:
             raise sc.ConfigError(f"noise must be numbers that fit shape {depth.shape}.") from None
         sigma = level * self.scale_height_signal(atmospheres)[:, None]
         names = [f"{centre:.6g}" for centre in self.wavelength]  # instruments may share a bin
+        planet = pd.factorize(planets.index, use_na_sentinel=False)[0]
         data = sc.Dataset(
             depth + sigma * rng.normal(size=depth.shape),
             atmospheres[list(RANGES)].to_numpy(),
-            groups=pd.factorize(planets.index, use_na_sentinel=False)[0],
+            groups=_first_label(atmospheres) + planet,
             axis=self.wavelength,
             sigma=sigma,
             feature_names=names if len(set(names)) == len(names) else None,
@@ -239,6 +242,11 @@ class TransmissionSimulator:
 
 def draw_air(count: int, rng: np.random.Generator) -> dict[str, Array]:
     return {name: rng.uniform(low, high, count) for name, (low, high) in RANGES.items()}
+
+
+def _first_label(atmospheres: pd.DataFrame) -> int:
+    """A number that follows from what was drawn, and that a float still holds exactly."""
+    return zlib.crc32(atmospheres[[*_BULK, *RANGES]].to_numpy()[:8].tobytes()) >> 3 << 24
 
 
 def _bare_depth(table: Mapping[str, Array]) -> Array:
