@@ -70,6 +70,40 @@ def test_the_risk_of_a_spoilt_spectrum_points_at_the_fault(cage, accepted):
         assert start <= cage.explain(x, of="risk").values.argmax() < start + 3
 
 
+def test_patterns_split_a_linear_change_exactly_and_keep_a_spike_in_its_bin(linear):
+    x, start = linear.background[0] + 40 * np.eye(20)[7], linear.background[0]
+    found = contrast(linear.f, x, background=linear.background, references=start, split="patterns")
+    np.testing.assert_allclose(found.values.sum(axis=0), 40 * linear.weights[7])
+    np.testing.assert_allclose(found.values[7], 40 * linear.weights[7], rtol=0.02)
+
+
+def test_a_stair_shares_an_interaction_evenly():
+    found = contrast(
+        lambda X: X.prod(axis=1),
+        [2.0, 3.0],
+        background=[[0.0, 0.0]],
+        split="patterns",
+        refine=False,
+    )
+    np.testing.assert_allclose(found.values[:, 0], [3, 3])
+
+
+def test_a_rejection_costs_the_same_few_batches_for_any_number_of_bins(spectra):
+    for features in (100, 1000):
+        data = spectra(150, features=features)
+        cage = sc.Runner("ridge", ["applicability.t2", "applicability.q"]).fit(data)
+        found = cage.explain(data.X[0] + np.eye(features)[70], of="risk")
+        assert found.model_rows < 1200
+        assert found.values[70, 0] > 0.7 * np.abs(found.values).sum()
+
+
+def test_a_spectrum_that_is_extreme_as_a_whole_gets_no_values_that_cancel(cage, accepted):
+    found = cage.explain(3 * accepted[0], of="risk")
+    change = (found.prediction - found.arrays["baseline"]).item()
+    assert found.values.sum() == pytest.approx(change)
+    assert np.abs(found.values).sum() < 1.3 * change
+
+
 def test_probes_are_counted_in_distribution(cage, accepted):
     small, large = (cage.explain(accepted[0], sigma=0.01, tier=2, span=span) for span in (1, 20))
     assert small.in_distribution == 1
@@ -87,4 +121,4 @@ def test_the_default_explanation_of_a_marginal_rejection_has_converged(shared_da
     cage = sc.Runner("pls").fit(sc.Dataset(X[known], meat.fat[known], meat["sample"][known]))
     x = X[160:].iloc[np.argsort(-cage.assess(X[160:]).risk)[5]]
     usual, fine = (cage.explain(x, of="risk", steps=steps).values[:, 0] for steps in (None, 48))
-    assert np.corrcoef(usual, fine)[0, 1] > 0.8  # two steps give no correlation at all
+    assert np.corrcoef(usual, fine)[0, 1] > 0.9

@@ -15,7 +15,7 @@ import spectracage as sc
 from numpy.typing import ArrayLike
 
 from spectracage_perturb_c._answers import KEY, as_answers
-from spectracage_perturb_c._contrast import reference_rows
+from spectracage_perturb_c._references import reference_rows
 from spectracage_perturb_c._subject import dataset_of, listen
 
 _KIND, _VERSION = "probes", 1

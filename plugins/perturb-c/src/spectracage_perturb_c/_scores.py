@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 from spectracage.numerics import in_feature_order, spread
 
+from spectracage_perturb_c._references import nearest_first
 from spectracage_perturb_c._windows import chunks
 
 _PATCHES, _PATCH_SHARE, _NEIGHBOURS = 100, 0.04, 8
@@ -50,8 +51,7 @@ def faithfulness(values: sc.Array, effects: sc.Array) -> float:
 
 
 def neighbours(x: sc.Array, background: sc.Array) -> sc.Array:
-    distance = np.square((background - x) / spread(background)).sum(axis=1)
-    return background[np.argsort(np.where(distance > 0, distance, np.inf))[:_NEIGHBOURS]]
+    return background[nearest_first(x, background)[:_NEIGHBOURS]]
 
 
 def nearest_distance(rows: sc.Array, background: sc.Array) -> float:

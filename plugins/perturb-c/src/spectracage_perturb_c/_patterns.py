@@ -1,0 +1,113 @@
+"""Cutting the way between two spectra into a few pieces, whatever the number of bins.
+
+Spectra vary along a few broad patterns. A window takes a bite out of such a pattern, and that looks
+like a fault of its own, so the windows of a smooth change get large values that cancel. Here each
+pattern moves as a whole, and only what the patterns leave is cut into bands.
+"""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+import spectracage as sc
+from spectracage.numerics import PCA, spread
+
+from spectracage_perturb_c._paths import Parts, Paths
+from spectracage_perturb_c._windows import chunks
+
+_MOST_ROWS, _MOST_PATTERNS, _BANDS = 128, 8, 24
+_REFITS = 12
+#: A bin this many usual residuals from the patterns has half a say in fitting them.
+_OUTLYING = 3.0
+
+
+@attrs.frozen(eq=False)
+class Pieces:
+    """``moves`` add up to the way; the first ``broad`` are patterns, and the rest are bands.
+
+    Both arrays are ``(pieces, features)``. A row of ``shares`` sums to one, and says where that
+    piece is large.
+    """
+
+    moves: sc.Array
+    shares: sc.Array
+    broad: int
+
+
+@attrs.frozen(eq=False)
+class Patterns:
+    """Principal components, ``(features, k)``, and the ``usual`` residual, in ``scale`` units."""
+
+    scale: sc.Array
+    loadings: sc.Array
+    usual: sc.Array
+    segment: sc.Array
+
+    @classmethod
+    def of(cls, background: sc.Array, segment: sc.Array) -> Patterns:
+        rows = background[:: -(-len(background) // _MOST_ROWS)]
+        count = min(_MOST_PATTERNS, *(size // 4 for size in rows.shape))
+        if not count:
+            return cls(spread(rows), np.zeros((len(segment), 0)), np.ones(len(segment)), segment)
+        pca = PCA.fit(rows, count, standardise=True)
+        usual = spread(pca.residuals(rows))
+        return cls(pca.scale, pca.loadings, np.maximum(usual, np.median(usual) / 2), segment)
+
+    def cut(self, way: sc.Array) -> Pieces:
+        scaled = way / self.scale
+        broad = (self.loadings * self._fit(scaled)).T
+        rest = scaled - broad.sum(axis=0)
+        hats = self._bands(np.abs(rest / self.usual))
+        sizes = np.vstack([np.square(self.loadings.T), hats * np.square(rest / self.usual)])
+        shares = sizes / np.maximum(sizes.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        return Pieces(np.vstack([broad, hats * rest]) * self.scale, shares, len(broad))
+
+    def _fit(self, scaled: sc.Array) -> sc.Array:
+        """Each pattern's amount, by a Cauchy fit, so that a narrow fault is left out whole."""
+        design, target = self.loadings / self.usual[:, None], scaled / self.usual
+        weights = np.ones(len(target))
+        for _ in range(_REFITS):
+            weighted = design.T * weights
+            amounts = np.linalg.lstsq(weighted @ design, weighted @ target)[0]
+            misses = np.abs(target - design @ amounts)
+            weights = 1 / (1 + np.square(misses / (_OUTLYING * max(np.median(misses), 1.0))))
+        return amounts
+
+    def _bands(self, size: sc.Array) -> sc.Array:
+        """Triangles that sum to one, ``(bands, features)``, and are narrow where ``size`` is."""
+        if len(size) <= _BANDS:
+            return np.eye(len(size))
+        mass = size + (size.mean() or 1) / 2
+        place = (np.cumsum(mass) - mass / 2) / mass.sum() * (_BANDS - 1)
+        if self.segment[-1] < _BANDS:  # no triangle reaches over two places into the next run
+            place += 2 * self.segment
+        hats = np.maximum(1 - np.abs(place - np.arange(int(place[-1]) + 2)[:, None]), 0)
+        return np.asarray(hats[hats.any(axis=1)])
+
+
+def by_patterns(paths: Paths, patterns: Patterns, steps: int) -> Parts:
+    """Take each stretch of a path as a stair of one piece at a time, so that nothing is missed.
+
+    Every other stretch takes the pieces in reverse, which favours none of them.
+    """
+    edges, found = paths.edges(steps), []
+    for part in chunks(len(edges), steps * (_MOST_PATTERNS + _BANDS) * len(paths.x) // 2):
+        cuts = [patterns.cut(paths.x - start) for start in paths.starts[part]]
+        orders = [_there_and_back(len(cut.moves), steps) for cut in cuts]
+        stairs = list(map(_stair, paths.starts[part], cuts, orders, edges[part]))
+        outputs = paths.model.predict(np.vstack(stairs))
+        along = np.split(outputs, np.cumsum([*map(len, stairs)])[:-1])
+        for cut, order, heights in zip(cuts, orders, along, strict=True):
+            changes = np.eye(len(cut.moves))[:, order] @ np.diff(heights, axis=0)
+            found.append((heights[0], cut.shares.T @ changes, changes[: cut.broad].sum(axis=0)))
+    baseline, values, broad = map(np.array, zip(*found, strict=True))
+    return {"baseline": baseline, "values": values, "broad": broad, "gap": np.zeros_like(broad)}
+
+
+def _there_and_back(pieces: int, stretches: int) -> sc.Array:
+    return np.resize(np.r_[np.arange(pieces), np.arange(pieces)[::-1]], pieces * stretches)
+
+
+def _stair(start: sc.Array, cut: Pieces, order: sc.Array, edges: sc.Array) -> sc.Array:
+    moves = np.repeat(np.diff(edges), len(cut.moves))[:, None] * cut.moves[order]
+    return np.cumsum(np.vstack([start, moves]), axis=0)
