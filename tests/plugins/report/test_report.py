@@ -111,22 +111,20 @@ def test_a_certificate_is_quoted_and_a_shut_gate_is_admitted(parts, spectra, tmp
     assert record(page)["verdict"] == {"rows": 500, "accepted": 0, "threshold": None}
 
 
-def test_shifted_spectra_get_a_warning_and_a_slow_explanation_a_hint(parts, tmp_path, monkeypatch):
-    monkeypatch.setattr(_rejections, "_EXPLAINING_SECONDS", 0)
+def test_shifted_spectra_get_a_warning(parts, tmp_path):
     cage, data = parts["cage"], list(parts["evaluation"].domains.values())[1].data.X
-    text = words(write_report(tmp_path, title="", cage=cage, data=data, verdict=cage.assess(data)))
+    text = words(write_report(tmp_path, title="", cage=cage, verdict=cage.assess(data)))
     assert "They may come from another instrument" in text
-    assert 'call cage.explain(x, of="risk")' in text
-    assert "What the risk of" not in text
 
 
-def test_a_rejection_is_explained_as_the_cage_would_if_there_is_time(parts, monkeypatch):
-    monkeypatch.setattr(_rejections, "_EXPLAINING_SECONDS", np.inf)
+def test_a_rejection_is_explained_as_the_cage_would_or_as_the_caller_did(parts):
     cage, row = parts["cage"], parts["data"][7]
-    assert _rejections._affordable_steps(cage, 0)[0] == 2
-    section = _rejections._explained(cage, [_rejections._Rejection("", 2, "", row)], refitted=False)
-    expected = cage.explain(row, of="risk")
-    np.testing.assert_allclose(section.figures[0][1].values, expected.values)
+    worst, ready = [_rejections._Rejection("", 2, "", row)], cage.explain(row, of="risk")
+    others = [cage.explain(row), cage.explain(parts["data"][8], of="risk")]
+    ((_, own),) = _rejections._explained(cage, worst, others, refitted=False).figures
+    np.testing.assert_array_equal(own.values, ready.values)
+    ((_, taken),) = _rejections._explained(cage, worst, [*others, ready], refitted=False).figures
+    assert taken is ready
 
 
 def test_targets_are_matched_by_name(parts, report, tmp_path):

@@ -1,16 +1,24 @@
 """Applicability-domain indicators and physical bounds."""
 
-from spectracage_applicability._bounds import Bounds
-from spectracage_applicability._forest import ErrorForest
-from spectracage_applicability._neighbours import NeighbourDistance, NeighbourError
-from spectracage_applicability._subspace import HotellingT2, Leverage, QResidual
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Bounds",
-    "ErrorForest",
-    "HotellingT2",
-    "Leverage",
-    "NeighbourDistance",
-    "NeighbourError",
-    "QResidual",
-]
+import spectracage as sc
+
+if TYPE_CHECKING:
+    from spectracage_applicability._bounds import Bounds as Bounds
+    from spectracage_applicability._forest import ErrorForest as ErrorForest
+    from spectracage_applicability._neighbours import NeighbourDistance as NeighbourDistance
+    from spectracage_applicability._neighbours import NeighbourError as NeighbourError
+    from spectracage_applicability._subspace import HotellingT2 as HotellingT2
+    from spectracage_applicability._subspace import Leverage as Leverage
+    from spectracage_applicability._subspace import QResidual as QResidual
+else:
+    __getattr__, __dir__, __all__ = sc.lazy_exports(
+        __name__,
+        {
+            "_bounds": ["Bounds"],
+            "_forest": ["ErrorForest"],
+            "_neighbours": ["NeighbourDistance", "NeighbourError"],
+            "_subspace": ["HotellingT2", "Leverage", "QResidual"],
+        },
+    )

@@ -49,7 +49,8 @@ def write_report(
     Parameters
     ----------
     cage
-        Gives the certificate, and explains the worst rejections for about 20 seconds at most.
+        Gives the certificate, and explains the risk of the worst rejections, unless
+        ``explanations`` holds that already.
     data : Dataset, DataFrame or array
         What ``verdict`` was made on. If it has targets, the report measures their errors.
     command : a command line, or its arguments
@@ -130,7 +131,8 @@ def _own_sections(results: Results, tables: Tables) -> Iterator[Section]:
         yield _findings.verdict(results.verdict, tables)
     if "indicators" in tables:
         yield _findings.indicators(results.evaluation, tables)
-    yield from _findings.novelty(results)
+    if results.evaluation is not None and len(results.evaluation.domains) > 1:
+        yield _findings.domains(results.evaluation)
     yield from rejections(results)
     if results.explanations:
         yield _findings.explanations(results.explanations)

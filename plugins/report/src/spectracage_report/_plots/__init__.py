@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ import spectracage as sc
 from matplotlib.axes import Axes
 
 from spectracage_report._plots import _evaluation, _explanation, _search, _verdict
-from spectracage_report._plots._style import require
+from spectracage_report._plots._style import draw_view, require
 
 #: The first view of each is its default.
 _VIEWS: dict[type, dict[str, Callable[..., None]]] = {
@@ -19,7 +18,6 @@ _VIEWS: dict[type, dict[str, Callable[..., None]]] = {
         "risk": _verdict.risk,
         "indicators": _verdict.indicators,
         "predictions": _verdict.predictions,
-        "t2-q": _verdict.t2_q,
     },
     sc.Evaluation: {
         "curves": _evaluation.curves,
@@ -27,7 +25,6 @@ _VIEWS: dict[type, dict[str, Callable[..., None]]] = {
         "scores": _evaluation.scores,
         "cost": _evaluation.cost,
         "domains": _evaluation.domains,
-        "t2-q": _evaluation.t2_q,
     },
     sc.Search: {"map": _search.heat_map, "size": _search.by_size},
 }
@@ -40,21 +37,7 @@ def render(result: Any, ax: Axes | None, options: Mapping[str, Any]) -> Axes | N
         return None
     view = require("view", _view(result, options) or next(iter(views)), views)
     given = {name: value for name, value in options.items() if name != "view"}
-    for name in given:
-        require("option", name, ["view", *list(inspect.signature(views[view]).parameters)[2:]])
-    if ax is not None:
-        views[view](result, ax, **given)
-        return ax
-
-    import matplotlib.pyplot as plt
-
-    figure, ax = plt.subplots(figsize=figure_size(result, options), layout="constrained")
-    try:
-        views[view](result, ax, **given)
-    except Exception:
-        plt.close(figure)  # or a notebook would show it, empty
-        raise
-    return ax
+    return draw_view(views[view], result, ax, given, figure_size(result, options))
 
 
 def figure_size(result: Any, options: Mapping[str, Any]) -> tuple[float, float]:

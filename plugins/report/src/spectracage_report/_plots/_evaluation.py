@@ -9,13 +9,11 @@ import spectracage as sc
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from spectracage_report._plots import _novelty
 from spectracage_report._plots._style import (
     ACCEPTED,
     GREY,
     INK,
     PALE,
-    PALETTE,
     REJECTED,
     colour,
     legend,
@@ -146,23 +144,6 @@ def domains(result: sc.Evaluation, ax: Axes, metric: str | None = None) -> None:
     name_rows(ax, list(result.domains))
     tidy(ax, xlabel="Risk")
     legend(ax)
-
-
-def t2_q(result: sc.Evaluation, ax: Axes) -> None:
-    home = result.domains[HOME]
-    pairs, metric = _novelty.t2_q_of(home.indicator_values), _metric(result, None)
-    accepted = home.accepted[metric]
-    sets = [
-        (f"{HOME}, accepted", ACCEPTED, pairs[:, accepted]),
-        (f"{HOME}, rejected", REJECTED, pairs[:, ~accepted]),
-    ]
-    others = (*PALETTE[2:], INK, GREY)
-    for place, (name, rows) in enumerate(
-        item for item in result.domains.items() if item[0] != HOME
-    ):
-        shifted = _novelty.t2_q_of(rows.indicator_values)
-        sets.append((text(name, 24), others[place % len(others)], shifted))
-    _novelty.draw(ax, sets, pairs, _novelty.t2_q_of(home.indicator_risks[metric]))
 
 
 def _metric(result: sc.Evaluation, metric: str | None) -> str:

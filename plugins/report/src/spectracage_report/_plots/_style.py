@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +25,31 @@ def require(what: str, name: Any, valid: Iterable[str]) -> str:
     if name not in names:
         raise sc.ConfigError(f"This plot has no {what} {name!r}. Valid: {', '.join(names)}.")
     return str(name)
+
+
+def draw_view(
+    draw: Callable[..., None],
+    result: sc.Result,
+    ax: Axes | None,
+    options: Mapping[str, Any],
+    size: tuple[float, float] = (5.4, 3.9),
+) -> Axes:
+    """For a render hook: call ``draw(result, ax, **options)``, in a new figure if need be."""
+    for name in options:
+        require("option", name, ["view", *list(inspect.signature(draw).parameters)[2:]])
+    if ax is not None:
+        draw(result, ax, **options)
+        return ax
+
+    import matplotlib.pyplot as plt
+
+    figure, ax = plt.subplots(figsize=size, layout="constrained")
+    try:
+        draw(result, ax, **options)
+    except Exception:
+        plt.close(figure)  # or a notebook would show it, empty
+        raise
+    return ax
 
 
 def position(what: str, key: int | str, names: Sequence[str]) -> int:

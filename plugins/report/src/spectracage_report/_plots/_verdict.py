@@ -9,7 +9,6 @@ import spectracage as sc
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from spectracage_report._plots import _novelty
 from spectracage_report._plots._style import (
     ACCEPTED,
     GREY,
@@ -24,7 +23,6 @@ from spectracage_report._plots._style import (
 )
 
 _MOST_INTERVALS = 300
-_BEHIND = "#b5b5b5"
 
 
 def risk(result: sc.Verdict, ax: Axes) -> None:
@@ -87,23 +85,6 @@ def predictions(result: sc.Verdict, ax: Axes, output: int | str = 0) -> None:
             ax.vlines(at, low, high, color=shade, linewidth=0.7, alpha=0.4)
     tidy(ax, xlabel="Risk", ylabel=f"Predicted {text(result.target_names[column])}")
     legend(ax)
-
-
-def t2_q(result: sc.Verdict, ax: Axes, training: sc.Verdict | None = None) -> None:
-    """``training`` is a verdict on training spectra, to draw behind for comparison."""
-    pairs = _novelty.t2_q_of(result.indicator_values)
-    sets = [(label, shade, pairs[:, rows]) for label, shade, rows in _outcomes(result)]
-    risks = _novelty.t2_q_of(result.indicator_risks)
-    if training is not None:
-        if not isinstance(training, sc.Verdict):
-            raise sc.ConfigError(
-                "training must be a Verdict, such as cage.assess(cage.background)."
-            )
-        behind = _novelty.t2_q_of(training.indicator_values)
-        sets.insert(0, ("training spectra", _BEHIND, behind))
-        pairs = np.hstack([pairs, behind])
-        risks = np.hstack([risks, _novelty.t2_q_of(training.indicator_risks)])
-    _novelty.draw(ax, sets, pairs, risks)
 
 
 def _outcomes(result: sc.Verdict) -> Iterator[tuple[str, str, sc.Array]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -12,14 +12,11 @@ from matplotlib.figure import Figure
 from spectracage_report._numbers import Tables
 from spectracage_report._plots._evaluation import HOME
 from spectracage_report._plots._explanation import MOST_PANELS
-from spectracage_report._plots._novelty import has_t2_q
-from spectracage_report._results import Results
 from spectracage_report._save import figure_of
 from spectracage_report._section import Section
 from spectracage_report._words import MISSING, number, percent
 
 _MOST_CURVES = 6
-_MOST_BEHIND = 200
 _MOST_EXPLANATIONS = 12
 _RMSE = {
     "target": "Target",
@@ -118,28 +115,12 @@ def indicators(evaluation: sc.Evaluation | None, tables: Tables) -> Section:
     )
 
 
-def novelty(results: Results) -> Iterator[Section]:
-    evaluation, assessed, figures, text = results.evaluation, results.verdict, {}, ""
-    if evaluation is not None and has_t2_q(evaluation.domains[HOME].indicator_values):
-        figures["T² against Q, in cross-validation"] = figure_of(evaluation, view="t2-q")
-    if assessed is not None and has_t2_q(assessed.indicator_values):
-        cage = results.cage
-        comparable = cage is not None and has_t2_q(cage.indicators)
-        training = None
-        if cage and comparable:
-            training = cage.assess(cage.background[:_MOST_BEHIND], sigma=cage.sigma)
-        drawn = figure_of(assessed, view="t2-q", training=training)
-        figures["T² against Q, for the spectra assessed"] = drawn
-    if figures:
-        text = (
-            "A spectrum far to the right (high T²) is an extreme mix of the training spectra's "
-            "patterns. One far up (high Q) has structure that they lack, as a new instrument gives."
-        )
-    if evaluation is not None and len(evaluation.domains) > 1:
-        figures["The fused risk in each set"] = figure_of(evaluation, view="domains")
-        text += " A set whose risks lie further right than the in-domain ones is less familiar."
-    if figures:
-        yield Section("How familiar the spectra are", text.strip(), figures=figures)
+def domains(evaluation: sc.Evaluation) -> Section:
+    return Section(
+        "The other sets",
+        "A set whose risks lie further right than the in-domain ones is less familiar.",
+        figures={"The fused risk in each set": figure_of(evaluation, view="domains")},
+    )
 
 
 def search(result: sc.Search) -> Section:
@@ -155,7 +136,7 @@ def search(result: sc.Search) -> Section:
             " ".join(["The file search.toml holds the pick.", *result.notes]),
             f"The cheapest that comes within 0.005 of the top score is "
             f"{_configuration(*result.cheapest())}. That score, like the figures below, uses all "
-            "rows, so it flatters.",
+            "rows, so it overstates.",
         ],
         figures={
             "Every subset of indicators, under every aggregator": figure_of(result),
@@ -179,10 +160,10 @@ def explanations(given: tuple[sc.Explanation, ...]) -> Section:
 
 
 def _each_output(explanation: sc.Explanation) -> list[Figure]:
-    """PERTURB-c's pictures show one output at a time."""
-    outputs = explanation.values.shape[1]
-    if explanation.kind.startswith(("perturb-c.", "ceteris-paribus")) and outputs <= MOST_PANELS:
-        return [figure_of(explanation, output=output) for output in range(outputs)]
+    """A renderer may show one output at a time, so each is asked for while they are few."""
+    if 1 < (outputs := explanation.values.shape[1]) <= MOST_PANELS:
+        with suppress(sc.ConfigError, TypeError):  # it has no such option
+            return [figure_of(explanation, output=output) for output in range(outputs)]
     return [figure_of(explanation)]
 
 

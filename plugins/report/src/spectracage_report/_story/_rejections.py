@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -19,10 +18,6 @@ from spectracage_report._results import Results, row_ids
 from spectracage_report._section import Section
 
 _LISTED, _LISTED_UNJUDGED, _EXPLAINED = 5, 3, 3
-_EXPLAINING_SECONDS = 20.0
-_REFERENCES, _STEPS = 4, (16, 8, 4, 2)
-#: The rows that the cage and the explainer assess to choose the references.
-_SURVEY_ROWS = 700
 _MOST_USUAL = 2000
 #: A feature that varies this many times as much as the typical one would flatten all the others.
 _UNLIKE = 100
@@ -65,7 +60,7 @@ def rejections(results: Results) -> Iterator[Section]:
     yield Section("The worst rejections", prefix, [table], figures)
     judged = [one for one in worst if np.isfinite(one.risk) and one.row is not None]
     if cage is not None and judged:
-        yield _explained(cage, judged[:_EXPLAINED], refitted=verdict is None)
+        yield _explained(cage, judged[:_EXPLAINED], results.explanations, refitted=verdict is None)
 
 
 def _worst(
@@ -129,10 +124,11 @@ def _spectra(worst: list[_Rejection], data: sc.Dataset, usual: sc.Array, label: 
     return figure
 
 
-def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Section:
-    """Explain as many as fit in the time. None is started that is expected to overrun it."""
+def _explained(
+    cage: sc.Cage, worst: list[_Rejection], ready: Sequence[sc.Explanation], *, refitted: bool
+) -> Section:
     paragraphs = [
-        "Each feature's share of the risk, measured against the nearest accepted spectra. "
+        "Each feature's share of the risk, measured against accepted spectra like it. "
         "Positive values raise the risk."
     ]
     if refitted:
@@ -140,39 +136,26 @@ def _explained(cage: sc.Cage, worst: list[_Rejection], *, refitted: bool) -> Sec
             "These explain the final cage, which may have trained on these spectra, so its risks "
             "can be lower than those in cross-validation."
         )
-    figures, deadline = list[tuple[str, sc.Explanation]](), time.monotonic() + _EXPLAINING_SECONDS
+    figures = []
     try:
-        steps, seconds = _affordable_steps(cage, _EXPLAINING_SECONDS / len(worst))
         for one in worst:
-            if (start := time.monotonic()) + seconds > deadline:
-                paragraphs.append(
-                    f"Explaining a rejection takes about {seconds:,.0f} s, so this report has "
-                    f'{len(figures) or "none"}. For a spectrum x, call cage.explain(x, of="risk").'
-                )
-                break
-            found = cage.explain(one.row, of="risk", references=_REFERENCES, steps=steps)
+            found = _among(ready, one.row) or cage.explain(one.row, of="risk")
             notes = [note for note in found.notes if note not in cage.notes]
             caption = [f"What the risk of {one.name} rests on.", *_raised_by(found), *notes]
             figures.append((" ".join(caption), found))
-            seconds = time.monotonic() - start
-        if steps < _STEPS[0]:
-            paragraphs.insert(
-                1, f"To save time these take {steps} steps along each path, so they may be rough."
-            )
     except sc.SpectracageError as error:
         paragraphs.append(f"The risk could not be explained. {error}")
     title = "Why they were rejected" if len(worst) > 1 else "Why it was rejected"
     return Section(title, paragraphs if figures else paragraphs[-1:], (), figures)
 
 
-def _affordable_steps(cage: sc.Cage, allowed: float) -> tuple[int, float]:
-    """The most steps that fit in the allowed seconds, or else the fewest, and what they take."""
-    timed = cage.assess(cage.background[:128], sigma=cage.sigma)
-    for steps in _STEPS:
-        probes = _SURVEY_ROWS + 2 * _REFERENCES * steps * len(cage.sigma)
-        if (seconds := probes * sum(timed.seconds.values()) / len(timed)) <= allowed:
-            break
-    return steps, seconds
+def _among(ready: Sequence[sc.Explanation], row: sc.Dataset | None) -> sc.Explanation | None:
+    """The explanation of this row's risk, if the caller has made it already."""
+    for one in (single for given in ready for single in given.each or [given]):
+        is_of_row = row is not None and one.x is not None and np.array_equal(one.x, row.X[0])
+        if is_of_row and one.output_names == ("risk",):
+            return one
+    return None
 
 
 def _raised_by(found: sc.Explanation) -> Iterator[str]:
