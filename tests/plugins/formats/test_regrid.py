@@ -37,6 +37,11 @@ def test_a_gap_is_not_bridged_and_its_sides_do_not_mix():
     np.testing.assert_allclose(values[~in_gap], target[~in_gap] > 1045, atol=1e-12)
 
 
+def test_one_bin_left_out_is_a_gap_but_a_rounded_axis_has_none():
+    assert GRID[regridding(GRID[GRID != 1050], GRID).missing].tolist() == [1050]
+    assert not regridding(np.round(np.arange(990, 1110, 1.4)), GRID).missing.any()
+
+
 def test_a_missing_value_spoils_only_its_neighbours():
     values = regridding(GRID, GRID[:-1] + 1).values(np.where(GRID == 1050, np.nan, 1))
     assert (GRID[:-1] + 1)[np.isnan(values)].tolist() == [1047, 1049, 1051, 1053]

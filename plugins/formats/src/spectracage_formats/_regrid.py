@@ -10,8 +10,9 @@ _NANOMETRES = {"Å": 0.1, "nm": 1.0, "µm": 1e3}
 _WAVENUMBER = "cm⁻¹"
 #: Positions this close, relative to their size, are one: files keep axes in single precision.
 _SAME = 1e-6
-#: A step this many times those around it is a gap.
-_GAP_STEPS = 2.5
+#: A step is a gap if it is so many times the usual one on either side, or if it stands out so far
+#: from nearly all around it, as where one bin of an even grid is left out.
+_GAP_STEPS, _LONE_GAP_STEPS = 2.5, 1.75
 #: A bin this many of the source's steps wide is averaged.
 _WIDE_STEPS = 3
 #: A cubic whose weights sum to more than this in size would magnify the noise.
@@ -76,9 +77,8 @@ def regridding(source: sc.Array, target: sc.Array) -> Regridding:
     x = source[columns]
     nearest = np.searchsorted((x[1:] + x[:-1]) / 2, target)
     first, last = (ends[nearest] for ends in _unbroken_runs(x))
-    step = (x[np.minimum(nearest + 1, last)] - x[np.maximum(nearest - 1, first)]) / np.maximum(
-        np.minimum(nearest + 1, last) - np.maximum(nearest - 1, first), 1
-    )
+    below, above = np.maximum(nearest - 1, first), np.minimum(nearest + 1, last)
+    step = (x[above] - x[below]) / np.maximum(above - below, 1)
     distance = np.abs(target - x[nearest])
     same = distance <= np.minimum(_SAME * np.abs(target), np.where(step > 0, step / 10, np.inf))
     room = np.minimum(target - x[first], x[last] - target)
@@ -119,8 +119,10 @@ def _ascending(axis: sc.Array) -> sc.Array:
 def _unbroken_runs(x: sc.Array) -> tuple[sc.Array, sc.Array]:
     """For each point, the first and the last that can be reached without crossing a gap."""
     steps = np.diff(x)
-    usual = np.median(sliding_window_view(np.pad(steps, 5, "reflect"), 5), axis=1)
-    gaps = np.flatnonzero(steps > _GAP_STEPS * np.maximum(usual[:-6], usual[6:]))
+    around = sliding_window_view(np.pad(steps, 5, "reflect"), 11)
+    usual = np.maximum(np.median(around[:, :5], axis=1), np.median(around[:, 6:], axis=1))
+    third_largest = np.sort(around)[:, -3]
+    gaps = np.flatnonzero(steps > np.minimum(_GAP_STEPS * usual, _LONE_GAP_STEPS * third_largest))
     run = np.searchsorted(gaps, np.arange(len(x)))
     return np.r_[0, gaps + 1][run], np.r_[gaps, len(x) - 1][run]
 
