@@ -1,10 +1,16 @@
 """From one wavelength grid to another, as a sparse linear map that invents no value."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import attrs
 import numpy as np
 import spectracage as sc
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 _NANOMETRES = {"Å": 0.1, "nm": 1.0, "µm": 1e3}
 _WAVENUMBER = "cm⁻¹"
@@ -67,6 +73,8 @@ def regridding(source: sc.Array, target: sc.Array) -> Regridding:
     A target bin takes the source's value where it has one at that place, the mean over the bin
     where the source is much finer, and otherwise the cubic through the four nearest values.
     """
+    from scipy import sparse  # which is slow to import, and not needed for most files
+
     shape, nowhere = (len(target), len(source)), np.zeros(len(target), dtype=bool)
     if shape[0] == shape[1] and np.allclose(source, target, _SAME, 0, equal_nan=True):
         identity = sparse.eye_array(len(target), format="csr")
