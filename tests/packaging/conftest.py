@@ -39,7 +39,7 @@ class Environment:
         self.site = Path(sysconfig.get_path("purelib", "venv", {"base": self.prefix}))
         (self.site / "borrowed.pth").write_text(f"{borrowed}\n")
 
-    def run(self, program, *arguments):
+    def run(self, program, *arguments, status=0):
         variables = {
             name: value
             for name, value in os.environ.items()
@@ -49,14 +49,14 @@ class Environment:
         done = subprocess.run(
             command, cwd=self.cwd, env=variables, capture_output=True, text=True, timeout=300
         )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stderr if status else done.stdout
 
     def python(self, code):
         return self.run("python", "-c", code + OWN_MODULES_ONLY)
 
-    def spectracage(self, line):
-        return self.run("spectracage", *line.split())
+    def spectracage(self, line, status=0):
+        return self.run("spectracage", *line.split(), status=status)
 
     def pip(self, command, *arguments):
         return self.run(
@@ -103,12 +103,19 @@ def checkout(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def environment(tmp_path_factory):
-    """Make an environment that has the libraries which the project in a folder declares."""
+    """Make an environment that has the libraries which the project in a folder declares.
+
+    Given several folders, it has the libraries of all.
+    """
     if sys.platform == "win32":
         pytest.skip("needs symbolic links")
 
-    def create(project):
-        declared = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))
-        return Environment(tmp_path_factory.mktemp("outside"), declared["project"]["dependencies"])
+    def create(*projects):
+        texts = ((one / "pyproject.toml").read_text(encoding="utf-8") for one in projects)
+        declared = [
+            line for text in texts for line in tomllib.loads(text)["project"]["dependencies"]
+        ]
+        libraries = [line for line in declared if not line.startswith("spectracage")]
+        return Environment(tmp_path_factory.mktemp("outside"), libraries)
 
     return create

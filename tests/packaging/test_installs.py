@@ -136,6 +136,23 @@ def test_core_and_one_plugin_run_with_no_other_library(environment, checkout):
     assert installed == {"spectracage", "spectracage_perturb_c"}
 
 
+def test_a_lean_command_line_fits_and_assesses_and_says_what_it_lacks(environment, checkout):
+    names = ("cli", "formats", "models", "applicability")
+    parts = [checkout / "core", *(checkout / "plugins" / name for name in names)]
+    made = environment(*parts)
+    made.install(*parts)
+    write_spectra(made.cwd / "data.csv")
+    made.spectracage("fit data.csv --target fat --out a.cage")
+    assert " of 80 rows" in made.spectracage("assess a.cage data.csv --out verdicts.json")
+    for line, status, advice in [
+        ("evaluate data.csv --target fat --out study", 1, "./plugins/report"),
+        ("explain a.cage data.csv --row 0 --out why", 1, "perturb-c"),
+        ("plan a.cage data.csv", 2, "./plugins/perturb-c"),
+        ("assess a.cage data.csv --out v.csv --scheduler nowhere", 2, "./plugins/dask"),
+    ]:
+        assert advice in made.spectracage(line, status)
+
+
 def test_the_minimal_example_works_by_name(with_examples):
     code = """
 cage = sc.Runner(model, ["roughness"], explainers=["occlusion"]).fit(None, calibration=data)

@@ -152,6 +152,40 @@ def test_a_resumed_run_shows_the_monitor_each_row_once(cli, saves):
     assert Path("resumed").read_bytes() == Path("whole").read_bytes()
 
 
+def test_a_second_run_on_one_output_does_not_break_the_first(cli, monkeypatch):
+    assess = _parts._assess
+
+    def overtaken(cage, chunk):
+        if chunk.ids[0] == "s1-20":
+            monkeypatch.setattr(_parts, "_assess", assess)
+            cli(ASSESS)
+        return assess(cage, chunk)
+
+    monkeypatch.setattr(_parts, "_assess", overtaken)
+    cli(ASSESS)
+    assert_verdicts_are_the_library_s()
+    assert not [*Path().glob(".*")]
+
+
+def test_two_runs_on_one_monitor_both_count(spawn):
+    runs = [spawn(f"assess fat.cage new.csv --monitor state --out {n}.csv") for n in range(2)]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert sc.DriftMonitor.load("state").samples == 100
+
+
+@pytest.mark.parametrize("out", ["v.csv", "v.json", "v.parquet"])
+def test_a_private_output_stays_private(cli, out):
+    Path(out).touch(0o600)
+    cli(f"assess fat.cage new.csv --out {out}")
+    assert (Path(out).stat().st_mode & 0o777, Path(out).stat().st_size > 0) == (0o600, True)
+
+
+def test_a_script_can_ask_to_fail_on_a_rejection(cli):
+    cli(f"{ASSESS} --fail-on-reject", 5)
+    pd.read_csv("new.csv")[pd.read_csv("v.csv")["accepted"]].to_csv("new.csv", index=False)
+    cli(f"{ASSESS} --fail-on-reject")
+
+
 def test_workers_share_the_blas_threads(cli, monkeypatch):
     threads, assess = set(), _parts._assess
 

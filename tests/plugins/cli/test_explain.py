@@ -68,7 +68,7 @@ def test_plan_ranks_targets(cli):
 
 def test_a_result_steps_aside_for_an_input(cli):
     before = Path("new.csv").rename("values.csv").read_bytes()
-    assert "is an input" in cli("explain fat.cage values.csv --row 0 --out .").err
+    assert "is an input" in cli("explain fat.cage values.csv --row 0 --out nope/..").err
     assert Path("values.csv").read_bytes() == before
     assert len(pd.read_csv("values-2.csv")) == 21
 

@@ -107,6 +107,10 @@ def test_a_slip_is_named(cli, flags, words):
     [
         "fit train.csv --target fat --out train.csv",
         "fit train.csv --target fat --out link.csv",
+        "fit train.csv --target fat --out nope/../train.csv",
+        "fit train.csv --target fat --out hard.csv",
+        "assess fat.cage . --out new.csv",
+        "assess fat.cage 'n*.csv' --out new.csv",
         "fit new.csv --target fat --calibration train.csv --out ./train.csv",
         "fit new.csv --target fat --targets-from train.csv --out train.csv",
         "recalibrate fat.cage --coverage 0.5 --out fat.cage",
@@ -116,6 +120,7 @@ def test_a_slip_is_named(cli, flags, words):
 )
 def test_an_output_never_overwrites_an_input(cli, line):
     Path("link.csv").symlink_to("train.csv")
+    Path("hard.csv").hardlink_to("train.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert "would overwrite the input" in cli(line, 1).err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

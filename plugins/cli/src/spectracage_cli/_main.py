@@ -12,6 +12,7 @@ from spectracage_cli._kit.bars import progress_bars
 from spectracage_cli._kit.console import Status, as_flags, complain, plain_output, say, warn
 from spectracage_cli._kit.dispatch import Command, chooser, run
 from spectracage_cli._kit.invocation import invoked
+from spectracage_cli._lean import advice
 
 _DEBUG = "SPECTRACAGE_DEBUG"
 _EXAMPLES = """\b
@@ -19,7 +20,6 @@ For example:
   spectracage fit meat.csv --target fat --model pls --out meat.cage
   spectracage assess meat.cage new.csv --out verdicts.csv
 """
-_LEAN = "Plugins add commands and options. From the checkout: pip install ./plugins/NAME"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,8 +29,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             with progress_bars():
                 app = chooser(_commands())
-                app.callback(epilog=f"{_EXAMPLES}\n{_LEAN}")(_spectracage)
-                return run(app, words or ["--help"])
+                app.callback(epilog=_EXAMPLES)(_spectracage)
+                status = run(app, words or ["--help"])
+            for line in advice(words) if status == Status.USAGE else ():
+                complain(line)
+            return status
         except KeyboardInterrupt:
             return Status.INTERRUPTED
         except Exception as error:
