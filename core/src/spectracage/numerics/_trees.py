@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -14,14 +14,8 @@ from spectracage._data.dataset import Array
 _WALKS_AT_ONCE = 2**15  # (row, tree) pairs whose working arrays fit the cache
 
 
-class _Tree(NamedTuple):
-    """One tree as libraries keep it: the root is node 0, and ``left`` is negative at a leaf."""
-
-    left: Array
-    right: Array
-    feature: Array
-    threshold: Array
-    value: Array
+#: ``(left, right, feature, threshold, value)``. Node 0 is the root; a leaf's ``left`` is negative.
+_Tree = tuple[Array, Array, Array, Array, Array]
 
 
 @attrs.frozen(eq=False)
@@ -37,6 +31,7 @@ class Trees:
     ----------
     child, feature, threshold, value : (nodes,)
         Rows are rounded to the dtype of ``threshold``, as the library that grew the trees does.
+        A ``value`` of ``(nodes, k)`` gives k columns for each output.
     sizes, offset : (outputs,)
         An output is its ``offset`` plus the leaf values of the next ``sizes`` trees.
     """
@@ -69,12 +64,12 @@ class Trees:
             raise DataError(f"The trees read {self._width} features, but got {X.shape[1]}.")
         roots = np.arange(self.sizes.sum())
         starts = np.cumsum(self.sizes) - self.sizes
-        sums = np.empty((len(X), len(starts)))
+        sums = np.empty((len(X), len(starts), *self.value.shape[1:]))
         step = max(1, _WALKS_AT_ONCE // len(roots))
         for first in range(0, len(X), step):
-            leaves = self._leaves(X[first : first + step], roots)
-            sums[first : first + step] = np.add.reduceat(self.value.take(leaves), starts, axis=1)
-        return np.asarray(sums + self.offset)
+            values = self.value.take(self._leaves(X[first : first + step], roots), axis=0)
+            sums[first : first + step] = np.add.reduceat(values, starts, axis=1)
+        return np.asarray(sums.reshape(len(X), self.offset.size) + self.offset)
 
     @classmethod
     def from_sklearn(cls, estimator: Any) -> Trees:
@@ -82,9 +77,10 @@ class Trees:
         if hasattr(estimator, "learning_rate") or hasattr(estimator, "estimators_features_"):
             raise ModelError("Only plain averages of trees can be stored by from_sklearn.")
         trees = [member.tree_ for member in getattr(estimator, "estimators_", [estimator])]
-        if trees[0].value.shape[1:] != (1, 1):
-            raise ModelError("Only regression trees with one output can be stored.")
-        return cls._join([[_sklearn_tree(t, t.value.ravel() / len(trees)) for t in trees]], [0.0])
+        if trees[0].value[0].size > 1 or getattr(estimator, "is_categorical_", None) is not None:
+            raise ModelError("Only regression trees of one output and no categories can be stored.")
+        nodes = [_sklearn_tree(tree, tree.value.ravel() / len(trees)) for tree in trees]
+        return cls.from_nodes([nodes], [0.0], np.float32)
 
     @classmethod
     def from_isolation_forest(cls, forest: Any) -> Trees:
@@ -94,18 +90,16 @@ class Trees:
         for member, features in zip(forest.estimators_, forest.estimators_features_, strict=True):
             tree = member.tree_
             length = tree.compute_node_depths() - 1 + _mean_search_length(tree.n_node_samples)
-            nodes = _sklearn_tree(tree, length / (unit or 1.0))
-            if len(features) < forest.n_features_in_:
-                nodes = nodes._replace(feature=features[np.maximum(nodes.feature, 0)])
-            trees.append(nodes)
-        return cls._join([trees], [0.0])
+            read = features if len(features) < forest.n_features_in_ else None
+            trees.append(_sklearn_tree(tree, length / (unit or 1.0), read))
+        return cls.from_nodes([trees], [0.0], np.float32)
 
     @classmethod
     def from_histogram_boosting(cls, estimators: Sequence[Any]) -> Trees:
         """The raw scores of fitted ``HistGradientBoostingRegressor`` objects, one per output."""
         if any(estimator.is_categorical_ is not None for estimator in estimators):
             raise ModelError("Trees with categorical features cannot be stored.")
-        return cls._join(
+        return cls.from_nodes(
             [[_histogram_tree(stage[0].nodes) for stage in e._predictors] for e in estimators],
             [estimator._baseline_prediction.item() for estimator in estimators],
         )
@@ -117,13 +111,16 @@ class Trees:
         if any("num_class=1\n" not in text or "\naverage_output" in text for text in texts):
             raise ModelError("Only boosters that add their trees into one score can be stored.")
         outputs = [[_lightgbm_tree(block) for block in text.split("\nTree=")[1:]] for text in texts]
-        return cls._join(outputs, [0.0] * len(outputs))
+        return cls.from_nodes(outputs, [0.0] * len(outputs))
 
     @classmethod
-    def _join(cls, outputs: Sequence[Sequence[_Tree]], offset: Sequence[float]) -> Trees:
+    def from_nodes(
+        cls, outputs: Sequence[Sequence[_Tree]], offset: Sequence[float], dtype: type = np.float64
+    ) -> Trees:
+        """Each output's trees as libraries keep them, which round rows to ``dtype``."""
         trees = [tree for output in outputs for tree in output]
         left, right, feature, threshold, value = map(np.concatenate, zip(*trees, strict=True))
-        counts = np.array([len(tree.left) for tree in trees])
+        counts = np.array([len(tree[0]) for tree in trees])
         roots = np.cumsum(counts) - counts
         children = np.column_stack([left, right]) + np.repeat(roots, counts)[:, None]
         levels = [roots]
@@ -132,11 +129,14 @@ class Trees:
         order = np.concatenate(levels)
         splits = left[order] >= 0
         child = np.where(splits, len(roots) + 2 * (np.cumsum(splits) - 1), np.arange(len(order)))
+        # Comparing a rounded row with a finer threshold is comparing it with that rounded down.
+        exact = np.minimum(threshold[order], np.finfo(dtype).max)
+        near: Array = exact.astype(dtype)
         return cls(
             child.astype(np.int32),
             np.where(splits, feature[order], 0).astype(np.int32),
-            np.where(splits, threshold[order], np.inf),
-            np.where(splits, 0.0, value[order]),
+            np.where(splits, np.where(near > exact, np.nextafter(near, -np.inf), near), np.inf),
+            np.where(splits, 0.0, value[order].T).T.copy(),
             np.array([len(output) for output in outputs]),
             np.array(offset),
         )
@@ -156,8 +156,9 @@ class Trees:
         """The longest walk. Only a true forest passes, so no walk can loop or leave the arrays."""
         nodes, trees = len(self.child), int(self.sizes.sum())
         if not (
-            all(a.shape == (nodes,) for a in (self.child, self.feature, self.threshold, self.value))
-            and self.sizes.shape == self.offset.shape == (len(self.sizes),)
+            all(a.shape == (nodes,) for a in (self.child, self.feature, self.threshold))
+            and (len(self.value), self.sizes.ndim) == (nodes, 1)
+            and self.offset.shape == (len(self.sizes) * self.value[0].size,)
             and all(a.dtype.kind == "i" for a in (self.child, self.feature, self.sizes))
             and all(a.dtype.kind == "f" for a in (self.threshold, self.value, self.offset))
             and 0 < self.sizes.min() <= self.sizes.max() <= nodes
@@ -179,11 +180,9 @@ class Trees:
         return depth
 
 
-def _sklearn_tree(tree: Any, value: Array) -> _Tree:
-    # scikit-learn compares float32 rows with float64 thresholds. Rounding down decides alike.
-    nearest = tree.threshold.astype(np.float32)
-    below = np.where(nearest > tree.threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-    return _Tree(tree.children_left, tree.children_right, tree.feature, below, value)
+def _sklearn_tree(tree: Any, value: Array, features: Array | None = None) -> _Tree:
+    feature = tree.feature if features is None else features[np.maximum(tree.feature, 0)]
+    return tree.children_left, tree.children_right, feature, tree.threshold, value
 
 
 def _mean_search_length(rows: Array) -> Array:
@@ -194,7 +193,7 @@ def _mean_search_length(rows: Array) -> Array:
 
 def _histogram_tree(nodes: Array) -> _Tree:
     left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(int))
-    return _Tree(left, nodes["right"], nodes["feature_idx"], nodes["num_threshold"], nodes["value"])
+    return left, nodes["right"], nodes["feature_idx"], nodes["num_threshold"], nodes["value"]
 
 
 def _lightgbm_tree(block: str) -> _Tree:
@@ -211,5 +210,5 @@ def _lightgbm_tree(block: str) -> _Tree:
     # LightGBM numbers its leaves apart, as ~leaf. Here they follow the splits.
     left, right = (np.where(side < 0, len(side) + ~side, side) for side in (left, right))
     blank = np.full(len(value), -1)
-    padded = (np.concatenate([column, blank]) for column in (left, right, feature, threshold))
-    return _Tree._make([*padded, np.concatenate([np.zeros(len(left)), value])])
+    left, right, feature, threshold = (np.r_[a, blank] for a in (left, right, feature, threshold))
+    return left, right, feature, threshold, np.r_[np.zeros(len(decision)), value]

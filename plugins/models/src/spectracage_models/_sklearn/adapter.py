@@ -1,0 +1,235 @@
+"""The user's own estimator as a learner or a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from spectracage_models import _columns, _lightgbm
+from spectracage_models._refits import cannot_refit
+from spectracage_models._sklearn import fitting, forests, packing, records, structure
+from spectracage_models._sklearn.library import Library
+from spectracage_models._sklearn.stored import StepModel
+from spectracage_models._weights import Weights
+
+_WITNESSES = 16
+_AGREEMENT = 1e-6
+
+
+def from_sklearn(estimator: Any) -> SklearnModel | SklearnLearner:
+    final, name = structure.split(estimator)[1], structure.describe(estimator)
+    # Some estimators hide their predict until they are fitted, and some borrow another's.
+    if not (hasattr(type(final), "predict") or hasattr(final, "predict")) or is_classifier(final):
+        raise sc.ModelError(f"Expected a regressor, or a Pipeline that ends in one, got {name}.")
+    if not _is_fitted(estimator, final):
+        if fitting.splits_its_own_rows(estimator):
+            raise sc.ModelError(
+                f"{name} splits its rows by groups or by a list, which the cage cannot give it. "
+                "Fit it yourself, and give the cage calibration rows that it never saw."
+            )
+        return SklearnLearner(estimator)
+    trees = [part for part in records.parts(final) if records.qualified_name(part) == forests.TREE]
+    if trees and all(tree.node_count == 1 for tree in trees):
+        raise sc.ModelError(
+            f"{name} predicts a constant: none of its trees has a split. scikit-learn's trees take "
+            "values within 1e-7 for equal, so rescale tiny spectra or targets, or give it unfitted."
+        )
+    return SklearnModel(estimator)
+
+
+@attrs.frozen(eq=False, repr=False)
+class SklearnLearner:
+    """An unfitted estimator. With ``names``, it is fitted on a DataFrame with those columns."""
+
+    estimator: Any
+    names: Sequence[str] | None = None
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return _capabilities(self.estimator)
+
+    def for_features(self, count: int, names: Sequence[str] | None) -> SklearnLearner:
+        """A DataFrame slows every call, so only an estimator that picks columns is given one."""
+        return attrs.evolve(self, names=names) if fitting.picks_columns(self.estimator) else self
+
+    def fit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> SklearnModel:
+        def fit(estimator: Any) -> SklearnModel:
+            try:
+                return _fitted(estimator, self.names, X, y, rng, weights)
+            except Exception as error:
+                raise sc.ModelError(f"{self} cannot be fitted on {len(X)} rows: {error}") from error
+
+        model = fit(self.estimator)
+        if fitting.grows_trees(self.estimator) and any(
+            map(fitting.too_fine_for_trees, (y, model.inputs(X)))
+        ):
+            return fit(fitting.in_unit_scale(self.estimator))
+        return model
+
+    def __repr__(self) -> str:
+        return structure.describe(self.estimator)
+
+
+@attrs.frozen(eq=False, repr=False)
+class SklearnModel:
+    """A fitted estimator. It predicts by itself, and the rest comes from its plain steps.
+
+    ``columns`` says where its features are among the data's ``data_width``. Only an estimator that
+    was fitted here can be ``exact``: the user's may have had sample weights.
+    """
+
+    estimator: Any
+    columns: sc.Array | None = None
+    data_width: int | None = None
+    exact: bool = False
+    #: A few rows that it was asked about, on which the plain steps are tried before they are saved.
+    _witnesses: list[sc.Array] = attrs.field(factory=list, init=False)
+
+    @cached_property
+    def capabilities(self) -> frozenset[str]:
+        return _capabilities(self.estimator)
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return _columns.given_names(structure.feature_names(self.estimator))
+
+    @cached_property
+    def holds_rows(self) -> bool:
+        boosters = (p.booster_ for p in records.parts(self.estimator) if hasattr(p, "booster_"))
+        return packing.holds_rows(self.estimator) or any(map(_lightgbm.holds_rows, boosters))
+
+    @cached_property
+    def regressor(self) -> SklearnModel:
+        return SklearnModel(structure.split(self.estimator)[1])
+
+    @property
+    def head(self) -> sc.Head:
+        return self._plain.head
+
+    def for_features(self, count: int, names: Sequence[str] | None) -> SklearnModel:
+        """The same model, for arrays whose columns have these names."""
+        if self.feature_names is None or names is None:
+            return self
+        columns = _columns.positions(self.feature_names, names)
+        return attrs.evolve(self, columns=columns, data_width=count)
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        prediction = self.estimator.predict(self._given(X))
+        return np.asarray(prediction, dtype=np.float64).reshape(len(X), -1)
+
+    def inputs(self, X: sc.Array) -> sc.Array:
+        values = self._given(X)
+        for transformer in structure.split(self.estimator)[0]:
+            values = transformer.transform(values)
+        return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+
+    def head_features(self, X: sc.Array) -> sc.Array:
+        return self._plain.head_features(X)
+
+    def activations(self, X: sc.Array) -> sc.Array:
+        return self._plain.activations(X)
+
+    def linear_map(self) -> tuple[sc.Array, sc.Array]:
+        return self._plain.linear_map()
+
+    def gradients(self, X: sc.Array) -> sc.Array:
+        return self._plain.gradients(X)
+
+    def quantiles(self, X: sc.Array, levels: sc.Array) -> sc.Array:
+        return self._plain.quantiles(X, levels)
+
+    def refit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> SklearnModel:
+        return refit(self.estimator, self, X, y, rng, weights)
+
+    def store(self) -> tuple[str, sc.State]:
+        if self._plain_agrees():
+            return attrs.evolve(self._plain, holds_rows=self.holds_rows).store()
+        whole = Library(self.estimator, "predict").state()
+        return "sklearn", {"whole": whole, "columns": self.columns, "data_width": self.data_width}
+
+    def __repr__(self) -> str:
+        return structure.describe(self.estimator)
+
+    @cached_property
+    def _plain(self) -> StepModel:
+        placing = {"columns": self.columns, "data_width": self.data_width}
+        return StepModel.of(self.estimator, set(self.capabilities), exact=self.exact, **placing)
+
+    def _plain_agrees(self) -> bool:
+        """A version of scikit-learn that came after this code may predict in a new way."""
+        try:
+            plain, rows = self._plain, np.array(self._witnesses)
+            ours, its = (plain.predict(rows), self.predict(rows)) if len(rows) else (0, 0)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            return False
+        return np.allclose(ours, its, 0, _AGREEMENT * np.abs(its).max(), equal_nan=True)
+
+    def _given(self, X: Any) -> Any:
+        is_table, columns = hasattr(X, "columns"), self.columns
+        if is_table:
+            columns = self.for_features(X.shape[1], [str(name) for name in X.columns]).columns
+        chosen = _columns.select(X, columns, getattr(self.estimator, "n_features_in_", None))
+        if not is_table and (wanted := _WITNESSES - len(self._witnesses)) > 0:
+            self._witnesses.extend(np.array([row for row in X[:wanted] if np.isfinite(row).all()]))
+        return _columns.table(chosen, self.feature_names)
+
+
+def refit(
+    estimator: Any,
+    like: SklearnModel | StepModel,
+    X: sc.Array,
+    y: sc.Array,
+    rng: np.random.Generator,
+    weights: Weights,
+) -> SklearnModel:
+    """A copy of ``estimator``, fitted on the columns that ``like`` reads."""
+    chosen = _columns.select(X, like.columns, None)
+    with cannot_refit(like):
+        model = _fitted(estimator, like.feature_names, chosen, y, rng, weights)
+    return attrs.evolve(model, columns=like.columns, data_width=X.shape[1])
+
+
+def _fitted(
+    estimator: Any,
+    names: Sequence[str] | None,
+    X: sc.Array,
+    y: sc.Array,
+    rng: np.random.Generator,
+    weights: Weights,
+) -> SklearnModel:
+    fitted = fitting.fit_copy(estimator, names, X, y, rng, weights)
+    return SklearnModel(fitted, exact=weights is None and fitting.solves_ridge(fitted))
+
+
+def _is_fitted(estimator: Any, final: Any) -> bool:
+    if not hasattr(estimator, "fit"):
+        return True
+    # An unfitted Gaussian process passes scikit-learn's check, and predicts from its prior.
+    if hasattr(final, "log_marginal_likelihood") and not hasattr(final, "X_train_"):
+        return False
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _capabilities(estimator: Any) -> frozenset[str]:
+    offered = structure.capabilities(estimator)
+    if fitting.can_be_refitted(estimator):
+        offered |= {"refit", "sample-weights"} if fitting.weight_keyword(estimator) else {"refit"}
+    if packing.obstacle(structure.split(estimator)) is None:
+        offered |= {"store"}
+    return frozenset(offered)
