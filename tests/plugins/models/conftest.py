@@ -27,12 +27,12 @@ def y(data):
 def fit(X, y):
     """Fit a plugin or an unfitted estimator as the runner would."""
 
-    def fit(model, X=X, y=y, seed=0, **options):
+    def fit(model, X=X, y=y, seed=0, weights=None, **options):
         if isinstance(model, str):
             learner = plugin(model)(**options)
         else:
             learner = sc.hooks().hook.spectracage_adapt_model(model=model)
-        return learner.fit(X, y, np.random.default_rng(seed))
+        return learner.fit(X, y, np.random.default_rng(seed), weights)
 
     return fit
 

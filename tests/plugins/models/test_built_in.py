@@ -128,9 +128,12 @@ def test_a_bad_option_is_named(options):
         sc.Runner(options)
 
 
-def test_an_elm_past_the_memory_budget_is_refused(spectra):
+@pytest.mark.parametrize(
+    "model", [{"name": "elm", "units": 5_000_000}, {"name": "mlp", "hidden": [50_000] * 2}], ids=str
+)
+def test_a_model_past_the_memory_budget_is_refused(spectra, model):
     with pytest.raises(sc.ConfigError, match="memory budget"):
-        sc.Runner({"name": "elm", "units": 10**8}).fit(spectra())
+        sc.Runner(model).fit(spectra(rows=40, features=8))
 
 
 def test_no_library_is_imported_before_it_is_used():
@@ -143,3 +146,22 @@ for plugin in sc.plugins("models"):
 assert not {"torch", "lightgbm", "onnx", "onnxruntime", "skops"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", NUMPY_MODELS)
+def test_a_weight_counts_as_so_many_copies_of_the_row(fit, X, y, rng, name):
+    counts = rng.integers(0, 4, len(X))
+    copied = fit(name, X.repeat(counts, axis=0), y.repeat(counts, axis=0), **NUMPY_MODELS[name])
+    weighted = fit(name, weights=counts.astype(float), **NUMPY_MODELS[name])
+    for same in (weighted, weighted.refit(X, y, rng, weights=counts.astype(float))):
+        assert "sample-weights" in same.capabilities
+        assert not same.head.exact
+        assert_allclose(same.predict(X), copied.predict(X))
+
+
+@pytest.mark.parametrize("name", ["ridge", "pls"])
+def test_a_linear_model_gives_its_map(fit, X, name):
+    model = fit(name)
+    W, b = model.linear_map()
+    assert_allclose(X @ W + b, model.head.predict(model.head_features(X)))
+    assert_array_equal(model.gradients(X)[3], W)

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import lightgbm
 import numpy as np
@@ -34,7 +35,7 @@ def test_an_estimator_that_stopped_early_can_be_refitted(X, y, rng):
     assert_allclose(model.refit(X, y[:, :1], rng).predict(X), model.predict(X))
 
 
-def test_a_booster_travels_and_refits_with_its_own_settings(through_a_file, X, y, rng, tmp_path):
+def test_a_booster_is_saved_and_refits_with_its_own_settings(through_a_file, X, y, rng, tmp_path):
     booster = train(X, y)
     booster.save_model(tmp_path / "trees.txt")
     model = sc.as_model(booster)
@@ -48,7 +49,7 @@ def test_a_booster_travels_and_refits_with_its_own_settings(through_a_file, X, y
 def test_columns_are_matched_by_name(X, y):
     table = pd.DataFrame(X, columns=[f"wl {i}" for i in range(12)])
     estimator = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1, n_jobs=1).fit(table, y[:, 0])
-    for original in (estimator, estimator.booster_):
+    for original in (estimator, estimator.booster_, make_pipeline(estimator)):
         model = sc.as_model(original).for_features(12, list(table)[::-1])
         assert_allclose(model.predict(X[:, ::-1])[:, 0], original.predict(table))
     unnamed = sc.as_model(train(X, y))
@@ -62,3 +63,44 @@ def test_a_damaged_file_is_an_error(X, y, tmp_path, damage):
     (tmp_path / "trees.txt").write_text(damage(train(X, y).model_to_string()))
     with pytest.raises(sc.StoreError, match="LightGBM model"):
         load_model(str(tmp_path / "trees.txt"))
+
+
+def with_lamps(X, y, **extra):
+    table = pd.DataFrame(X).add_prefix("wl").assign(lamp=np.tile([30, 10, 20, 50], 20), **extra)
+    return table.astype({"lamp": "category"}), y[:, 0] + np.tile([3, 0, 6, -3], 20)
+
+
+def test_pandas_categories_are_given_as_their_values(through_a_file, X, y, rng):
+    table, target = with_lamps(X, y)
+    estimator = lightgbm.LGBMRegressor(n_estimators=6, verbose=-1, **SETTINGS).fit(table, target)
+    for original in (estimator, estimator.booster_):
+        model, values = sc.as_model(original), table.to_numpy(float)
+        for same in (model, through_a_file(model), model.refit(values, target[:, None], rng)):
+            assert_allclose(same.predict(values)[:, 0], estimator.predict(table))
+
+
+def test_categories_that_cannot_be_placed_are_refused(X, y):
+    table, target = with_lamps(X, y, wet=np.arange(80) % 2)
+    booster = lightgbm.train(SETTINGS | {"verbosity": -1}, lightgbm.Dataset(table, target), 2)
+    with pytest.raises(sc.ModelError, match="pandas categoricals"):
+        sc.as_model(booster)
+
+
+def test_the_saved_text_lacks_each_features_extremes(X, y):
+    text = sc.as_model(train(X, y)).store()[1]["texts"][0].tobytes().decode()
+    assert not re.search(r"feature_infos=.*\d", text)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-15, 1), (1, 1e-12)])
+def test_learns_from_tiny_numbers(fit, X, y, x_unit, y_unit):
+    model = fit("lightgbm", X * x_unit, y * y_unit, parameters=SETTINGS | {"n_estimators": 9})
+    assert np.std(model.predict(X * x_unit) / y_unit - y) < 0.4 * y.std()
+
+
+def test_a_missing_openmp_is_named(fit, monkeypatch):
+    def fail(name):
+        raise OSError("Library not loaded: @rpath/libomp.dylib")
+
+    monkeypatch.setattr("spectracage_models._extras.import_module", fail)
+    with pytest.raises(sc.ModelError, match="brew install libomp"):
+        fit("lightgbm")

@@ -42,3 +42,16 @@ def test_only_training_needs_torch(fit, through_a_file, X, monkeypatch):
     assert_array_equal(through_a_file(model).predict(X), model.predict(X))
     with pytest.raises(sc.ModelError, match=r'pip install "\.\[torch\]"'):
         fit("mlp")
+
+
+def test_gradients_are_the_slopes_of_the_prediction(fit, X, rng):
+    model, step = fit("mlp", hidden=[8, 6], epochs=2), 1e-7 * rng.normal(size=12)
+    change = model.predict(X + step) - model.predict(X)
+    assert_allclose(step @ model.gradients(X), change, rtol=1e-4, atol=1e-13)
+
+
+def test_rows_without_weight_are_ignored(fit, X, y):
+    wrong = np.arange(len(X)) % 2 == 0
+    options = {"hidden": 16, "epochs": 40, "learning_rate": 0.02}
+    model = fit("mlp", y=y + 9 * wrong[:, None], weights=1.0 - wrong, **options)
+    assert np.abs(model.predict(X) - y).mean() < 0.5

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import spectracage as sc
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
 from sklearn import ensemble, linear_model
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -12,10 +13,11 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVR
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::sklearn.exceptions.ConvergenceWarning")
@@ -67,7 +69,7 @@ def test_links_and_subclasses_have_no_head(fit):
             return super().predict(X).clip(4)
 
     assert "head" not in fit(linear_model.PoissonRegressor()).capabilities
-    assert fit(Clipped()).capabilities == {"refit"}
+    assert fit(Clipped()).capabilities == {"refit", "sample-weights"}
 
 
 @pytest.mark.parametrize(
@@ -141,3 +143,95 @@ def test_only_regressors_are_taken(estimator):
 def test_a_failure_to_fit_names_its_cause(fit):
     with pytest.raises(sc.ModelError, match=r"PLSRegression cannot be fitted.*n_components"):
         fit(PLSRegression(50))
+
+
+def test_numbers_match_as_labels_however_they_are_written(X, y):
+    table = pd.DataFrame(X, columns=[f"{850 + 2 * i}.0" for i in range(12)])
+    ridge, names = linear_model.Ridge().fit(table, y), [str(872 - 2 * i) for i in range(12)]
+    model = sc.as_model(ridge).for_features(12, names)
+    assert_allclose(model.predict(X[:, ::-1]), ridge.predict(table))
+
+
+def test_a_pipeline_shows_what_its_last_step_is_given(fit, through_a_file, X):
+    model = fit(make_pipeline(Normalizer(), PCA(4), linear_model.Ridge()))
+    assert "linear" not in model.capabilities
+    for same in (model, through_a_file(model)):
+        assert_allclose(same.inputs(X), model.estimator[:-1].transform(X), atol=1e-12)
+        assert_allclose(same.regressor.predict(same.inputs(X)), model.predict(X))
+        assert "linear" in same.regressor.capabilities
+
+
+@pytest.mark.parametrize("last", [PLSRegression(2), linear_model.HuberRegressor()])
+def test_linear_steps_and_a_linear_regressor_make_one_map(table, y, last):
+    pipeline = make_pipeline(StandardScaler(), PCA(4), last).fit(table, y[:, 0])
+    wider = table.iloc[:, ::-1].assign(unused=2.0)
+    model = sc.as_model(pipeline).for_features(13, list(wider))
+    W, b = model.linear_map()
+    assert_allclose((wider.to_numpy() @ W + b)[:, 0], pipeline.predict(table))
+    assert_array_equal(model.gradients(wider.to_numpy())[5], W)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        linear_model.BayesianRidge(),
+        linear_model.ARDRegression(),
+        GaussianProcessRegressor(alpha=0.01, optimizer=None),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_return_std_gives_quantiles(fit, through_a_file, X, y, last):
+    pipeline = make_pipeline(Normalizer(), last)
+    model, levels = fit(pipeline), np.array([0.1, 0.5, 0.975])
+    mean, sigma = pipeline.fit(X, y[:, 1]).predict(X + 0.2, return_std=True)
+    for same in (model, through_a_file(model)):
+        assert "quantiles" in same.capabilities
+        assert_allclose(
+            same.quantiles(X + 0.2, levels)[..., 1].T, norm(mean, sigma).ppf(levels[:, None]).T
+        )
+
+
+def test_weights_reach_the_regressor(X, y, rng):
+    weights = rng.uniform(0.1, 3, len(X))
+    pipeline = make_pipeline(StandardScaler(), SVR())
+    learner = sc.hooks().hook.spectracage_adapt_model(model=pipeline)
+    model = learner.fit(X, y, rng, weights)
+    expected = clone(pipeline).fit(X, y[:, 1], svr__sample_weight=weights).predict(X)
+    for same in (model, model.refit(X, y, rng, weights=weights)):
+        assert_allclose(same.predict(X)[:, 1], expected)
+    assert "sample-weights" not in sc.as_model(PLSRegression().fit(X, y)).capabilities
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-15, 1), (1, 1e-12)])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        ensemble.RandomForestRegressor(3, max_depth=3),
+        make_pipeline(PCA(3), ensemble.GradientBoostingRegressor(n_estimators=30)),
+        ensemble.HistGradientBoostingRegressor(max_iter=30, min_samples_leaf=5),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_trees_learn_from_tiny_numbers(fit, X, y, rng, estimator, x_unit, y_unit):
+    X, y = X * x_unit, y[:, :1] * y_unit
+    model = fit(estimator, X, y)
+    for same in (model, model.refit(X, y, rng)):
+        assert np.std(same.predict(X) - y) < 0.4 * y.std()
+
+
+def test_a_fitted_forest_that_saw_no_difference_is_refused(X, y):
+    with pytest.raises(sc.ModelError, match=r"predicts a constant.*rescale"):
+        sc.as_model(ensemble.RandomForestRegressor(2).fit(X * 1e-15, y))
+
+
+def test_a_search_by_group_is_not_refitted(fit, X, y):
+    search = GridSearchCV(linear_model.Ridge(), {"alpha": [1, 2]}, cv=GroupKFold(2))
+    with pytest.raises(sc.ModelError, match=r"Fit it yourself.*calibration"):
+        fit(search)
+    assert "refit" not in sc.as_model(search.fit(X, y, groups=np.arange(80) // 4)).capabilities
+
+
+def test_a_refit_that_fails_points_to_calibration(X, y, rng):
+    model = sc.as_model(PLSRegression(10).fit(X, y))
+    with pytest.raises(sc.ModelError, match=r"refit=False.*calibration"):
+        model.refit(X[:5], y[:5], rng)

@@ -12,6 +12,10 @@ def _is_a(model: object, module: str, name: str) -> bool:
     return isinstance(model, getattr(sys.modules.get(module), name, ()))
 
 
+def _has_categoricals(estimator: Any) -> bool:
+    return hasattr(estimator, "booster_") and bool(estimator.booster_.pandas_categorical)
+
+
 @sc.hookimpl(trylast=True)
 def spectracage_adapt_model(model: Any) -> Any:
     if isinstance(model, os.PathLike):
@@ -19,8 +23,10 @@ def spectracage_adapt_model(model: Any) -> Any:
 
         model = read_model(model, allow_pickle=False)
         return spectracage_adapt_model(model) or model
+    if _is_a(model, "lightgbm", "LGBMRegressor") and _has_categoricals(model):
+        model = model.booster_  # the estimator itself would insist on a DataFrame of them
     if _is_a(model, "sklearn.base", "BaseEstimator"):
-        from spectracage_models._sklearn import from_sklearn
+        from spectracage_models._sklearn.adapter import from_sklearn
 
         return from_sklearn(model)
     if _is_a(model, "torch.nn", "Module"):
@@ -28,9 +34,9 @@ def spectracage_adapt_model(model: Any) -> Any:
 
         return TorchModel(model)
     if _is_a(model, "lightgbm", "Booster"):
-        from spectracage_models._lightgbm import BoosterModel
+        from spectracage_models._lightgbm import from_booster
 
-        return BoosterModel([model])
+        return from_booster(model)
     if _is_a(model, "onnx", "ModelProto"):
         from spectracage_models._onnx import OnnxModel
 

@@ -5,6 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import spectracage as sc
 
+#: The models that a cage holds while it is fitted: one, and one without each fold or pair of folds.
+REFITS = 16
+
 
 def in_chunks(function: Callable[[sc.Array], sc.Array], X: sc.Array, rows: int) -> sc.Array:
     """``function(X)``, given at most ``rows`` rows at a time."""

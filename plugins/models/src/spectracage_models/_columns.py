@@ -10,17 +10,34 @@ import spectracage as sc
 
 def positions(wanted: Sequence[str], offered: Sequence[str]) -> sc.Array | None:
     """Where each of the model's features is in the data, or None if all are in place."""
-    if list(wanted) == list(offered):
-        return None
-    places = {name: place for place, name in enumerate(offered)}
-    missing = [name for name in wanted if name not in places]
+    exact = {name: place for place, name in enumerate(offered)}
+    loose: dict[str | float, int | None] = {}
+    for name, place in exact.items():
+        loose[_plain(name)] = None if _plain(name) in loose else place
+    places = [exact.get(name, loose.get(_plain(name))) for name in wanted]
+    missing = [name for name, place in zip(wanted, places, strict=True) if place is None]
     if missing:
         raise sc.DataError(
             f"The model was fitted on named columns, and the data lacks {len(missing)} of its "
             f"{len(wanted)} ({', '.join(missing[:3])}{', ...' * (len(missing) > 3)}); the data's "
             f"run from {offered[0]} to {offered[-1]}. Rename them, or resample onto its grid."
         )
-    return np.array([places[name] for name in wanted])
+    return None if places == list(range(len(offered))) else np.array(places)
+
+
+def _plain(name: str) -> str | float:
+    """A label however it is spelt: ``850.0`` is ``850``, and LightGBM keeps a space as ``_``."""
+    try:
+        return float(name)
+    except ValueError:
+        return name.replace(" ", "_")
+
+
+def given_names(names: Sequence[str] | None) -> tuple[str, ...] | None:
+    """Feature names, unless they are the ones that LightGBM makes up for an array."""
+    if names is None or all(name == f"Column_{place}" for place, name in enumerate(names)):
+        return None
+    return tuple(map(str, names))
 
 
 def select(X: sc.Array, columns: sc.Array | None, expected: int | None) -> sc.Array:
@@ -32,3 +49,12 @@ def select(X: sc.Array, columns: sc.Array | None, expected: int | None) -> sc.Ar
             "Give spectra as rows, on the model's wavelength grid."
         )
     return chosen
+
+
+def table(X: sc.Array, names: Sequence[str] | None) -> object:
+    """``X`` as a DataFrame with these columns, if there are any."""
+    if names is None:
+        return X
+    import pandas as pd
+
+    return pd.DataFrame(X, columns=list(names), copy=False)

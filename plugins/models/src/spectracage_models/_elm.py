@@ -8,21 +8,24 @@ from typing import ClassVar
 import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import spread
 
 from spectracage_models import _options
-from spectracage_models._chunks import in_chunks
+from spectracage_models._chunks import REFITS, in_chunks
 from spectracage_models._elm_cloud import CloudLayers
 from spectracage_models._ridge import ridge_head
+from spectracage_models._weights import Weights, centre
 
 _ROWS_AT_ONCE = 256
 _CACHED_VALUES = 2**16
 _POSITIVE_POWER = 0.25
+_CAPABILITIES = frozenset({"refit", "sample-weights", "head", "activations", "cloud", "store"})
 
 
 @attrs.frozen(eq=False, repr=False)
 class FittedELM:
     """With ``z = (X - mean) / scale``, ``ŷ = head([σ(z @ weights + bias), z])``."""
+
+    capabilities: ClassVar[frozenset[str]] = _CAPABILITIES
 
     mean: sc.Array
     scale: sc.Array
@@ -60,9 +63,11 @@ class FittedELM:
             cloud[:, rows] = self.head.decode(encoded).swapaxes(0, 1)
         return cloud
 
-    def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedELM:
+    def refit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> FittedELM:
         """The hidden layer never saw a label and is kept, so a refit equals the closed form."""
-        head = ridge_head(self.head_features(X), y, self.head.penalty, self.head.power)
+        head = ridge_head(self.head_features(X), y, self.head.penalty, weights, self.head.power)
         return attrs.evolve(self, head=head)
 
     def store(self) -> tuple[str, sc.State]:
@@ -113,28 +118,29 @@ class ELM:
     """
 
     api_version: ClassVar[int] = 1
-    capabilities: ClassVar[frozenset[str]] = frozenset(
-        {"refit", "head", "activations", "cloud", "store"}
-    )
+    capabilities: ClassVar[frozenset[str]] = _CAPABILITIES
     citation: ClassVar[str] = "Huang, Zhu and Siew (2006), Neurocomputing 70, 489"
 
     units: int = attrs.field(default=5000, validator=_options.count)
     alpha: float = attrs.field(default=1.0, validator=_options.non_negative)
     gain: float = attrs.field(default=3.0, validator=_options.non_negative)
 
-    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedELM:
-        mean, scale = X.mean(axis=0, dtype=np.float64), spread(X)
-        weights = rng.normal(0, self.gain / np.sqrt(len(mean)), (len(mean), self.units))
+    def fit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> FittedELM:
+        mean, scale, centred = centre(X, weights)
+        layer = rng.normal(0, self.gain / np.sqrt(len(mean)), (len(mean), self.units))
         bias = rng.normal(size=self.units)
         power = _POSITIVE_POWER if (y > 0).all() else 1.0
-        head = ridge_head(_features((X - mean) / scale, weights, bias), y, self.alpha, power)
-        return FittedELM(mean, scale, weights, bias, head)
+        head = ridge_head(_features(centred / scale, layer, bias), y, self.alpha, weights, power)
+        return FittedELM(mean, scale, layer, bias, head)
 
     def memory(self, rows: int, features: int, outputs: int) -> float:
-        """Peak bytes: the layer, the features, their factorisation and the influences."""
+        """Peak bytes: the features, their factorisation, the influences, a batch and the layers."""
         width = self.units + features
         matrices = 3 * min(rows, width) ** 2 + (rows + min(rows, 2 * width)) * width
-        return 8.0 * (matrices + 2 * features * self.units + rows * (features + outputs))
+        batch = 2 * _ROWS_AT_ONCE * width
+        return 8.0 * (matrices + batch + REFITS * (features + outputs) * self.units)
 
     @staticmethod
     def restore(state: sc.State) -> FittedELM:

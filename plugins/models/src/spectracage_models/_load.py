@@ -58,9 +58,9 @@ def read_model(file: os.PathLike[str], *, allow_pickle: bool) -> Any:
 
         return ONNX(path).open()
     if suffix == ".skops":
-        from spectracage_models._skops import loads
+        from spectracage_models._sklearn.stored import from_skops_file
 
-        return loads(path.read_bytes())
+        return from_skops_file(path.read_bytes())
     if suffix in _PICKLES + _TORCH:
         if not allow_pickle:
             raise sc.ModelError(

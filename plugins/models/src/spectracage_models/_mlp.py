@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import spread
 
 from spectracage_models import _options
-from spectracage_models._chunks import in_chunks
+from spectracage_models._chunks import REFITS, in_chunks
 from spectracage_models._extras import require
+from spectracage_models._weights import Weights, centre
 
 LEAK = 0.01
 _ROWS_AT_ONCE = 1024
@@ -49,8 +50,21 @@ class FittedMLP:
             samples.append(self.head.predict(_leaky(self._onward(first, masks)) * last))
         return np.stack(samples)
 
-    def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedMLP:
-        return self.learner.fit(X, y, rng)
+    def gradients(self, X: sc.Array) -> sc.Array:
+        slopes, hidden = [], X - self.mean
+        for weights, bias in self.layers:
+            hidden = hidden @ weights + bias
+            slopes.append(np.where(hidden > 0, 1.0, LEAK))
+            hidden *= slopes[-1]
+        back = self.head.weights.T[:, None]  # (outputs, rows, units)
+        for (weights, _), slope in zip(self.layers[::-1], slopes[::-1], strict=True):
+            back = back * slope @ weights.T
+        return back.transpose(1, 2, 0)
+
+    def refit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> FittedMLP:
+        return self.learner.fit(X, y, rng, weights)
 
     def store(self) -> tuple[str, sc.State]:
         return "mlp", attrs.asdict(self)
@@ -114,17 +128,25 @@ class MLP:
 
     @property
     def capabilities(self) -> frozenset[str]:
-        always = {"refit", "head", "activations", "store"}
+        always = {"refit", "sample-weights", "head", "activations", "gradients", "store"}
         return frozenset(always | {"dropout"} if self.dropout else always)
 
-    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedMLP:
+    def fit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> FittedMLP:
         require("torch", "torch", "Training the mlp model")
         from spectracage_models._mlp_training import train
 
-        mean, x_scale, offset, y_scale = X.mean(axis=0), spread(X), y.mean(axis=0), spread(y)
-        *layers, (weights, bias) = train(self, (X - mean) / x_scale, (y - offset) / y_scale, rng)
+        (mean, x_scale, X), (offset, y_scale, y) = centre(X, weights), centre(y, weights)
+        *layers, (last, bias) = train(self, X / x_scale, y / y_scale, rng, weights)
         layers[0] = (layers[0][0] / x_scale[:, None], layers[0][1])
-        return FittedMLP(self, mean, layers, sc.Head(weights * y_scale, bias * y_scale + offset))
+        return FittedMLP(self, mean, layers, sc.Head(last * y_scale, bias * y_scale + offset))
+
+    def memory(self, rows: int, features: int, outputs: int) -> float:
+        """Peak bytes: the model and its refits, the optimiser, and the layers' values."""
+        size = sum(a * b for a, b in pairwise((features, *self.hidden, outputs)))
+        values = 4 * max(rows, _ROWS_AT_ONCE) * max(self.hidden)
+        return 8.0 * ((REFITS + 3) * size + values + 3 * min(rows, self.hidden[-1]) ** 2)
 
     @staticmethod
     def restore(state: sc.State) -> FittedMLP:

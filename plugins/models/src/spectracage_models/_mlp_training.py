@@ -11,6 +11,7 @@ import torch
 from torch.nn import functional
 
 from spectracage_models._mlp import LEAK, MLP
+from spectracage_models._weights import Weights, shares
 
 _CUTS = 3
 _CUT_FACTOR = 0.3
@@ -19,14 +20,18 @@ _LEAST_VALIDATION_ROWS = 5
 
 
 def train(
-    options: MLP, X: sc.Array, y: sc.Array, rng: np.random.Generator
+    options: MLP, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights
 ) -> list[tuple[sc.Array, sc.Array]]:
     """``(weights, bias)`` of every layer, from the epoch with the least validation error."""
     inputs, targets = (torch.from_numpy(values.astype(np.float32)) for values in (X, y))
     held, rows = np.split(rng.permutation(len(X)), [int(options.validation * len(X))])
     if len(held) < _LEAST_VALIDATION_ROWS:
         held = rows = np.arange(len(X))
-    held_inputs, held_targets = inputs[held], targets[held]
+    say = torch.from_numpy(len(X) * shares(weights, len(X))[:, None]).float()
+
+    def loss_on(rows: sc.Array, dropout: float) -> torch.Tensor:
+        errors = _forward(parameters, inputs[rows], dropout, rng) - targets[rows]
+        return (say[rows] * errors.square()).mean()
 
     parameters = [
         torch.from_numpy(values.astype(np.float32)).requires_grad_()
@@ -41,13 +46,10 @@ def train(
         for batch in np.array_split(rng.permutation(rows), -(-len(rows) // options.batch_size)):
             optimiser.zero_grad()
             with torch.enable_grad():
-                output = _forward(parameters, inputs[batch], options.dropout, rng)
-                functional.mse_loss(output, targets[batch]).backward()  # type: ignore[no-untyped-call]
+                loss_on(batch, options.dropout).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
         with torch.no_grad():
-            loss = float(
-                functional.mse_loss(_forward(parameters, held_inputs, 0, rng), held_targets)
-            )
+            loss = float(loss_on(held, 0))
         stalled += 1
         if loss < least:
             least, stalled = loss, 0

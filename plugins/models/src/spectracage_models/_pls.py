@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import math
+from functools import cached_property
 from typing import ClassVar
 
 import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import spread
 
 from spectracage_models import _options
+from spectracage_models._chunks import REFITS
+from spectracage_models._linear import affine, constant_gradients
+from spectracage_models._weights import Weights, centre
 
-# A component whose scores are this small beside the spectra is rounding error.
+# A component whose scores are this small beside the widest is rounding error.
 _NEGLIGIBLE = 1e-10
+_CAPABILITIES = frozenset(
+    {"refit", "sample-weights", "head", "activations", "linear", "gradients", "store"}
+)
 
 
 @attrs.frozen(eq=False, repr=False)
 class FittedPLS:
     """``ŷ = head((X - mean) @ rotation)``. On the training rows, scores have unit variance."""
+
+    capabilities: ClassVar[frozenset[str]] = _CAPABILITIES
 
     learner: PLS
     mean: sc.Array
@@ -25,25 +34,38 @@ class FittedPLS:
     head: sc.Head
 
     def head_features(self, X: sc.Array) -> sc.Array:
-        return np.asarray((X - self.mean) @ self.rotation)
+        return affine(X, *self.activation_map)
 
     activations = head_features
 
-    @property
+    @cached_property
     def activation_map(self) -> tuple[sc.Array, sc.Array]:
         return self.rotation, -self.mean @ self.rotation
 
     def predict(self, X: sc.Array) -> sc.Array:
-        return self.head.predict(self.head_features(X))
+        return affine(X, *self._map)
 
-    def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedPLS:
-        return self.learner.fit(X, y, rng)
+    def gradients(self, X: sc.Array) -> sc.Array:
+        return constant_gradients(self._map[0], X)
+
+    def linear_map(self) -> tuple[sc.Array, sc.Array]:
+        return self._map
+
+    def refit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> FittedPLS:
+        return self.learner.fit(X, y, rng, weights)
 
     def store(self) -> tuple[str, sc.State]:
         return "pls", attrs.asdict(self)
 
     def __repr__(self) -> str:
         return f"pls(components={self.rotation.shape[1]})"
+
+    @cached_property
+    def _map(self) -> tuple[sc.Array, sc.Array]:
+        weights = self.rotation @ self.head.weights
+        return weights, self.head.intercept - self.mean @ weights
 
 
 @attrs.frozen
@@ -59,22 +81,28 @@ class PLS:
     """
 
     api_version: ClassVar[int] = 1
-    capabilities: ClassVar[frozenset[str]] = frozenset({"refit", "head", "activations", "store"})
+    capabilities: ClassVar[frozenset[str]] = _CAPABILITIES
     citation: ClassVar[str] = "Dayal and MacGregor (1997), Journal of Chemometrics 11, 73"
 
     components: int = attrs.field(default=10, validator=_options.count)
     standardise: bool = attrs.field(default=True, validator=_options.flag)
 
-    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedPLS:
-        mean, offset = X.mean(axis=0, dtype=np.float64), y.mean(axis=0)
-        x_scale = spread(X) if self.standardise else np.ones(X.shape[1])
-        y_scale = spread(y) if self.standardise else np.ones(y.shape[1])
-        rotation, weights = _kernel_pls(
-            (X - mean) / x_scale, (y - offset) / y_scale, self.components
-        )
-        return FittedPLS(
-            self, mean, rotation / x_scale[:, None], sc.Head(weights * y_scale, offset)
-        )
+    def fit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> FittedPLS:
+        (mean, x_scale, X), (offset, y_scale, y) = centre(X, weights), centre(y, weights)
+        if not self.standardise:
+            x_scale, y_scale = np.ones_like(x_scale), np.ones_like(y_scale)
+        if weights is not None:
+            root = np.sqrt(weights / weights.mean())[:, None]
+            X, y = np.multiply(X, root, out=X), y * root
+        rotation, slopes = _kernel_pls(X, x_scale, y / y_scale, self.components)
+        return FittedPLS(self, mean, rotation / x_scale[:, None], sc.Head(slopes * y_scale, offset))
+
+    def memory(self, rows: int, features: int, outputs: int) -> float:
+        """Peak bytes: the centred rows, and the components of the model and its refits."""
+        components = min(self.components, rows, features)
+        return 8.0 * (rows * features + components * (rows + REFITS * features))
 
     @staticmethod
     def restore(state: sc.State) -> FittedPLS:
@@ -83,30 +111,34 @@ class PLS:
         )
 
 
-def _kernel_pls(X: sc.Array, y: sc.Array, ceiling: int) -> tuple[sc.Array, sc.Array]:
-    """R ``(features, k)`` and Q ``(k, outputs)`` with ``y ≈ X R Q``, for centred X and y.
+def _kernel_pls(
+    X: sc.Array, scale: sc.Array, y: sc.Array, ceiling: int
+) -> tuple[sc.Array, sc.Array]:
+    """R ``(features, k)`` and Q ``(k, outputs)`` with ``y ≈ (X / scale) R Q``, for centred X and y.
 
-    Only the covariance Xᵀy is deflated, so a component costs two passes over X.
+    Only the covariance Xᵀy is deflated, and the scale is
+    applied to vectors, so X is never written to.
     """
     rows, features = X.shape
     ceiling = max(1, min(ceiling, rows - 1, features))
     rotations, loadings = np.zeros((2, ceiling, features))
     weights = np.zeros((ceiling, y.shape[1]))
-    covariance = X.T @ y / rows
-    least_spread = _NEGLIGIBLE * np.linalg.norm(X) / np.sqrt(rows)
-    least_covariance = _NEGLIGIBLE**1.5 * np.linalg.norm(covariance)
-    found = 0
-    while found < ceiling and np.linalg.norm(covariance) > least_covariance:
-        direction = np.linalg.svd(covariance, full_matrices=False)[0][:, 0]
-        direction = direction - loadings @ direction @ rotations
-        scores = X @ direction
-        size = scores.std()
-        if size <= least_spread:
+    covariance = y.T @ X / (rows * scale)
+    least_covariance = _NEGLIGIBLE**3 * np.vdot(covariance, covariance)
+    found, widest = 0, 0.0
+    while found < ceiling and np.trace(gram := covariance @ covariance.T) > least_covariance:
+        direction = covariance[0] if len(gram) == 1 else np.linalg.eigh(gram)[1][:, -1] @ covariance
+        direction = direction / math.sqrt(direction @ direction)
+        direction -= loadings[:found] @ direction @ rotations[:found]
+        scores = X @ (direction / scale)
+        size = math.sqrt(scores @ scores / rows)
+        widest = max(widest, size)
+        if size <= _NEGLIGIBLE * widest:
             break
         rotations[found] = direction / size
-        loadings[found] = scores @ X / (size * rows)
-        weights[found] = rotations[found] @ covariance
-        covariance -= np.outer(loadings[found], weights[found])
+        loadings[found] = scores @ X / (size * rows * scale)
+        weights[found] = covariance @ rotations[found]
+        covariance -= weights[found, :, None] * loadings[found]
         found += 1
     kept = max(found, 1)
     return rotations[:kept].T.copy(), weights[:kept]

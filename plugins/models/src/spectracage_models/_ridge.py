@@ -2,26 +2,54 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import ClassVar
 
 import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import RidgeSystem, spread
+from spectracage.numerics import RidgeSystem
 
 from spectracage_models import _options
+from spectracage_models._linear import affine, constant_gradients
+from spectracage_models._weights import Weights, centre, shares
+
+_CAPABILITIES = frozenset({"refit", "sample-weights", "head", "linear", "gradients", "store"})
 
 
-def ridge_head(features: sc.Array, y: sc.Array, penalty: float, power: float = 1.0) -> sc.Head:
-    """The exact head from label-free ``features``, which are overwritten, to ``y ** power``."""
+def ridge_head(
+    features: sc.Array, y: sc.Array, penalty: float, weights: Weights, power: float = 1.0
+) -> sc.Head:
+    """The head from label-free ``features``, which are overwritten, to ``y ** power``.
+
+    With weights it is not ``exact``: the closed form for leaving rows out counts all rows alike.
+    """
+    targets = np.copysign(np.abs(y) ** power, y)
+    if weights is not None:
+        features, targets = _unweighted(features, weights), _unweighted(targets, weights)
     system = RidgeSystem(features, penalty, overwrite=True)
-    weights, intercept = system.solve(np.copysign(np.abs(y) ** power, y))
-    return sc.Head(np.ascontiguousarray(weights), intercept, system.penalty, power, exact=True)
+    slopes, intercept = system.solve(targets)
+    if weights is not None:
+        intercept = -intercept / np.sqrt(weights.mean())
+    return sc.Head(np.ascontiguousarray(slopes), intercept, system.penalty, power, weights is None)
+
+
+def _unweighted(values: sc.Array, weights: sc.Array) -> sc.Array:
+    """Rows times √w, reflected so that the intercept's column √w becomes the constant −√mean(w).
+
+    A reflection keeps sums of squares, so plain ridge on these rows is weighted ridge on the old.
+    """
+    values *= np.sqrt(weights)[:, None]
+    mirror = np.sqrt(shares(weights, len(values))) + 1 / np.sqrt(len(values))
+    values -= np.outer(mirror, 2 * (mirror @ values) / (mirror @ mirror))
+    return values
 
 
 @attrs.frozen(eq=False, repr=False)
 class FittedRidge:
     """``ŷ = head((X - mean) / scale)``"""
+
+    capabilities: ClassVar[frozenset[str]] = _CAPABILITIES
 
     mean: sc.Array
     scale: sc.Array
@@ -33,17 +61,31 @@ class FittedRidge:
         return features
 
     def predict(self, X: sc.Array) -> sc.Array:
-        return self.head.predict(self.head_features(X))
+        return affine(X, *self._map)
 
-    def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedRidge:
+    def gradients(self, X: sc.Array) -> sc.Array:
+        return constant_gradients(self._map[0], X)
+
+    def linear_map(self) -> tuple[sc.Array, sc.Array]:
+        return self._map
+
+    def refit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> FittedRidge:
         """The scaling never saw a label and is kept, so a refit equals the closed form."""
-        return attrs.evolve(self, head=ridge_head(self.head_features(X), y, self.head.penalty))
+        head = ridge_head(self.head_features(X), y, self.head.penalty, weights)
+        return attrs.evolve(self, head=head)
 
     def store(self) -> tuple[str, sc.State]:
         return "ridge", attrs.asdict(self)
 
     def __repr__(self) -> str:
         return f"ridge(alpha={self.head.penalty:g})"
+
+    @cached_property
+    def _map(self) -> tuple[sc.Array, sc.Array]:
+        weights = self.head.weights / self.scale[:, None]
+        return weights, self.head.intercept - self.mean @ weights
 
 
 @attrs.frozen
@@ -59,16 +101,23 @@ class Ridge:
     """
 
     api_version: ClassVar[int] = 1
-    capabilities: ClassVar[frozenset[str]] = frozenset({"refit", "head", "store"})
+    capabilities: ClassVar[frozenset[str]] = _CAPABILITIES
     citation: ClassVar[str] = "Hoerl and Kennard (1970), Technometrics 12, 55"
 
     alpha: float = attrs.field(default=1.0, validator=_options.non_negative)
     standardise: bool = attrs.field(default=True, validator=_options.flag)
 
-    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator) -> FittedRidge:
-        mean = X.mean(axis=0, dtype=np.float64)
-        scale = spread(X) if self.standardise else np.ones_like(mean)
-        return FittedRidge(mean, scale, ridge_head((X - mean) / scale, y, self.alpha))
+    def fit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> FittedRidge:
+        mean, scale, features = centre(X, weights)
+        scale = scale if self.standardise else np.ones_like(scale)
+        features /= scale
+        return FittedRidge(mean, scale, ridge_head(features, y, self.alpha, weights))
+
+    def memory(self, rows: int, features: int, outputs: int) -> float:
+        """Peak bytes: the scaled rows and their factorisation."""
+        return 8.0 * (2 * rows * features + 3 * min(rows, features) ** 2)
 
     @staticmethod
     def restore(state: sc.State) -> FittedRidge:

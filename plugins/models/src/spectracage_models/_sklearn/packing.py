@@ -67,13 +67,13 @@ _NEVER_STORED = ("Birch", "BisectingKMeans", "SplineTransformer")
 #: Attributes that no prediction reads. Most have a value for each training row.
 _UNUSED = (
     *("x_scores_", "y_scores_", "_x_scores", "_y_scores", "x_scores_orth_", "T", "oob_prediction_"),
-    *("_sample_weight", "inlier_mask_", "outliers_", "labels_", "cv_values_", "cv_results_"),
+    *("_sample_weight", "inlier_mask_", "outliers_", "scores_", "cv_values_", "cv_results_"),
     "R_Y",
 )
 #: Attributes that are training rows, or each feature's extremes, which may all be one row's.
 _MADE_OF_ROWS = (
     *("_fit_X", "X_fit_", "X_train_", "support_vectors_", "component_indices_", "X_thresholds_"),
-    *("quantiles_", "data_min_", "max_abs_", "bin_edges_"),
+    *("quantiles_", "data_min_", "max_abs_", "bin_edges_", "categories_"),
 )
 
 

@@ -1,0 +1,169 @@
+"""An estimator as its steps: what it offers beyond predictions, and what a cage file holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_models import _columns
+from spectracage_models._distributions import normal_quantiles
+from spectracage_models._linear import constant_gradients
+from spectracage_models._sklearn import convert, packing, recipe, records, structure
+from spectracage_models._sklearn.regressors import Linear, Network
+from spectracage_models._sklearn.steps import Chain, Step
+from spectracage_models._weights import Weights
+
+_OF_THE_WHOLE = {"steps", "refit", "sample-weights", "store"}
+
+
+@attrs.frozen(eq=False, repr=False, kw_only=True)
+class StepModel:
+    """Transformers and a regressor. ``columns`` says where its features are among ``data_width``.
+
+    Its fields are the keys of its state. ``recipe`` builds the estimator anew, for a refit.
+    """
+
+    steps: Sequence[Step]
+    capabilities: frozenset[str] = attrs.field(converter=frozenset)
+    description: str
+    width: int | None = None
+    feature_names: Sequence[str] | None = None
+    columns: sc.Array | None = None
+    data_width: int | None = None
+    exact: bool = False
+    holds_rows: bool = False
+    recipe: Mapping[str, Any] | None = None
+
+    @classmethod
+    def of(cls, estimator: Any, offered: set[str], **fields: Any) -> StepModel:
+        """From a fitted estimator, or a record of one."""
+        transformers, final = structure.split(estimator)
+        written = recipe.recipe_of(estimator) if "refit" in offered else None
+        return cls(
+            steps=convert.all_steps(estimator),
+            capabilities=offered if written else offered - {"refit", "sample-weights"},
+            description=structure.describe(estimator),
+            width=getattr([*transformers, final][0], "n_features_in_", None),
+            feature_names=_columns.given_names(structure.feature_names(estimator)),
+            recipe=written,
+            **fields,
+        )
+
+    def for_features(self, count: int, names: Sequence[str] | None) -> StepModel:
+        if self.feature_names is None or names is None:
+            return self
+        columns = _columns.positions(self.feature_names, names)
+        return attrs.evolve(self, columns=columns, data_width=count)
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        return self.steps[-1].apply(self.inputs(X))
+
+    def inputs(self, X: sc.Array) -> sc.Array:
+        return Chain(self.steps[:-1]).apply(_columns.select(X, self.columns, self.width))
+
+    @cached_property
+    def regressor(self) -> StepModel:
+        final, offered = self.steps[-1], self.capabilities - _OF_THE_WHOLE
+        if "head" in offered and not isinstance(final, Network):
+            offered |= {"linear", "gradients"}
+        return StepModel(steps=[final], capabilities=offered, description=self.description)
+
+    @cached_property
+    def head(self) -> sc.Head:
+        last = self._last_layer
+        return sc.Head(last.weights, last.intercept, last.penalty, exact=self.exact)
+
+    def head_features(self, X: sc.Array) -> sc.Array:
+        return self._last_layer.features(self.inputs(X))
+
+    def activations(self, X: sc.Array) -> sc.Array:
+        return self._last_layer.activations(self.inputs(X))
+
+    def linear_map(self) -> tuple[sc.Array, sc.Array]:
+        return self._map
+
+    def gradients(self, X: sc.Array) -> sc.Array:
+        return constant_gradients(self._map[0], X)
+
+    def quantiles(self, X: sc.Array, levels: sc.Array) -> sc.Array:
+        inputs = self.inputs(X)
+        return normal_quantiles(self.steps[-1].apply(inputs), self.steps[-1].spread(inputs), levels)
+
+    def refit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> sc.Model:
+        from spectracage_models._sklearn.adapter import refit
+
+        return refit(recipe.build(self.recipe), self, X, y, rng, weights)
+
+    def store(self) -> tuple[str, sc.State]:
+        state = attrs.asdict(self, recurse=False)
+        steps = [step.state() for step in self.steps]
+        return "sklearn", state | {"steps": steps, "capabilities": sorted(self.capabilities)}
+
+    def __repr__(self) -> str:
+        return self.description
+
+    @property
+    def _last_layer(self) -> Linear:
+        if not isinstance(last := self.steps[-1], Linear):
+            raise sc.ModelError(f"{self} does not end in a linear layer.")
+        return last
+
+    @cached_property
+    def _map(self) -> tuple[sc.Array, sc.Array]:
+        weights, bias = self._last_layer.linear_map()
+        for step in reversed(self.steps[:-1]):
+            weights, bias = step.pull(weights, bias)
+        if self.columns is not None:
+            placed = np.zeros((self.data_width or self.columns.max() + 1, len(bias)))
+            placed[self.columns] = weights
+            weights = placed
+        return weights, bias
+
+
+def restore(state: sc.State) -> sc.Model:
+    with _whole():
+        if "steps" in state:
+            return StepModel(**{**state, "steps": list(map(Step.restore, state["steps"]))})
+        if "whole" in state:
+            from spectracage_models._sklearn.adapter import SklearnModel
+
+            whole: Any = Step.restore(state["whole"])
+            return SklearnModel(whole.estimator, state["columns"], state["data_width"])
+        # The first file format kept a skops archive, and its indicators judged raw spectra.
+        model = _from_archive(state["skops"].tobytes(), state["columns"], state["exact"])
+        return attrs.evolve(model, capabilities=model.capabilities - {"steps"})
+
+
+def from_skops_file(packed: bytes) -> Any:
+    """The estimator itself if this version of scikit-learn wrote it, and else its steps."""
+    with _whole():
+        written_by = getattr(records.read(packed), "_sklearn_version", None)
+        is_ours = written_by in (None, version("scikit-learn"))
+        return packing.loads(packed) if is_ours else _from_archive(packed)
+
+
+@contextmanager
+def _whole() -> Iterator[None]:
+    try:
+        yield
+    except sc.SpectracageError:
+        raise
+    except Exception as error:
+        raise sc.StoreError(f"The stored estimator is damaged: {error}") from error
+
+
+def _from_archive(packed: bytes, columns: sc.Array | None = None, exact: bool = False) -> StepModel:
+    """A skops archive that any version of scikit-learn wrote."""
+    estimator = records.read(packed)
+    offered = structure.capabilities(estimator) | {"refit", "store"}
+    holds_rows = packing.holds_rows(estimator)
+    return StepModel.of(estimator, offered, columns=columns, exact=exact, holds_rows=holds_rows)
