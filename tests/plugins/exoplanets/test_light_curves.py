@@ -100,10 +100,12 @@ def test_every_edition_of_the_catalogue_gives_planets(edition, shared_data):
         LightCurveSimulator(5000, catalogue=catalogue)
 
 
-def test_two_seeds_share_a_number_only_for_the_same_planet():
-    first, second = (LightCurveSimulator(6, spots=1, instances=1, seed=seed) for seed in (0, 1))
-    assert not np.isin(first.features().groups, second.features().groups).any()
-    known = LightCurveSimulator(9).planets.set_axis(list("abcdefghi"))
-    for seed in (0, 1):
-        drawn = LightCurveSimulator(6, catalogue=known, seed=seed)
-        assert list(known.index[drawn.numbers - 1]) == list(drawn.planets.index)
+def test_two_seeds_share_a_group_only_for_the_same_planet():
+    def groups(seed, **given):
+        simulator = LightCurveSimulator(6, spots=1, instances=1, seed=seed, **given)
+        return dict(zip(simulator.planets.index, simulator.features().groups, strict=True))
+
+    assert not set(groups(0).values()) & set(groups(1).values())
+    known = LightCurveSimulator(9).planets
+    first, second = groups(0, catalogue=known), groups(1, catalogue=known)
+    assert {first[name] == second[name] for name in first.keys() & second.keys()} == {True}

@@ -1,5 +1,6 @@
 """From light curves to the 291 features of the safety-cage paper."""
 
+import hashlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -140,12 +141,18 @@ def assemble(
     return sc.Dataset(
         np.hstack([curves, table()]),
         ratios,
-        groups=planets,
+        groups=list(map(_system_label, values["period"], values["star_temp"])),
         sigma=np.hstack([curve_errors, np.sqrt(variance)]),
         ids=[f"{planet:04d}_{spot:02d}" for planet, spot in zip(planets, spots, strict=True)],
         feature_names=CURVE_FEATURES + SYSTEM_FEATURES,
         target_names=None if ratios is None else [f"ratio_{name}" for name in CHANNEL_NAMES],
     )
+
+
+def _system_label(period: float, star_temp: float) -> int:
+    """Every set numbers its planets from 1, so a group follows from the system itself."""
+    digest = hashlib.sha256(f"{period:.7g} {star_temp:.5g}".encode()).digest()
+    return int.from_bytes(digest[:6])
 
 
 def _largest_step(name: str, values: Mapping[str, Array]) -> Array | float:

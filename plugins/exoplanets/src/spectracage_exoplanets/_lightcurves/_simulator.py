@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import spectracage as sc
 from scipy.signal import lfilter
 
@@ -19,7 +18,6 @@ from spectracage_exoplanets._text import PathLike
 from spectracage_exoplanets._transmission._simulator import TransmissionSimulator, draw_air
 
 DOMAINS = ("instrumental", "ideal")
-_NUMBERS_A_SEED = 10**6
 
 
 class LightCurveSimulator:
@@ -39,9 +37,6 @@ class LightCurveSimulator:
     Attributes
     ----------
     planets : DataFrame
-    numbers : (planets,)
-        Each planet's group, and its number in file names. It follows from the planet's name in
-        the catalogue, or else from the seed, so two seeds share one only for the same planet.
     ratios : (planets, 55)
         The true Rp/Rs, from an atmosphere of random composition.
     """
@@ -61,10 +56,6 @@ class LightCurveSimulator:
         self._catalogue = None if catalogue is None else as_catalogue(catalogue)
         self._spots, self._instances, self._seed = spots, instances, seed
         drawn = draw_planets(planets, rng, self._catalogue, repeat=False)
-        self.numbers: Array = 1 + seed % 2**32 * _NUMBERS_A_SEED + np.arange(planets)
-        if self._catalogue is not None:
-            names = self._catalogue.index
-            self.numbers = 1 + pd.factorize(names.append(drawn.index))[0][len(names) :]
         # The challenge gives the nearest log g of its grid of stellar models.
         self.planets = drawn.assign(star_logg=(2 * drawn["star_logg"]).round() / 2)
         atmospheres = self.planets.assign(**draw_air(planets, rng))
@@ -102,7 +93,7 @@ class LightCurveSimulator:
             self.planets.iloc[planet].reset_index(drop=True),
             self._catalogue,
             ratios=self.ratios[planet],
-            planets=self.numbers[planet],
+            planets=planet + 1,
             spots=np.tile(np.arange(self._spots) + 1, count),
         )
 
@@ -113,7 +104,7 @@ class LightCurveSimulator:
             header = {key: system[key] for key in HEADER}
             orbit = {key: system[key] for key in ("sma", "incl")}
             for spot, instance in np.ndindex(self._spots, self._instances):
-                name = f"{self.numbers[planet]:04d}_{spot + 1:02d}_{instance + 1:02d}.txt"
+                name = f"{planet + 1:04d}_{spot + 1:02d}_{instance + 1:02d}.txt"
                 write_file(Path(folder, "noisy_train", name), header, flux[spot, instance])
                 write_file(Path(folder, "params_train", name), orbit, ratios)
 
