@@ -85,15 +85,16 @@ def test_a_veto_overrules_any_fusion(known_errors, column):
 
     cage = sc.Runner("ridge", [column(), Limit()], "min").fit(known_errors(100, 0))
     verdict = cage.assess([[0.1, 0.9, 0.5], [0.1, 1.1, 0.5]])
-    assert verdict.reasons == ("", "vetoed by limit (feature 1 is over 1)")
+    assert verdict.reasons == ("", "feature 1 is over 1; do not use the value (limit)")
+    assert verdict.codes == ("accepted", "out-of-bounds")
 
 
 def test_a_reason_names_the_indicator_behind_it(guarded):
     x = guarded.new.X[guarded.cage.assess(guarded.new).risk.argmin()].copy()
     x[::2] += 0.05
     (reason,) = guarded.cage.assess(x).reasons
-    assert reason.partition(": ")[2].startswith("applicability.q (")
-    assert "higher than for every calibration row" in reason
+    assert reason.startswith(guarded.cage.indicators["applicability.q"])
+    assert reason.rpartition("(")[2].startswith("applicability.q")
 
 
 def test_a_verdict_does_not_depend_on_batch_order_workers_or_process(guarded):

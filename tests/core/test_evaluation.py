@@ -17,7 +17,7 @@ def evaluation(spectra):
     return sc.Runner("ridge", NAMES).evaluate(data, shifted, folds=3, metrics=["mae", "rmspe"])
 
 
-def test_each_row_is_judged_as_a_cage_fitted_without_its_fold_would(evaluation):
+def test_each_row_is_ruled_as_a_cage_fitted_without_its_fold_would(evaluation):
     home = evaluation.domains["in-domain"]
     held = home.folds == 1
     assert not set(home.data.groups[held]) & set(home.data.groups[~held])

@@ -48,7 +48,7 @@ def zero(X):
     ],
     ids=["cross-fit", "split", "given", "frozen", "no training data"],
 )
-def test_no_calibrating_group_is_known_to_the_state_that_judges_it(model, data, calibration):
+def test_no_calibrating_group_is_known_to_the_state_that_rules_it(model, data, calibration):
     spy = Spy(needs=("errors",))
     sc.Runner(model, [spy]).fit(data, calibration)
     assert sum(len(judged) for _, judged in spy.judged) >= 200
@@ -98,7 +98,7 @@ def test_closed_form_members_equal_real_refits(spectra):
             self.context = context
             return super().fit(context)
 
-    data, capture = spectra(90), Capture()
+    data, capture = spectra(90), Capture(needs=("errors",))
     sc.Runner(Ridge(0.5), [capture]).fit(data, spectra(30, seed=1))
     context = capture.context
     for fold in range(5):

@@ -40,20 +40,22 @@ def with_noise(data):
     return attrs.evolve(data, sigma=np.abs(data.X) / 50)
 
 
-def test_rows_without_the_sigma_that_calibration_had_are_warned_of(spectra, tmp_path):
+def test_rows_without_the_sigma_that_calibration_had_are_refused(spectra, tmp_path):
     new = with_noise(spectra(20, seed=1))
     cage = sc.Runner("ridge", ["adversarial", *QUICK]).fit(with_noise(spectra(60)))
     cage.save(tmp_path / "a.cage")
     for each in (cage, sc.Cage.load(tmp_path / "a.cage")):
         each.assess(new)
-        with pytest.warns(sc.SpectracageWarning, match=r"moves adversarial\. .* bring none"):
+        with pytest.raises(sc.DataError, match=r"bring none.*moves adversarial\."):
             each.assess(new.X)
 
 
-def test_a_sigma_that_calibration_lacked_is_warned_of_until_recalibrated(spectra):
-    cage, new = sc.Runner("ridge", [Noise()]).fit(spectra(60)), with_noise(spectra(40, seed=1))
+def test_a_sigma_that_calibration_lacked_voids_a_certificate_until_recalibrated(spectra):
+    runner, new = sc.Runner("ridge", [Noise()]), with_noise(spectra(100, seed=1))
+    runner.fit(spectra(60)).assess(new)
+    cage = attrs.evolve(runner, gate=sc.Tolerance(2, 0.3)).fit(spectra(200))
     cage.assess(new.X, sigma=cage.sigma)
-    with pytest.warns(sc.SpectracageWarning, match="bring another σ"):
+    with pytest.raises(sc.DataError, match="bring another σ"):
         cage.assess(new)
     cage.recalibrate(new).assess(new)
 
@@ -101,10 +103,11 @@ def test_calibration_without_targets_is_warned_of(tables):
             assert any("have no targets" in note for note in fit().notes)
 
 
-def test_a_certificate_warns_if_only_the_training_rows_have_groups(spectra):
+def test_a_certificate_is_refused_if_only_the_training_rows_have_groups(spectra):
     runner = attrs.evolve(RUNNER, gate=sc.MaxError(1.0))
-    with pytest.warns(sc.SpectracageWarning, match="calibration rows have none"):
+    with pytest.raises(sc.CertificationError, match="calibration rows have none"):
         runner.fit(spectra(repeats=2), spectra(seed=1))
+    attrs.evolve(runner, repeats="independent").fit(spectra(repeats=2), spectra(seed=1))
 
 
 def test_a_model_that_knows_its_columns_lends_them_to_plain_arrays(tables):
@@ -115,9 +118,9 @@ def test_a_model_that_knows_its_columns_lends_them_to_plain_arrays(tables):
 
 
 @pytest.mark.parametrize("other", [np.log, lambda y: y.iloc[:, ::-1]], ids=["unit", "order"])
-def test_refits_on_other_targets_than_the_models_are_warned_of(tables, other):
+def test_refits_on_other_targets_than_the_models_are_refused(tables, other):
     runner = sc.Runner(Ridge().fit(tables.X, other(tables.y)), QUICK)
-    with pytest.warns(sc.SpectracageWarning, match="do not describe it"):
+    with pytest.raises(sc.ModelError, match="do not describe it"):
         runner.fit(sc.Dataset(tables.X, tables.y))
 
 
@@ -137,9 +140,9 @@ def test_a_model_trained_further_behind_the_cage_is_caught(tables, tmp_path):
             use(argument)
 
 
-def test_a_model_that_scales_by_its_batch_is_warned_of(spectra):
+def test_a_model_that_scales_by_its_batch_is_refused(spectra):
     runner = sc.Runner(lambda X: (X - X.mean(axis=0))[:, [5, 11]], QUICK)
-    with pytest.warns(sc.SpectracageWarning, match="other rows of its batch"):
+    with pytest.raises(sc.ModelError, match="other rows of its batch"):
         runner.fit(spectra(), spectra(seed=1))
 
 
@@ -147,7 +150,7 @@ def test_a_certificate_needs_no_training_spectra_and_its_rows_shape_nothing(spec
     data, rows = spectra(), spectra(400, seed=1)
     runner = sc.Runner(Ridge().fit(data.X, data.y).predict, QUICK, gate=sc.MaxError(1.0))
     cage = runner.fit(None, rows)
-    tested = cage._judge.tested
+    tested = cage._rule.tested
     assert cage.certificate.samples == tested.sum() == 200
     moved = attrs.evolve(rows, X=rows.X + 0.002 * tested[:, None] * (-1) ** np.arange(24))
     other = runner.fit(None, moved)
@@ -199,10 +202,12 @@ def test_wrong_arguments_get_our_own_errors(tables, tmp_path):
             slip()
 
 
-def test_a_bare_sigma_beside_reordered_columns_is_pointed_out(tables):
+def test_a_bare_sigma_beside_reordered_columns_is_refused(tables):
     row, sigma = tables.new.iloc[:1, ::-1], tables.cage.sigma
-    with pytest.warns(sc.SpectracageWarning, match="taken in the cage's order"):
-        bare = tables.cage.explain(row, sigma=sigma)
+    for use in (tables.cage.explain, tables.cage.assess):
+        with pytest.raises(sc.DataError, match="another order than the cage's"):
+            use(row, sigma=sigma)
+    bare = tables.cage.explain(row.iloc[:, ::-1], sigma=sigma)
     named = tables.cage.explain(row, sigma=pd.Series(sigma, tables.X.columns)[::-1])
     np.testing.assert_array_equal(bare.values, named.values)
     np.testing.assert_array_equal(tables.cage.explain(row.iloc[:, ::-1], sigma=sigma).sigma, sigma)

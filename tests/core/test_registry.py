@@ -115,7 +115,7 @@ def test_core_imports_nothing_heavy():
 
 
 def test_type_checkers_see_the_names_that_the_facade_exports():
-    tree = ast.parse(Path(sc.__file__).read_text())
+    tree = ast.parse(Path(sc.__file__).with_suffix(".pyi").read_text())
     typed = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)} - {None}
     assert typed == set(sc.__all__)
     assert all(getattr(sc, name) is not None for name in sc.__all__)

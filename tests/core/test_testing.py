@@ -79,6 +79,7 @@ def explainer(values, **fields):
 
 FAULTS = {
     "indicator": {
+        "declarations": {"needs": ("erors",)},
         "shape": {"risk": lambda state, batch: batch.X[:, :1]},
         "finite": {"risk": lambda state, batch: np.where(batch.X[:, 0] == 0, np.nan, 1)},
         "repeatable": {"fit": lambda c: {"k": drift()}, "risk": lambda s, b: b.X[:, 0] + s["k"]},
@@ -100,6 +101,7 @@ FAULTS = {
         "monotone": {"fuse": lambda state, risks: risks[:, 0] - risks[:, 1]},
     },
     "explainer": {
+        "declarations": {"needs": ("gradient",)},
         "shape": explainer(lambda query: np.ones((2, 24))),
         "finite": explainer(lambda query: np.full((24, 2), np.nan)),
         "repeatable": explainer(lambda query: np.full((24, 2), drift())),

@@ -171,7 +171,7 @@ def test_refits_are_seeded_and_rebuilt_from_their_weights(X, y):
 def test_an_untrained_module_is_caged_saved_and_loaded(data, tmp_path):
     untrained = spectracage_models.from_torch(Finished(destandardise), refit=train, trained=False)
     cage = sc.Runner(untrained, ["ensemble", "influence", "apm"]).fit(data)
-    with pytest.warns(sc.SpectracageWarning, match="cannot travel"):
+    with pytest.warns(sc.SpectracageWarning, match="cannot be saved in the file"):
         cage.save(tmp_path / "net.cage")
     loaded = sc.Cage.load(tmp_path / "net.cage", model=cage.model.module)
     assert_allclose(loaded.assess(data.X).risk, cage.assess(data.X).risk)

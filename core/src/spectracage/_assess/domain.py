@@ -5,8 +5,8 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from spectracage._contracts.protocols import State
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
+from spectracage._plugins.config import State
 from spectracage.numerics import PCA
 
 _COMPONENTS = 25
@@ -19,8 +19,8 @@ class ProbeDomain:
     """A spectrum is in distribution if its Q and T² are under their held-out 99th percentiles."""
 
     pca: State
-    q_limit: float
-    t2_limit: float
+    q_limit: float = attrs.field(converter=float)
+    t2_limit: float = attrs.field(converter=float)
 
     @classmethod
     def fit(cls, X: Array, folds: Array) -> ProbeDomain:
@@ -34,6 +34,14 @@ class ProbeDomain:
     def holds(self, X: Array) -> Array:
         pca = PCA(**self.pca)
         return np.asarray((pca.q(X) <= self.q_limit + 1e-12) & (pca.t2(X) <= self.t2_limit))
+
+    def oddest(self, X: Array) -> Array:
+        """The feature around which most of each row's misfit lies, or -1 if it is spread out."""
+        misfit, width = np.square(PCA(**self.pca).residuals(X)), X.shape[1] // 20
+        peak = misfit.argmax(axis=1)
+        near = np.abs(np.arange(X.shape[1]) - peak[:, None]) <= width
+        local = (misfit * near).sum(axis=1) > misfit.sum(axis=1) / 2
+        return np.where(local & (misfit.sum(axis=1) > self.q_limit), peak, -1)
 
 
 def reach(inside: Array, magnitude: Array) -> float:

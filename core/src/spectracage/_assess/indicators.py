@@ -5,17 +5,21 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 
-from spectracage._base.errors import ModelError, PluginError, SpectracageError
-from spectracage._contracts.context import Batch, Members
-from spectracage._contracts.protocols import HeldOut, Model, State
-from spectracage._data.dataset import Array
-from spectracage._data.metrics import Metric
-from spectracage._plugins.config import Configured
+from spectracage._base.arrays import Array
+from spectracage._base.errors import ModelError, PluginError, SpectracageError, briefly
+from spectracage._base.findings import Finding
+from spectracage._contracts.adapt import blaming_the_model
+from spectracage._contracts.context import Access, Batch
+from spectracage._contracts.declared import reads, role_of
+from spectracage._contracts.rows import Guarded, Rows
+from spectracage._data.dataset import Dataset
+from spectracage._plugins.config import Fitted
 
 MODEL = "model"  # its key among the timings
 Details = Mapping[str, Mapping[str, Array]]
@@ -23,32 +27,37 @@ Details = Mapping[str, Mapping[str, Array]]
 
 @attrs.frozen(eq=False)
 class Readings:
-    """``raw`` is ``(n, indicators)``; ``seconds`` is the time that each part took."""
+    """``raw`` is ``(n, indicators)``. ``findings`` is keyed by row, and then by indicator."""
 
     prediction: Array
     raw: Array
     details: Details = attrs.field(factory=dict)
+    findings: Mapping[int, Mapping[str, Finding]] = attrs.field(factory=dict)
     seconds: Mapping[str, float] = attrs.field(factory=dict)
 
     @classmethod
-    def gather(cls, parts: Sequence[tuple[Any, Readings]], shape: tuple[int, int, int]) -> Readings:
+    def gather(cls, parts: Sequence[tuple[Array, Readings]], shape: tuple[int, ...]) -> Readings:
         """Put parts at their rows, in ``(rows, outputs, indicators)``. Other rows stay blank."""
         rows, outputs, indicators = shape
-        details: dict[str, dict[str, Array]] = {}
-        for name, arrays in (parts[0][1].details if parts else {}).items():
-            details[name] = {
-                key: _scatter([(at, part.details[name][key]) for at, part in parts], rows)
-                for key in arrays
+        if len(parts) == 1 and len(parts[0][0]) == rows:
+            return parts[0][1]
+        details = {
+            name: {
+                key: _scatter([(at, one.details[name][key]) for at, one in parts], rows)
+                for key in keys
             }
+            for name, keys in (parts[0][1].details if parts else {}).items()
+        }
         prediction, raw = np.full((rows, outputs), np.nan), np.full((rows, indicators), np.nan)
         seconds: Counter[str] = Counter()
         for at, part in parts:
             prediction[at], raw[at] = part.prediction, part.raw
             seconds.update(part.seconds)
-        return cls(prediction, raw, details, dict(seconds))
+        findings = {int(at[row]): found for at, one in parts for row, found in one.findings.items()}
+        return cls(prediction, raw, details, findings, dict(seconds))
 
 
-def _scatter(parts: Sequence[tuple[Any, Array]], rows: int) -> Array:
+def _scatter(parts: Sequence[tuple[Array, Array]], rows: int) -> Array:
     dtype = np.result_type(*{values.dtype for _, values in parts})
     blank = {"f": np.nan, "i": -1, "U": ""}.get(dtype.kind, 0)
     whole = np.full((rows, *parts[0][1].shape[1:]), blank, dtype=dtype)
@@ -57,99 +66,83 @@ def _scatter(parts: Sequence[tuple[Any, Array]], rows: int) -> Array:
     return whole
 
 
-class _NotFinite(ModelError):
-    """The model failed on the rows of the mask ``bad`` alone."""
+class _SomeRowsFail(ModelError):
+    """The rows of the mask ``bad`` fail, and the others need not."""
 
     bad: Array
-
-
-def role_of(indicator: Configured) -> str:
-    return str(getattr(indicator.plugin, "role", "error"))
-
-
-def needs_of(indicator: Configured) -> frozenset[str]:
-    needs = getattr(indicator.plugin, "needs", ())
-    return frozenset([needs] if isinstance(needs, str) else needs)
+    finding: Finding
 
 
 @attrs.frozen(eq=False)
 class FittedIndicators:
-    """``indicators`` and ``states`` are keyed by label. ``sigma`` serves rows that bring none."""
+    """``indicators`` is keyed by label. Those in ``raw`` see spectra before any preprocessing."""
 
-    model: Model
-    members: Members
-    metric: Metric
-    sigma: Array
-    indicators: Mapping[str, Configured]
-    states: Mapping[str, State]
-    _prepared: Mapping[str, State] = attrs.field(init=False)
+    guarded: Guarded
+    indicators: Mapping[str, Fitted]
+    raw: frozenset[str]
 
-    @_prepared.default
-    def _prepare(self) -> Mapping[str, State]:
-        return {
-            label: getattr(self.indicators[label].plugin, "prepare", lambda same: same)(state)
-            for label, state in self.states.items()
-        }
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        return {label: role_of(one.configured) for label, one in self.indicators.items()}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Working objects are rebuilt where the panel arrives, so they need not be picklable.
-        fields = (self.model, self.members, self.metric, self.sigma, self.indicators, self.states)
-        return FittedIndicators, fields
-
-    @property
-    def chunk_rows(self) -> int:
-        return int(np.clip(2**21 // len(self.sigma), 16, 1024))
+    @cached_property
+    def access(self) -> dict[str, Access]:
+        items = self.indicators.items()
+        return {name: Access(name, reads(one.configured), name in self.raw) for name, one in items}
 
     def shape(self, rows: int) -> tuple[int, int, int]:
-        return rows, len(self.metric.spread), len(self.indicators)
+        return rows, len(self.guarded.metric.spread), len(self.indicators)
 
-    def read(self, X: Array, sigma: Array | None = None, *, details: bool = False) -> Readings:
+    def chunks(self, rows: Array) -> list[Array]:
+        size = int(np.clip(2**21 // len(self.guarded.sigma), 16, 1024))
+        return [rows[at : at + size] for at in range(0, len(rows), size)]
+
+    def read(self, data: Dataset, *, details: bool = False) -> Readings:
         """Read any number of rows, and raise if anything goes wrong."""
-        sigma = np.broadcast_to(self.sigma if sigma is None else sigma, X.shape)
-        chunks = [slice(at, at + self.chunk_rows) for at in range(0, len(X), self.chunk_rows)]
-        parts = [(rows, self._read_chunk(X[rows], sigma[rows], details)) for rows in chunks]
-        return Readings.gather(parts, self.shape(len(X)))
+        chunks = self.chunks(np.arange(len(data)))
+        parts = [(rows, self._read(self.rows(data, rows), details)) for rows in chunks]
+        return Readings.gather(parts, self.shape(len(data)))
 
     def read_safely(
-        self, X: Array, sigma: Array | None, rows: Array, known_good: Array
-    ) -> Iterator[tuple[Array, Readings | str]]:
+        self, data: Dataset, rows: Array, known_good: Array, details: bool = True
+    ) -> Iterator[tuple[Array, Readings | Finding]]:
         """Yield parts of ``rows`` with their readings, or with the reason why there are none.
 
         A failure is narrowed down to the rows that cause it, so that the others do not suffer.
         """
         try:
-            noise = self.sigma if sigma is None else sigma[rows] if sigma.ndim == 2 else sigma
             with np.errstate(all="ignore"):
-                readings = self._read_chunk(X[rows], noise, details=True)
-        except _NotFinite as error:
-            yield rows[error.bad], "the model returned NaN or infinity"
+                readings = self._read(self.rows(data, rows), details)
+        except _SomeRowsFail as error:
+            yield rows[error.bad], error.finding
             if not error.bad.all():
-                yield from self.read_safely(X, sigma, rows[~error.bad], known_good)
+                yield from self.read_safely(data, rows[~error.bad], known_good, details)
         except SpectracageError as error:
             if len(rows) == 1 or self._fails_on(known_good):
-                yield rows, str(error)[0].lower() + str(error)[1:].removesuffix(".")
+                code = "model-failed" if isinstance(error, ModelError) else "indicator-failed"
+                yield rows, Finding(code, str(error)[0].lower() + str(error)[1:].removesuffix("."))
             else:
                 for half in np.array_split(rows, 2):
-                    yield from self.read_safely(X, sigma, half, known_good)
+                    yield from self.read_safely(data, half, known_good, details)
         else:
             yield rows, readings
 
-    def calibrated(self, held_out: HeldOut, details: Details) -> FittedIndicators:
-        states = dict(self.states)
-        for label, indicator in self.indicators.items():
-            if hasattr(indicator.plugin, "calibrate"):
-                own = attrs.evolve(held_out, details=details.get(label, {}))
-                states[label] = indicator.plugin.calibrate(states[label], own)
-        return attrs.evolve(self, states=states)
+    def rows(self, data: Dataset, chosen: Array) -> Rows:
+        whole = len(chosen) and chosen[-1] - chosen[0] + 1 == len(chosen)
+        rows, sigma = slice(chosen[0], chosen[-1] + 1) if whole else chosen, data.sigma
+        sigma = sigma[rows] if sigma is not None and sigma.ndim == 2 else sigma
+        return Rows(self.guarded, data.X[rows], sigma, data.covariance)
 
     def is_another_sigma(self, sigma: Array | None) -> bool:
-        return sigma is not None and not np.allclose(sigma, self.sigma, rtol=1e-3, atol=0)
+        return sigma is not None and not np.allclose(sigma, self.guarded.sigma, rtol=1e-3, atol=0)
 
     def moved_by_sigma(self, background: Array) -> list[str]:
         """The indicators whose values change with σ, found by trying."""
-        noisier = 2 * self.sigma + background.std(axis=0) / 100
+        noisier = 2 * self.guarded.sigma + background.std(axis=0) / 100
         try:
-            before, after = (self.read(background[:4], noise).raw for noise in (None, noisier))
+            before, after = (
+                self.read(Dataset(background[:4], sigma=s)).raw for s in (None, noisier)
+            )
         except SpectracageError:
             return []
         same = np.isclose(before, after, rtol=1e-6, atol=0, equal_nan=True).T
@@ -157,53 +150,60 @@ class FittedIndicators:
 
     def _fails_on(self, X: Array) -> bool:
         try:
-            self._read_chunk(X, self.sigma, details=True)
+            self._read(Rows(self.guarded, X), details=True)
         except SpectracageError:
             return True
         return False
 
-    def _read_chunk(self, X: Array, sigma: Array, details: bool) -> Readings:
-        X = X.view()
-        X.flags.writeable = False
-        batch = Batch(X, sigma, self.model, self.metric, self.members)
-        started = time.perf_counter()
-        prediction = self._predict(batch)
+    def _read(self, rows: Rows, details: bool) -> Readings:
+        started, count = time.perf_counter(), len(rows.given)
+        prediction = self._predict(rows)
         seconds = {MODEL: time.perf_counter() - started}
-        raw, extras = np.empty((len(X), len(self.indicators))), {}
+        raw, extras = np.empty((count, len(self.indicators))), {}
+        findings: dict[int, dict[str, Finding]] = {}
         for column, (label, indicator) in enumerate(self.indicators.items()):
-            started, state = time.perf_counter(), self._prepared[label]
+            started, plugin = time.perf_counter(), indicator.plugin
             try:
-                raw[:, column] = _per_row(indicator.plugin.risk(state, batch), (len(X),), "risk")
-                if details and hasattr(indicator.plugin, "details"):
+                given = indicator.working, Batch(rows, self.access[label])
+                raw[:, column] = _per_row(plugin.risk(*given), (count,), "risk")
+                if details and hasattr(plugin, "details"):
                     extras[label] = {
-                        key: _per_row(values, (len(X), *np.shape(values)[1:]), key)
-                        for key, values in indicator.plugin.details(state, batch).items()
+                        key: _per_row(values, (count, *np.shape(values)[1:]), key)
+                        for key, values in plugin.details(*given).items()
                     }
+                if details and hasattr(plugin, "findings"):
+                    for row, finding in plugin.findings(*given).items():
+                        findings.setdefault(int(row), {})[label] = finding
+            except PluginError:
+                raise
             except Exception as error:
-                raise PluginError(
-                    f"The indicator {label} failed: {type(error).__name__}: {error}"
-                ) from error
+                raise PluginError(f"The indicator {label} failed: {briefly(error)}") from error
             seconds[label] = time.perf_counter() - started
-        return Readings(prediction, raw, extras, seconds)
+        if details and self.guarded.filler is not None:
+            extras[MODEL] = {"added_variance": rows.masking_variance}
+        return Readings(prediction, raw, extras, findings, seconds)
 
-    def _predict(self, batch: Batch) -> Array:
-        try:
-            prediction = batch.prediction
-        except ModelError:
-            raise
-        except Exception as error:
-            raise ModelError(f"The model failed: {type(error).__name__}: {error}") from error
-        if prediction.shape[1] != len(self.metric.spread):
+    def _predict(self, rows: Rows) -> Array:
+        if self.guarded.has_steps:
+            _require_finite(rows.inputs, "preprocessing-failed", "the preprocessing")
+        with blaming_the_model("failed"):
+            prediction = rows.prediction
+        if prediction.shape[1] != (outputs := len(self.guarded.metric.spread)):
             raise ModelError(
-                f"The model must return {len(self.metric.spread)} outputs per row, one for each "
-                f"target, but it returned {prediction.shape[1]}."
+                f"The model must return {outputs} outputs per row, one for each target, but it "
+                f"returned {prediction.shape[1]}."
             )
-        bad = np.asarray(~np.isfinite(prediction).all(axis=1))
-        if bad.any():
-            failure = _NotFinite(f"The model returned NaN or infinity for {bad.sum()} rows.")
-            failure.bad = bad
-            raise failure
+        _require_finite(prediction, "model-failed", "the model")
         return prediction
+
+
+def _require_finite(values: Array, code: str, what: str) -> None:
+    if (bad := np.asarray(~np.isfinite(values).all(axis=1))).any():
+        failure = _SomeRowsFail(
+            f"{what.capitalize()} returned NaN or infinity for {bad.sum()} rows."
+        )
+        failure.bad, failure.finding = bad, Finding(code, f"{what} returned NaN or infinity")
+        raise failure
 
 
 def _per_row(values: Any, shape: tuple[int, ...], what: str) -> Array:

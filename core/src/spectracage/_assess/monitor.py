@@ -9,12 +9,16 @@ from numpy.typing import ArrayLike
 
 from spectracage._assess.verdict import Verdict
 from spectracage._base.archive import read_archive, write_archive
+from spectracage._base.arrays import Array
 from spectracage._base.errors import ConfigError, DataError, StoreError
 from spectracage._base.files import PathLike
-from spectracage._data.dataset import Array, fingerprints
-from spectracage._data.splits import as_seed
+from spectracage._data.splits import as_seed, fingerprints
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
+#: The keys of a monitor's file, beside ``groups`` and ``moved``, and the attributes they hold.
+_KEYS = {key: key for key in ("false_alarm", "samples", "alarm_at")} | {
+    key: f"_{key}" for key in ("seed", "counts", "bets", "waiting", "cage", "usual", "recent")
+}
 _BINS = 8192  # the history is a histogram, so that it never grows
 _POWERS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # each bets ε·p^(ε − 1), from bold to timid
 _RECENT_ROWS = 10
@@ -45,7 +49,9 @@ class DriftMonitor:
         self.moved: dict[str, float] = {}
         self._seed = as_seed(seed)
         self._counts = np.bincount(_bin(np.asarray(history, dtype=float)), minlength=_BINS)
-        self._bets = np.zeros(len(_POWERS))
+        # With a history, a stream can be foreign from its first row, so half is bet on that.
+        self._waiting = 0.5 if self._counts.any() else 1.0
+        self._bets = np.full(len(_POWERS), 1 - self._waiting)
         self._groups: set[int] = set()
         self._cage: list[Any] = []
         self._usual = self._recent = np.zeros(0)
@@ -58,7 +64,7 @@ class DriftMonitor:
     @property
     def evidence(self) -> float:
         """The martingale's wealth. It starts at 1, and the alarm is at ``1 / false_alarm``."""
-        return float(self._bets.mean() + _held_back(self.samples))
+        return float(self._bets.mean() + self._waiting * _held_back(self.samples))
 
     def update(self, verdict: Verdict) -> bool:
         """Take the next verdicts, in their spectra's order of arrival. Returns ``alarm``."""
@@ -82,7 +88,7 @@ class DriftMonitor:
         self._counts[place] += 1
         higher, equal = self._counts[place + 1 :].sum(), self._counts[place]
         p = (higher + tie * equal) / self._counts.sum()
-        fresh = _held_back(self.samples - 1) - _held_back(self.samples)
+        fresh = self._waiting * (_held_back(self.samples - 1) - _held_back(self.samples))
         self._bets = (self._bets + fresh) * _POWERS * p ** (_POWERS - 1)
         self._recent = self._recent + (risks - self._recent) / min(self.samples, _RECENT_ROWS)
         # The prior half stands for the calibration rows, whose mean risk that is.
@@ -114,7 +120,7 @@ class DriftMonitor:
         return rows
 
     def save(self, path: PathLike) -> None:
-        state = {name.lstrip("_"): value for name, value in vars(self).items()}
+        state = {key: getattr(self, name) for key, name in _KEYS.items()}
         state |= {"groups": np.array(sorted(self._groups), "<u8"), "moved": [*self.moved.items()]}
         write_archive(path, "monitor", _FORMAT_VERSION, state)
 
@@ -122,8 +128,9 @@ class DriftMonitor:
     def load(cls, path: PathLike) -> DriftMonitor:
         state, monitor = read_archive(path, "monitor", _FORMAT_VERSION), cls()
         try:
-            state |= {"groups": set(state["groups"].tolist()), "moved": dict(state["moved"])}
-            vars(monitor).update({name: state[name.lstrip("_")] for name in vars(monitor)})
+            state |= {"waiting": 1.0} if state["format_version"] == 1 else {}
+            vars(monitor).update({name: state[key] for key, name in _KEYS.items()})
+            monitor._groups, monitor.moved = set(state["groups"].tolist()), dict(state["moved"])
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise StoreError(f"{path} does not hold a whole monitor: {error!r}.") from error
         return monitor

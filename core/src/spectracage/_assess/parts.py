@@ -3,36 +3,83 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import attrs
+import numpy as np
 
 from spectracage._assess.domain import ProbeDomain
 from spectracage._assess.indicators import FittedIndicators
 from spectracage._assess.rule import Reference
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
+from spectracage._base.errors import ModelError
+from spectracage._base.findings import Finding
+from spectracage._contracts.adapt import predict
+from spectracage._contracts.rows import Guarded
 from spectracage._data.schema import Schema
-from spectracage._data.splits import Seen
+from spectracage._data.seen import Seen
+
+NOTICEABLE = 0.01  # of a target's spread: far above the rounding of a single-precision network
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Parts:
-    """The last three fields describe this process's objects, and are not saved.
+    """The fields from ``background_groups`` on describe this process's objects, and are not saved.
 
+    ``background_groups`` is None if the background holds stand-ins. ``review`` may name rows.
     ``witness`` is the prediction for the first background row, if the model is the user's own
     object and could therefore be changed behind the cage's back.
     """
 
     schema: Schema
-    panel: FittedIndicators
+    fitted: FittedIndicators
     reference: Reference
     seen: Seen
     background: Array
-    envelope: ProbeDomain
+    domain: ProbeDomain
     explainers: tuple[Any, ...]
-    sigma_note: str
-    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
     seed: int
+    repeats: str
+    lineage: tuple[Mapping[str, Any], ...] = ()
+    background_groups: Array | None = None
+    review: tuple[Finding, ...] = ()
     fit_seconds: Mapping[str, float] = attrs.field(factory=dict)
     trained_here: bool = False
     witness: Array | None = None
+
+    @property
+    def guarded(self) -> Guarded:
+        return self.fitted.guarded
+
+    @cached_property
+    def moved_by_sigma(self) -> str:
+        return ", ".join(self.fitted.moved_by_sigma(self.background))
+
+    def witnessed(self) -> Parts:
+        """With a witness, unless the model answers one input in two ways."""
+        with suppress(Exception):
+            first, second = (predict(self.guarded.model, self.background[:1]) for _ in range(2))
+            if self.gap(first, second) <= NOTICEABLE / 10:
+                return attrs.evolve(self, witness=first.copy())
+        return self
+
+    def require_unchanged(self) -> None:
+        """A model that fails outright is left to the caller, who rejects its rows."""
+        moved = 0.0
+        if self.witness is not None:
+            with suppress(Exception):
+                moved = self.gap(predict(self.guarded.model, self.background[:1]), self.witness)
+        if NOTICEABLE < moved < np.inf:
+            raise ModelError(
+                "The model has changed since the cage was fitted: its prediction for a spectrum "
+                f"has moved by {moved:.2g} of the targets' spread. Fit the cage again, and give it "
+                "a copy of a model that you go on training."
+            )
+
+    def gap(self, now: Array, then: Array) -> float:
+        """The largest difference, in each target's spread or in a tenth of the prediction."""
+        unit = np.maximum(self.guarded.metric.spread, np.abs(then) / 10)
+        return float((np.abs(now - then) / unit).max())

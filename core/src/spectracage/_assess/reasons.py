@@ -1,58 +1,93 @@
-"""Why a row was rejected, in words."""
+"""Why a row was rejected: what is unusual, where, what to do, and last which indicators say so."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
+from spectracage._assess.parts import Parts
 from spectracage._assess.rule import DecisionRule
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
+from spectracage._base.findings import Finding
 
 _MOST_NAMED = 3
+_HIGH = 0.9  # on the common scale: from here an indicator's own finding is the reason
+_ADVICE = {
+    "high-risk": "confirm the value with the reference method",
+    "novel": "measure again; if it stays so, the model does not cover this sample",
+    "out-of-bounds": "do not use the value",
+}
+_SHUT = Finding("gate-shut", "the gate is shut, because it could not be certified")
+
+
+def unjudged(fault: Finding) -> Finding:
+    return Finding(fault.code, f"cannot be judged: {fault}", fault.fields)
 
 
 def reasons(
-    judge: DecisionRule, meanings: Mapping[str, str], scaled: Array, risk: Array
-) -> list[str]:
-    """One sentence for each of these rejected rows, from their indicators on the common scale."""
-    names = [f"{label} ({meanings[label]})" if meanings[label] else label for label in judge.roles]
-    labels, sound = list(judge.roles), np.isfinite(risk)
-    blame = np.zeros(scaled.shape)
+    parts: Parts, rule: DecisionRule, X: Array, scaled: Array, found: list[Mapping[str, Finding]]
+) -> list[Finding]:
+    """One for each of these rejected rows, from their scaled indicators and those' findings."""
+    labels, sound = list(rule.roles), np.isfinite(rule.risk(scaled))
+    ends = [scale["levels"][-1] if len(scale["levels"]) > 1 else 1 for scale in rule.scales]
+    beyond = rule.having("novelty") & (scaled >= ends)
+    novel = np.asarray(beyond.any(axis=1) | rule.gate.screens)
+    blame, where = np.where(np.isinf(scaled), 1.0, 0.0), np.full(len(X), -1)
     if sound.any():
-        blame[sound] = _blame(judge, scaled[sound])
-    sentences = []
-    for values, shares, fused in zip(scaled, blame, risk.tolist(), strict=True):
-        if np.isnan(values).any():
-            broken = ", ".join(labels[i] for i in np.flatnonzero(np.isnan(values)))
-            sentences.append(f"cannot be judged: {broken} gave no finite risk")
-        elif np.isinf(values).any():
-            vetoes = ", ".join(names[i] for i in np.flatnonzero(np.isinf(values)))
-            sentences.append(f"vetoed by {vetoes}")
-        elif fused == np.inf:
-            sentences.append(f"cannot be judged: {judge.aggregator.name} gave no finite risk")
-        elif judge.threshold == -np.inf:
-            sentences.append("the gate is shut, because it could not be certified")
-        else:
-            top = np.argsort(-shares)[:_MOST_NAMED]
-            causes = "; ".join(
-                f"{names[i]} is {_standing(values[i], judge.scales[i]['levels'][-1])}"
-                for i in top[shares[top] >= shares[top[0]] / 2]
-            )
-            sentences.append(f"risk {fused:.3f} is over the limit {judge.threshold:.3f}: {causes}")
-    return sentences
+        blame[sound] = (
+            _blame(rule, scaled[sound]) * (beyond | ~beyond.any(axis=1, keepdims=True))[sound]
+        )
+        where[sound & novel] = parts.domain.oddest(X[sound & novel])
+    order = np.argsort(-blame, axis=1)[:, :_MOST_NAMED]
+    leading = np.take_along_axis(blame, order, axis=1)
+    causes = np.where(leading >= leading[:, :1] / 2, order, -1).tolist()
+
+    @cache
+    def worded(code: str, columns: tuple[int, ...], feature: int) -> Finding:
+        names = [labels[column] for column in columns if column >= 0]
+        meaning = getattr(parts.fitted.indicators[names[0]].plugin, "meaning", "")
+        place = _place(parts, feature)
+        sentence = f"{meaning or 'the risk is high'}{', mostly at ' * bool(place)}{place}"
+        fields = {"indicators": names} | (
+            {"feature": parts.schema.feature_names[feature]} if place else {}
+        )
+        return Finding(code, f"{sentence}; {_ADVICE[code]} ({', '.join(names)})", fields)
+
+    def reason(row: int) -> Finding:
+        if not sound[row] and not np.isinf(scaled[row]).any():
+            broken = [labels[column] for column in np.flatnonzero(np.isnan(scaled[row]))]
+            names = ", ".join(broken) or rule.aggregator.configured.name
+            return unjudged(Finding.of("indicator-failed", "{by} gave no finite risk", by=names))
+        own = {
+            label: scaled[row, labels.index(label)]
+            for label in found[row]
+            if rule.roles[label] != "flag"
+        }
+        if own and own[highest := max(own, key=own.__getitem__)] >= _HIGH:
+            return found[row][highest]
+        if sound[row] and rule.threshold == -np.inf:
+            return _SHUT
+        code = "out-of-bounds" if not sound[row] else "novel" if novel[row] else "high-risk"
+        return worded(code, tuple(causes[row]), int(where[row]))
+
+    return [reason(row) for row in range(len(X))]
 
 
-def _blame(judge: DecisionRule, scaled: Array) -> Array:
+def _blame(rule: DecisionRule, scaled: Array) -> Array:
     """How far each indicator alone lifts the risk of a typical row. It works for any fusion."""
     rows, count = scaled.shape
     alone = np.where(np.eye(count, dtype=bool)[:, None], scaled, 0.5).reshape(-1, count)
-    lift = judge.fuse(alone).reshape(count, rows).T - judge.fuse(np.full((1, count), 0.5))
+    lift = rule.fuse(alone).reshape(count, rows).T - rule.fuse(np.full((1, count), 0.5))
     # The small term decides where no indicator can lift it alone, as under the minimum.
-    return np.asarray(np.maximum(np.nan_to_num(lift), 0) + 1e-9 * scaled)
+    return np.asarray(np.maximum(np.nan_to_num(lift), 0) + 1e-9 * scaled * rule.fused)
 
 
-def _standing(value: float, top: float) -> str:
-    if value > top:
-        return "higher than for every calibration row"
-    return f"higher than for {min(int(100 * value), 99)}% of calibration rows"
+def _place(parts: Parts, feature: int) -> str:
+    schema = parts.schema
+    if feature < 0:
+        return ""
+    if schema.axis is None or np.isnan(schema.axis[feature]):
+        return f"feature {schema.feature_names[feature]}"
+    return f"{schema.axis[feature]:,.5g} {schema.axis_unit or ''}".strip()

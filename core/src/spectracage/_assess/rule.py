@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import attrs
 import numpy as np
 
-from spectracage._base.errors import CertificationError, PluginError
-from spectracage._contracts.protocols import FusionContext, State
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
+from spectracage._base.errors import CertificationError, ConfigError, PluginError
+from spectracage._contracts.protocols import FusionContext
 from spectracage._data.metrics import Metric
 from spectracage._data.splits import choose_groups, count, generator
-from spectracage._plugins.config import Configured
+from spectracage._plugins.config import Configured, Fitted, State
 from spectracage._risk.certify import Sample
-from spectracage._risk.gates import Certificate, Coverage, Gate
+from spectracage._risk.gates import Certificate, Gate
 from spectracage._risk.scale import apply_scale, fit_scale
 
 #: Of the calibration groups, under a certified gate: they fit the scale and the fusion.
@@ -26,15 +27,16 @@ class Reference:
     """The held-out rows' readings. A cage keeps them, so that a new gate needs no new data.
 
     ``untouched`` marks rows that were read by the final model and indicators, which never saw
-    them. The others were cross-fitted, and cannot certify. ``in_sample`` holds the training rows'
-    own readings, if the scale is to come from those. ``own_sigma`` says that the rows brought
-    another σ than the cage's default.
+    them. The others were cross-fitted, and cannot certify. ``misses`` is the size of each row's
+    residuals. ``in_sample`` holds the training rows' own readings, if the scale is to come from
+    those. ``own_sigma`` says that the rows brought another σ than the cage's default.
     """
 
     raw: Array
-    error: Array | None
     groups: Array
     untouched: Array
+    error: Array | None = None
+    misses: Array | None = None
     residual_rms: Array | None = None
     in_sample: Array | None = None
     own_sigma: bool = False
@@ -46,8 +48,7 @@ class DecisionRule:
 
     roles: Mapping[str, str]
     scales: Sequence[State]
-    aggregator: Configured
-    fusion: State
+    aggregator: Fitted
     gate: Gate
     tested: Array
     threshold: float = -np.inf
@@ -64,46 +65,57 @@ class DecisionRule:
         seed: int,
     ) -> DecisionRule:
         """The scale and the fusion, behind a gate that stays shut until ``opened``."""
+        if gate.screens and not {"novelty", "veto"} & {*roles.values()}:
+            raise ConfigError(f"{gate} needs an indicator of novelty. Add one, or use a preset.")
         tested = _reserve(reference, gate, seed)
         design = ~tested & np.isfinite(reference.raw).all(axis=1)
         values = reference.raw[design] if reference.in_sample is None else reference.in_sample
-        judge = cls(roles, [fit_scale(column) for column in values.T], aggregator, {}, gate, tested)
-        if not judge.fused_labels:
-            return judge
-        fusion = aggregator.plugin.fit(judge.fusion_context(reference, pooling))
-        return attrs.evolve(judge, fusion=fusion)
+        rule = cls(roles, [*map(fit_scale, values.T)], Fitted(aggregator, {}), gate, tested)
+        if not rule.fused.any():
+            return rule
+        fusion = aggregator.plugin.fit(rule.fusion_context(reference, pooling))
+        return attrs.evolve(rule, aggregator=Fitted(aggregator, fusion))
 
     def opened(self, reference: Reference, metric: Metric) -> DecisionRule:
-        risk = self.risk(self.scaled(reference.raw))
-        if isinstance(self.gate, Coverage):
-            return attrs.evolve(self, threshold=self.gate.threshold(risk))
-        if reference.error is None or not self.tested.any():
+        if self.gate.certifies and (reference.error is None or not self.tested.any()):
             raise CertificationError(
                 f"{self.gate} needs labelled rows that neither the model nor an indicator was "
                 "fitted on, and this cage kept none. Give them as calibration."
             )
+        risk = self.held_out_risk(reference)
+        error = np.full(len(risk), np.nan) if reference.error is None else reference.error
         design, test = (
-            Sample(risk[rows], reference.error[rows], reference.groups[rows])
+            Sample(risk[rows], error[rows], reference.groups[rows])
             for rows in (~self.tested, self.tested)
         )
-        threshold, certificate = self.gate.certify(design, test, metric)
+        threshold, certificate = self.gate.open(design, test, metric)
         return attrs.evolve(self, threshold=threshold, certificate=certificate)
 
-    @property
-    def vetoes(self) -> Array:
-        return np.array([role == "veto" for role in self.roles.values()])
+    def held_out_risk(self, reference: Reference) -> Array:
+        scaled = self.scaled(reference.raw)
+        # A screen works in the far tail, where new rows pass each scale's end and its own rows
+        # cannot. So the row that ends a scale is ranked among the others, as a new one would be.
+        for column in np.flatnonzero(self.having("novelty")) if self.gate.screens else ():
+            values = reference.raw[:, column]
+            top = reference.groups == reference.groups[np.nanargmax(values)]
+            others = fit_scale(values[~top & np.isfinite(values)])
+            scaled[top, column] = apply_scale(others, values[top])
+        return self.risk(scaled)
 
-    @property
-    def fused_labels(self) -> list[str]:
-        return [label for label, role in self.roles.items() if role != "veto"]
+    def having(self, *roles: str) -> Array:
+        return np.array([role in roles for role in self.roles.values()])
+
+    @cached_property
+    def fused(self) -> Array:
+        return self.having("error", "novelty")
 
     def fusion_context(self, reference: Reference, pooling: str) -> FusionContext:
         rows = ~self.tested & np.isfinite(reference.raw).all(axis=1)
         return FusionContext(
-            self.scaled(reference.raw[rows])[:, ~self.vetoes],
+            self.scaled(reference.raw[rows])[:, self.fused],
             None if reference.error is None else reference.error[rows],
             reference.groups[rows],
-            tuple(self.roles[label] for label in self.fused_labels),
+            tuple(role for role in self.roles.values() if role in ("error", "novelty")),
             pooling,
         )
 
@@ -128,14 +140,15 @@ class DecisionRule:
         return np.where(np.isfinite(risk), risk, np.inf)
 
     def fuse(self, scaled: Array) -> Array:
-        """The aggregator's risk alone, with no regard to vetoes."""
-        if not self.fused_labels:
-            return np.zeros(len(scaled))
-        fused = np.asarray(self.aggregator.plugin.fuse(self.fusion, scaled[:, ~self.vetoes]))
+        """The risk with no regard to vetoes: the aggregator's, or a screen's highest novelty."""
+        if self.gate.screens or not self.fused.any():
+            return np.asarray(scaled[:, self.having("novelty")].max(axis=1, initial=0))
+        aggregator = self.aggregator
+        fused = np.asarray(aggregator.plugin.fuse(aggregator.working, scaled[:, self.fused]))
         if fused.shape != (len(scaled),):
             raise PluginError(
-                f"The aggregator {self.aggregator.name!r} must return one risk per row, shape "
-                f"({len(scaled)},), got {fused.shape}."
+                f"The aggregator {aggregator.configured.name!r} must return one risk per row, "
+                f"shape ({len(scaled)},), got {fused.shape}."
             )
         return fused
 
@@ -145,9 +158,7 @@ class DecisionRule:
 
 def _reserve(reference: Reference, gate: Gate, seed: int) -> Array:
     """The rows that a certified gate keeps for its test."""
-    if isinstance(gate, Coverage):
-        return np.zeros(len(reference.raw), dtype=bool)
-    free, total = reference.untouched, count(reference.groups)
+    free, total = reference.untouched & gate.certifies, count(reference.groups)
     most = total - max(round(DESIGN_SHARE * total), 1)
     tested = free.copy()
     tested[free] = choose_groups(reference.groups[free], most, generator(seed, "certify"))

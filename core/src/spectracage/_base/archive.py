@@ -12,7 +12,7 @@ import pickle
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,21 @@ _MANIFEST_BYTES = 32 * 2**20
 _SEAL = b"sha256:"
 _DIGEST_BYTES = 64
 _PLAIN_DTYPES = "biufSU"
+
+T = TypeVar("T")
+
+
+class Record(Generic[T]):
+    """The keys under which a file holds a class's fields. ``renamed`` maps a key to its field."""
+
+    def __init__(self, cls: type[T], keys: str, **renamed: str) -> None:
+        self._cls, self._fields = cls, {key: key for key in keys.split()} | renamed
+
+    def write(self, value: T) -> dict[str, Any]:
+        return {key: getattr(value, field) for key, field in self._fields.items()}
+
+    def read(self, content: Mapping[str, Any], **others: Any) -> T:
+        return self._cls(**{field: content[key] for key, field in self._fields.items()} | others)
 
 
 def write_archive(

@@ -26,7 +26,8 @@ def require_memory(needed: float, job: str, advice: str, budget_gb: float | None
     budget = budget_bytes(budget_gb)
     if needed > budget:
         setting = _VARIABLE if budget_gb is None else "memory_gb"
+        digits = 3 if needed > 1.01 * budget else 8  # never "about 8 GB" against 8 GB
         raise ConfigError(
-            f"{job} would take about {needed / 2**30:,.3g} GB, and the memory budget is "
+            f"{job} would take about {needed / 2**30:,.{digits}g} GB, and the memory budget is "
             f"{budget / 2**30:g} GB. Raise {setting}, or {advice}."
         )

@@ -1,8 +1,10 @@
 """What can go wrong. A message says what was expected, what arrived and what to do."""
 
 import difflib
+import sys
 import warnings
 from collections.abc import Iterable
+from types import FrameType
 
 
 class SpectracageError(Exception):
@@ -44,7 +46,18 @@ class SpectracageWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, SpectracageWarning, stacklevel=3)
+    """Warn at the user's own line, however deep in spectracage and its plugins this is."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("spectracage"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, SpectracageWarning, stacklevel=level)
+
+
+def briefly(error: BaseException) -> str:
+    """Another library's error in one short line."""
+    line = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+    return line if len(line) <= 160 else f"{line[:157]}..."
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

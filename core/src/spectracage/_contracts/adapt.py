@@ -10,22 +10,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage._base.errors import ConfigError, ModelError, SpectracageError
-from spectracage._contracts.protocols import Model
-from spectracage._data.dataset import Array, from_tensor
+from spectracage._base.arrays import Array, from_tensor
+from spectracage._base.errors import ConfigError, ModelError, SpectracageError, briefly
+from spectracage._contracts.models import Model
 from spectracage._plugins.config import configure
 from spectracage._plugins.hooks import hooks
-
-#: Each capability, with the method that shows it.
-CAPABILITIES = {
-    "refit": "refit",
-    "activations": "activations",
-    "head": "head_features",
-    "dropout": "sample",
-    "cloud": "predict_cloud",
-    "store": "store",
-    "weights": "with_weights",
-}
 
 
 @attrs.frozen
@@ -84,21 +73,14 @@ def is_fitted(model: object) -> bool:
     return callable(getattr(model, "predict", None))
 
 
-def capabilities(model: object) -> frozenset[str]:
-    declared = getattr(model, "capabilities", None)
-    if declared is not None:
-        return frozenset(declared)
-    return frozenset(name for name, method in CAPABILITIES.items() if hasattr(model, method))
-
-
 @contextmanager
-def blaming_the_model(what: str) -> Iterator[None]:
+def blaming_the_model(what: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except SpectracageError:
         raise
     except Exception as error:
-        raise ModelError(f"The model {what}: {type(error).__name__}: {error}") from error
+        raise ModelError(f"The model {what}: {briefly(error)}{advice}") from error
 
 
 def predict(model: Model, X: Array) -> Array:
@@ -107,6 +89,11 @@ def predict(model: Model, X: Array) -> Array:
 
 
 def _as_prediction(output: Any, rows: int) -> Array:
+    if isinstance(output, Mapping) or (isinstance(output, tuple) and np.ndim(output[0])):
+        raise ModelError(
+            f"The model must return one array, got a {type(output).__name__}. If that holds its "
+            'own uncertainty, use spectracage_models.wrap(model, returns="mean-sigma").'
+        )
     try:
         prediction = np.asarray(from_tensor(output), dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 
-from spectracage._base.archive import read_archive, write_archive
+from spectracage._base.archive import Record, read_archive, write_archive
+from spectracage._base.arrays import Array
 from spectracage._base.errors import DataError, StoreError
 from spectracage._base.files import PathLike
-from spectracage._data.dataset import Array
 from spectracage._plugins.result import Result, data_frame
 from spectracage.numerics import estimate_sigma
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -82,7 +82,7 @@ def _as_values(values: Any) -> Array:
 
 @attrs.frozen(eq=False, repr=False)
 class Explanation(Result):
-    """What an output rests on. An explainer sets the first five; the rest is filled in for it.
+    """What an output rests on. An explainer sets the first six; the rest is filled in for it.
 
     Attributes
     ----------
@@ -95,6 +95,8 @@ class Explanation(Result):
         Further numbers and strings. ``label`` says what the values are, for a plot's axis.
     notes
         Sentences that the user should read.
+    bands : {name: (low, high)} or None
+        Ranges of the axis. With them, ``values`` has one row for each band.
     model_rows
         How many rows the model was asked to predict.
     in_distribution
@@ -111,6 +113,7 @@ class Explanation(Result):
     arrays: Mapping[str, Array] = attrs.field(factory=dict)
     info: Mapping[str, Any] = attrs.field(factory=dict)
     notes: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    bands: Mapping[str, Sequence[float]] | None = attrs.field(default=None, kw_only=True)
     method: str = ""
     x: Array | None = None
     sigma: Array | None = None
@@ -125,12 +128,15 @@ class Explanation(Result):
     each: tuple[Explanation, ...] = ()
 
     def to_frame(self) -> Any:
-        """One row per feature: its place on the axis, if any, and its value for each output."""
+        """One row per feature or band: its place on the axis, and its value for each output."""
         columns: dict[str, Any] = {} if self.axis is None else {"axis": self.axis}
+        if self.bands:
+            columns = dict(zip(("low", "high"), np.transpose([*self.bands.values()]), strict=True))
+        taken, index = {*columns, "feature", "band"}, "band" if self.bands else "feature"
         names = self.output_names or [f"y{index}" for index in range(self.values.shape[1])]
         for name, values in zip(names, self.values.T, strict=True):
-            columns[f"{name}_value" if name in ("axis", "feature") else name] = values
-        return data_frame(columns, self.feature_names or None).rename_axis("feature")
+            columns[f"{name}_value" if name in taken else name] = values
+        return data_frame(columns, [*(self.bands or self.feature_names)] or None).rename_axis(index)
 
     def save(self, path: PathLike) -> None:
         write_archive(path, "explanation", _FORMAT_VERSION, {"explanation": self._plain()})
@@ -144,20 +150,30 @@ class Explanation(Result):
             raise StoreError(f"{path} does not hold a whole explanation: {error!r}.") from error
 
     def _plain(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False) | {"each": [one._plain() for one in self.each]}
+        return _KEYS.write(self) | {"each": [one._plain() for one in self.each]}
 
     @classmethod
     def _from_plain(cls, plain: dict[str, Any]) -> Explanation:
-        fields: dict[str, Any] = plain | {"each": tuple(map(cls._from_plain, plain["each"]))}
-        return cls(**fields)
+        each = tuple(map(cls._from_plain, plain["each"]))
+        return _KEYS.read({"bands": None} | plain, each=each)  # version 1 had no bands
 
     def __repr__(self) -> str:
         features, outputs = self.values.shape
-        parts = [f"{features} features × {outputs} output{'s' * (outputs > 1)}"]
+        rows = "bands" if self.bands else "features"
+        parts = [f"{features} {rows} × {outputs} output{'s' * (outputs > 1)}"]
         if self.each:
             parts.append(f"mean size over {len(self.each)} spectra")
         strongest = int(np.abs(self.values[:, 0]).argmax())
-        parts.append(f"strongest at {(self.feature_names or range(features))[strongest]}")
+        parts.append(
+            f"strongest at {[*(self.bands or self.feature_names or range(features))][strongest]}"
+        )
         if self.in_distribution is not None:
             parts.append(f"{self.in_distribution:.0%} of probes in distribution")
         return f"<Explanation by {self.method or self.kind}: {', '.join(parts)}>"
+
+
+_KEYS = Record(
+    Explanation,
+    "values kind arrays info notes bands method x sigma prediction axis axis_unit feature_names "
+    "output_names model_rows in_distribution in_distribution_up_to",
+)

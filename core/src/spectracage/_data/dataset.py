@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from spectracage._base.arrays import Array, as_numbers, in_feature_order
 from spectracage._base.errors import DataError
-
-Array = NDArray[Any]
 
 
 @attrs.frozen(init=False, eq=False, repr=False)
@@ -26,7 +24,7 @@ class Dataset:
     y : (n,) or (n, outputs), optional
     groups : (n,), optional
         Rows with one label, such as repeats of a sample, are never split apart. Without labels,
-        identical spectra form a group.
+        a fit looks for repeats.
     axis : (features,), optional
         The wavelength of each feature, and NaN for one that is not part of the spectrum. Taken
         from the feature names if they are all numbers.
@@ -40,6 +38,14 @@ class Dataset:
     axis_unit : str, optional
     blocks : (features,), optional
         Labels of feature blocks, such as instruments. No explainer's window spans two.
+    weights : (n,), optional
+        How much each row counts when a model is trained.
+    covariance : (features, features), optional
+        Of every row's noise. ``sigma`` is the root of its diagonal, unless given too.
+    quantity : str, optional
+        What the values are, such as "absorbance".
+    unreadable : (n,), optional
+        Why a row could not be read, or "". Such a row is rejected with that reason.
     """
 
     X: Array
@@ -52,6 +58,10 @@ class Dataset:
     target_names: tuple[str, ...] | None
     axis_unit: str | None
     blocks: Array | None
+    weights: Array | None
+    covariance: Array | None
+    quantity: str | None
+    unreadable: Array | None
 
     def __init__(
         self,
@@ -66,15 +76,23 @@ class Dataset:
         target_names: Sequence[str] | None = None,
         axis_unit: str | None = None,
         blocks: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        covariance: ArrayLike | None = None,
+        quantity: str | None = None,
+        unreadable: ArrayLike | None = None,
     ) -> None:
         spectra = as_numbers(X, "X")
         if spectra.ndim != 2 or spectra.shape[1] == 0:
             raise DataError(f"X must have shape (rows, features), got {spectra.shape}.")
         rows, features = spectra.shape
-        require_same_rows(X, y=y, groups=groups, sigma=sigma if hasattr(sigma, "columns") else None)
+        table = sigma if hasattr(sigma, "columns") else None
+        require_same_rows(X, y=y, groups=groups, sigma=table, weights=weights)
         targets = None if y is None else _as_targets(y, rows)
         names = _names(X, feature_names, features, "feature_names")
         sigma = in_feature_order(sigma, names)
+        if covariance is not None:
+            covariance = _as_covariance(covariance, names, features)
+            sigma = np.sqrt(np.diag(covariance)) if sigma is None else sigma
         self.__attrs_init__(
             X=spectra,
             y=targets,
@@ -88,6 +106,10 @@ class Dataset:
             else _names(y, target_names, targets.shape[1], "target_names"),
             axis_unit=axis_unit,
             blocks=_labels(blocks, features, "blocks", "feature"),
+            weights=None if weights is None else _as_weights(weights, rows),
+            covariance=covariance,
+            quantity=quantity,
+            unreadable=_labels(unreadable, rows, "unreadable", "row"),
         )
 
     def __len__(self) -> int:
@@ -96,7 +118,8 @@ class Dataset:
     def __getitem__(self, rows: Any) -> Dataset:
         """The rows chosen by a slice, a mask, indices or one index."""
         rows = [rows] if isinstance(rows, int | np.integer) else rows
-        per_row = {"X": self.X, "y": self.y, "groups": self.groups, "ids": self.ids}
+        names = ("X", "y", "groups", "ids", "weights", "unreadable")
+        per_row = {name: getattr(self, name) for name in names}
         if self.sigma is not None and self.sigma.ndim == 2:
             per_row["sigma"] = self.sigma
         chosen: dict[str, Any] = {k: v[rows] for k, v in per_row.items() if v is not None}
@@ -109,47 +132,6 @@ class Dataset:
         if self.groups is not None:
             parts.append(f"{len(np.unique(self.groups)):,} groups")
         return f"<Dataset: {', '.join(parts)}>"
-
-
-def as_numbers(values: Any, what: str) -> Array:
-    """A read-only float64 view of the values, which leaves the caller's array as it was."""
-    try:
-        values = from_tensor(values)
-        if hasattr(values, "iloc"):
-            values = _floats(values)
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
-        if isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(np.float64), np.nan)
-        numbers = np.asarray(values, dtype=np.float64, order="C").view()
-    except (TypeError, ValueError) as error:
-        raise DataError(
-            f"{what} must hold real numbers only ({error}). Leave out text and id columns."
-        ) from None
-    numbers.flags.writeable = False
-    return numbers
-
-
-def from_tensor(values: Any) -> Any:
-    """numpy refuses a tensor that has a gradient or is on a GPU."""
-    return values.detach().cpu() if hasattr(type(values), "detach") else values
-
-
-def _floats(table: Any) -> Any:
-    try:
-        return table.astype(np.float64)
-    except TypeError:  # pandas' own missing value, in a column of objects
-        return table.mask(table.isna(), np.nan).astype(np.float64)
-
-
-def in_feature_order(given: Any, names: Sequence[str] | None) -> Any:
-    """A Series or DataFrame that is labelled with ``names``, in their order. Else ``given``."""
-    if names is None or not hasattr(given, "iloc"):
-        return given
-    places = {str(label): place for place, label in enumerate(given.axes[-1])}
-    if not all(name in places for name in names):
-        return given
-    return given.take([places[name] for name in names], axis=given.ndim - 1)
 
 
 def as_axis(axis: ArrayLike, features: int) -> Array:
@@ -177,13 +159,15 @@ def as_sigma(sigma: ArrayLike, rows: int, features: int) -> Array:
     return np.broadcast_to(noise, (features,)) if noise.ndim == 0 else noise
 
 
-def require_finite(data: Dataset, what: str) -> None:
+def require_finite(data: Dataset, what: str, masked: bool = False) -> None:
     """Refuse a gap in rows that something is fitted on, naming its row and column."""
     for part, values, names in (
         ("spectrum", data.X, data.feature_names),
         ("target", data.y, data.target_names),
         ("sigma", data.sigma, data.feature_names),
     ):
+        if masked and values is not None and part != "target":
+            values = np.where(np.isnan(data.X), 0, values)
         if values is not None and not np.isfinite(values).all():
             bad = np.argwhere(~np.isfinite(values))
             row, column = bad[0]
@@ -195,16 +179,28 @@ def require_finite(data: Dataset, what: str) -> None:
             )
 
 
-def fingerprints(items: Array) -> Array:
-    """One 64-bit hash for each spectrum or group label, to recognise it later."""
-    if items.ndim == 2:
-        # Single precision, so that a spectrum is still recognised after a change of dtype.
-        with np.errstate(over="ignore"):
-            blobs = (row.tobytes() for row in items.astype(np.float32) + np.float32(0))
-    else:
-        blobs = (str(label).removesuffix(".0").encode() for label in items)
-    digests = b"".join(hashlib.blake2b(blob, digest_size=8).digest() for blob in blobs)
-    return np.frombuffer(digests, dtype="<u8")
+def _as_weights(weights: ArrayLike, rows: int) -> Array:
+    numbers = as_numbers(_labels(weights, rows, "weights", "row"), "weights")
+    if not (fine := (numbers > 0) & np.isfinite(numbers)).all():
+        raise DataError(
+            f"weights must be positive, but row {fine.argmin()} has {numbers[fine.argmin()]}. "
+            "Leave out a row that should not count."
+        )
+    return numbers
+
+
+def _as_covariance(given: Any, names: Sequence[str] | None, features: int) -> Array:
+    if hasattr(given, "columns"):
+        given = in_feature_order(in_feature_order(given, names).T, names)
+    matrix = as_numbers(given, "covariance")
+    if matrix.shape == (features, features) and (np.diag(matrix) >= 0).all():
+        bound = np.sqrt(np.outer(*[np.diag(matrix)] * 2))
+        if ((np.abs(matrix - matrix.T) <= 1e-6 * bound) & (np.abs(matrix) <= 1.001 * bound)).all():
+            return matrix
+    raise DataError(
+        f"covariance must be one symmetric ({features}, {features}) matrix with correlations "
+        f"within ±1, got shape {matrix.shape}. Assess rows that have their own one at a time."
+    )
 
 
 def _as_targets(y: ArrayLike, rows: int) -> Array:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
 import numpy as np
 
+from spectracage._base.arrays import Array
 from spectracage._base.errors import ConfigError, DataError, suggest
-from spectracage._data.dataset import Array
 
 MetricSpec = str | Callable[[Array, Array], Any]
 
@@ -51,6 +51,15 @@ def metric_name(spec: MetricSpec) -> str:
     return f"own {name}" if name in _PER_ROW else name
 
 
+def by_name(specs: Iterable[MetricSpec]) -> dict[str, MetricSpec]:
+    """Functions of one name, such as two lambdas, are numbered."""
+    named: dict[str, MetricSpec] = {}
+    for number, spec in enumerate(specs, start=1):
+        name = metric_name(spec)
+        named[name if named.get(name, spec) == spec else f"{name}#{number}"] = spec
+    return named
+
+
 def pooling_of(spec: MetricSpec) -> str:
     return "rms" if spec in ("rmse", "rmspe") else "mean"
 
@@ -82,8 +91,9 @@ class Metric:
     def fitted(cls, spec: MetricSpec, y: Array) -> Metric:
         spread, size = y.std(axis=0), np.abs(y).max(axis=0)
         spread = np.where(spread > 1e-12 * size, spread, np.where(size > 0, size, 1.0))
+        floor = np.ldexp(0.35, np.frexp(y.min(axis=0))[1])  # about half of it, yet no lab value
         relative = spec in ("rmspe", "sam") and (y > 0).all()
-        return cls(spec, spread, y.min(axis=0) / 2 if relative else None)
+        return cls(spec, spread, floor if relative else None)
 
     @property
     def name(self) -> str:

@@ -8,17 +8,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage._base.errors import DataError, warn
-from spectracage._data.dataset import (
-    Array,
-    Dataset,
-    as_numbers,
-    in_feature_order,
-    require_same_rows,
-)
+from spectracage._base.arrays import Array, as_numbers, in_feature_order
+from spectracage._base.errors import DataError
+from spectracage._base.findings import Finding
+from spectracage._data.dataset import Dataset, require_same_rows
 
 #: A value this many training ranges outside the training range is no measurement.
 _ABSURD_RANGES = 20
+_MOST_MASKED = 0.5
+_SPELLINGS = {"um": "µm", "μm": "µm", "micron": "µm", "cm-1": "cm⁻¹", "1/cm": "cm⁻¹"}
 
 
 def as_dataset(X: Any) -> Dataset:
@@ -63,11 +61,14 @@ class Schema:
     blocks: Array | None
     lowest: Array
     highest: Array
+    quantity: str | None
 
     @classmethod
     def of(cls, data: Dataset, target_names: tuple[str, ...]) -> Schema:
-        low, high = data.X.min(axis=0), data.X.max(axis=0)
-        span = np.where(high > low, high - low, np.maximum(np.abs(high), (high - low).max() or 1))
+        middle, span = np.nanmean(data.X, axis=0), np.nanmax(data.X, 0) - np.nanmin(data.X, 0)
+        span = np.where(span > 0, span, np.maximum(np.abs(middle), span.max() or 1))
+        # Rounded up to a power of two: exact extremes would give the brightest spectrum away.
+        reach = np.ldexp(1.0, np.frexp((_ABSURD_RANGES + 1) * span)[1])
         return cls(
             feature_names=feature_labels(data),
             named=data.feature_names is not None,
@@ -75,21 +76,22 @@ class Schema:
             axis=None if data.axis is None else data.axis.copy(),
             axis_unit=data.axis_unit,
             blocks=None if data.blocks is None else data.blocks.astype(str),
-            lowest=low - _ABSURD_RANGES * span,
-            highest=high + _ABSURD_RANGES * span,
+            lowest=middle - reach,
+            highest=middle + reach,
+            quantity=data.quantity,
         )
 
     def align(self, X: Any, sigma: Any = None) -> Dataset:
-        """The data with this schema's columns, in the order that an unlabelled ``sigma`` has."""
-        data = self._reordered(X)
+        """The data with this schema's columns."""
+        data = self._reordered(X.on_grid(self.axis, self.axis_unit) if hasattr(X, "on_grid") else X)
         if sigma is None:
             return data
         if hasattr(X, "columns") and hasattr(sigma, "columns"):
             require_same_rows(X, sigma=sigma)
         if not hasattr(sigma, "iloc") and np.ndim(sigma) and self._is_shuffled(X):
-            warn(
-                "The columns of X are in another order than the cage's, and sigma has no names, so "
-                "it is taken in the cage's order. If it follows X, put both in a Dataset."
+            raise DataError(
+                "The columns of X are in another order than the cage's, and sigma has no names to "
+                "say which order it follows. Label it, or put both in a Dataset."
             )
         names = self.feature_names if self.named else None
         return attrs.evolve(data, sigma=in_feature_order(sigma, names))
@@ -107,6 +109,8 @@ class Schema:
     def _is_shuffled(self, X: Any) -> bool:
         labels = X.feature_names if isinstance(X, Dataset) else getattr(X, "axes", [()])[-1]
         places = _find(self.feature_names, [] if labels is None else [*map(str, labels)])
+        if places is None and isinstance(X, Dataset):
+            places = self._columns(X)
         return places is not None and places != sorted(places)
 
     def _reordered(self, X: Any) -> Dataset:
@@ -117,6 +121,12 @@ class Schema:
             ours = [column for column in X.columns if str(column) in wanted]
             X = _text_as_missing(X[ours]) if len(ours) == len(wanted) else X.select_dtypes("number")
         data = as_dataset(X)
+        for fitted, given in ((self.axis_unit, data.axis_unit), (self.quantity, data.quantity)):
+            if fitted and given and _spelt(fitted) != _spelt(given):
+                raise DataError(
+                    f"The cage was fitted on spectra in {fitted}, and these are in {given}. "
+                    "Convert them, as --resample does."
+                )
         columns, outputs = self._columns(data), self._outputs(data)
         if columns is None and outputs is None:
             return data
@@ -128,23 +138,36 @@ class Schema:
             sigma=None if data.sigma is None else data.sigma[..., columns],
             ids=data.ids,
             target_names=None if data.y is None else self.target_names,
+            weights=data.weights,
+            covariance=None if data.covariance is None else data.covariance[columns][:, columns],
+            unreadable=data.unreadable,
         )
 
-    def faults(self, data: Dataset) -> dict[int, str]:
-        """The rows of aligned data that cannot be judged, each with the reason."""
-        sound = (self.lowest <= data.X) & (self.highest >= data.X)
+    def faults(self, data: Dataset, masked: bool = False) -> dict[int, Finding]:
+        """The rows of aligned data that cannot be judged. If ``masked``, some bins may be NaN."""
+        sound, exempt = (self.lowest <= data.X) & (self.highest >= data.X), np.False_
+        if masked:
+            exempt = np.isnan(data.X) & (np.isnan(data.X).mean(axis=1)[:, None] <= _MOST_MASKED)
+            sound |= exempt
         faults = {}
         for row in np.flatnonzero(~sound.all(axis=1)).tolist():
-            column = int(sound[row].argmin())
-            value = data.X[row, column]
+            column, count = int(sound[row].argmin()), int((~sound[row]).sum())
+            value, fields = data.X[row, column], {"feature": self.feature_names[column]}
             what = "is missing (NaN)" if np.isnan(value) else f"is {value:g}"
             far = ", absurdly far from the training spectra" if np.isfinite(value) else ""
-            others = int((~sound[row]).sum()) - 1
-            more = f", and {others} more values are unusable" if others else ""
-            faults[row] = f"feature {self.feature_names[column]} {what}{far}{more}"
+            more = f", and {count - 1} more values are unusable" if count > 1 else ""
+            code = "missing-values" if np.isnan(value) else "absurd-values"
+            sentence = f"feature {fields['feature']} {what}{far}{more}"
+            faults[row] = Finding(code, sentence, fields | {"count": count})
         if data.sigma is not None and data.sigma.ndim == 2:
-            for row in np.flatnonzero(~np.isfinite(data.sigma).all(axis=1)).tolist():
-                faults.setdefault(row, "its sigma is missing or infinite")
+            for row in np.flatnonzero(~(np.isfinite(data.sigma) | exempt).all(axis=1)).tolist():
+                faults.setdefault(
+                    row, Finding("missing-values", "its sigma is missing or infinite")
+                )
+        for row in (
+            [] if data.unreadable is None else np.flatnonzero(data.unreadable != "").tolist()
+        ):
+            faults[row] = Finding("unreadable", str(np.asarray(data.unreadable)[row]))
         return faults
 
     def _columns(self, data: Dataset) -> Any:
@@ -223,6 +246,10 @@ def _find(wanted: Any, offered: Any) -> list[int] | None:
         if -1 not in found and len(set(found)) == len(found):
             return found
     return None
+
+
+def _spelt(unit: str) -> str:
+    return _SPELLINGS.get(unit.strip().lower(), unit.strip().lower())
 
 
 def _grid(axis: Array) -> str:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 import zlib
 from numbers import Integral
 
-import attrs
 import numpy as np
+import scipy
 
+from spectracage._base.arrays import Array
 from spectracage._base.errors import ConfigError
-from spectracage._data.dataset import Array, Dataset, fingerprints
+from spectracage._data.dataset import Dataset
 
 
 def as_seed(seed: object) -> int:
@@ -23,36 +25,49 @@ def generator(seed: int, *purpose: object) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(repr(purpose).encode())])
 
 
-def group_keys(data: Dataset) -> Array:
-    return fingerprints(data.X if data.groups is None else data.groups)
+def fingerprints(items: Array, key: str = "") -> Array:
+    """One 64-bit hash for each spectrum or group label, to recognise it later."""
+    if items.ndim == 2:
+        # Single precision, so that a spectrum is still recognised after a change of dtype.
+        with np.errstate(over="ignore"):
+            blobs = (row.tobytes() for row in items.astype(np.float32) + np.float32(0))
+    else:
+        blobs = (str(label).removesuffix(".0").encode() for label in items)
+    digests = (hashlib.blake2b(blob, digest_size=8, key=key.encode()).digest() for blob in blobs)
+    return np.frombuffer(b"".join(digests), dtype="<u8")
 
 
 def group_codes(data: Dataset) -> Array:
     """Groups as 0, 1, ... in order of appearance. Groups that share a spectrum become one."""
-    codes = _in_order_of_appearance(group_keys(data))
+    spectra = numbered(fingerprints(data.X))
     if data.groups is None:
-        return codes
-    spectra = _in_order_of_appearance(fingerprints(data.X))
-    if count(spectra) == len(data):
-        return codes
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+        return spectra
+    return joined(numbered(fingerprints(data.groups)), spectra)
 
-    nodes = count(codes) + count(spectra)
-    links = coo_array((np.ones(len(data)), (codes, count(codes) + spectra)), shape=(nodes, nodes))
-    return _in_order_of_appearance(connected_components(links, directed=False)[1][codes])
+
+def joined(first: Array, second: Array) -> Array:
+    """The finest grouping that keeps together what either of two does."""
+    rows = len(first)
+    if count(second) == rows:
+        return first
+    links = scipy.sparse.coo_array((np.ones(rows), (first, rows + second)), shape=(2 * rows,) * 2)
+    return numbered(scipy.sparse.csgraph.connected_components(links, directed=False)[1][first])
 
 
 def count(groups: Array) -> int:
     return len(np.unique(groups))
 
 
-def assign_folds(groups: Array, folds: int, rng: np.random.Generator) -> Array:
-    """A fold for each row: groups are shuffled, then dealt from largest to smallest."""
+def assign_folds(groups: Array, folds: int, by: np.random.Generator | Array) -> Array:
+    """A fold for each row. Groups are dealt from largest to smallest.
+
+    Those of one size come in random order, or in that of their mean of ``by``, one number a row.
+    """
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    shuffled = rng.permutation(len(sizes))
+    size = len(sizes)
+    order = np.bincount(codes, by).argsort() if isinstance(by, np.ndarray) else by.permutation(size)
     fold_of = np.empty(len(sizes), dtype=int)
-    fold_of[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % folds
+    fold_of[order[np.argsort(-sizes[order], kind="stable")]] = np.arange(len(sizes)) % folds
     return np.asarray(fold_of[codes])
 
 
@@ -61,29 +76,6 @@ def choose_groups(groups: Array, how_many: int, rng: np.random.Generator) -> Arr
     return np.isin(groups, rng.permutation(np.unique(groups))[: max(how_many, 0)])
 
 
-def _in_order_of_appearance(keys: Array) -> Array:
+def numbered(keys: Array) -> Array:
     _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(np.argsort(np.argsort(first))[codes])
-
-
-@attrs.frozen(eq=False)
-class Seen:
-    """Fingerprints of the spectra and groups that the model or an indicator was fitted on."""
-
-    spectra: Array
-    groups: Array
-
-    @classmethod
-    def of(cls, *datasets: Dataset) -> Seen:
-        none = np.empty(0, dtype="<u8")
-        spectra = [fingerprints(data.X) for data in datasets]
-        groups = [fingerprints(data.groups) for data in datasets if data.groups is not None]
-        return cls(*(np.unique(np.concatenate([none, *keys])) for keys in (spectra, groups)))
-
-    def overlap(self, data: Dataset) -> Array:
-        """A mask of the rows that were seen, or whose group was."""
-        seen = np.isin(fingerprints(data.X), self.spectra)
-        if data.groups is None:
-            return seen
-        keys = fingerprints(data.groups)
-        return np.isin(keys, self.groups) | np.isin(keys, keys[seen])

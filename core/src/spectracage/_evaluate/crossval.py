@@ -4,28 +4,39 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
 
+from spectracage._assess.assessing import assess
 from spectracage._assess.verdict import Verdict
+from spectracage._base.arrays import Array
 from spectracage._base.errors import CertificationError, ConfigError, DataError
-from spectracage._cage import Cage
-from spectracage._contracts.adapt import adapt, capabilities, for_features, is_fitted
-from spectracage._contracts.protocols import FusionContext, Model
-from spectracage._data.dataset import Array, Dataset
-from spectracage._data.metrics import Metric, MetricSpec, metric_name, require_measurable
+from spectracage._base.findings import Finding
+from spectracage._cage import Cage, assemble
+from spectracage._contracts.adapt import for_features, is_fitted
+from spectracage._contracts.models import Model, capabilities
+from spectracage._contracts.protocols import FusionContext
+from spectracage._data.dataset import Dataset
+from spectracage._data.metrics import Metric, MetricSpec, by_name
+from spectracage._data.repeats import twins_of
 from spectracage._data.schema import Schema, output_labels
-from spectracage._data.splits import Seen, assign_folds, count, generator, group_codes
-from spectracage._evaluate.evaluation import IN_DOMAIN, Cost, Domain, Evaluation
-from spectracage._fit.calibration import require_dataset
-from spectracage._fit.fitting import fit_cage
+from spectracage._data.seen import Seen
+from spectracage._data.splits import assign_folds, count, generator, group_codes
+from spectracage._evaluate.evaluation import Evaluation
+from spectracage._evaluate.orderings import IN_DOMAIN, Cost, Domain
+from spectracage._fit.calibration import review
+from spectracage._fit.checks import require_dataset, require_sound_targets
+from spectracage._fit.fitting import fit_parts
+from spectracage._fit.plan import introduce
 from spectracage._plugins.hooks import progress
 from spectracage._plugins.parallel import parallel_map
+from spectracage._settings import Settings
 
-if TYPE_CHECKING:
-    from spectracage._runner import Runner
+#: A fold's notes on its own gate, which the evaluation measures on all rows.
+_OF_ONE_FOLD = ("gate-worth", "gate-worthless", "share-to-expect")
+_AS_IN_VERDICTS = ("expected_error", "codes", "reasons", "indicator_values", "details")
 
 
 @attrs.frozen
@@ -38,13 +49,17 @@ class _Refits:
     def capabilities(self) -> frozenset[str]:
         return capabilities(self.model)
 
-    def fit(self, X: Array, y: Array, rng: np.random.Generator) -> Any:
-        return self.model.refit(X, y, rng)
+    def for_features(self, count: int, names: tuple[str, ...] | None) -> _Refits:
+        return _Refits(for_features(self.model, count, names))
+
+    def fit(self, X: Array, y: Array, rng: np.random.Generator, **weights: Array) -> Any:
+        return self.model.refit(X, y, rng, **weights)
 
 
 @attrs.frozen(eq=False)
 class _Job:
-    runner: Runner
+    settings: Settings
+    source: Any
     frozen: bool
     training: Dataset | None
     sets: Mapping[str, Dataset]
@@ -60,11 +75,11 @@ class _Outcome:
     context: FusionContext
     roles: Mapping[str, str]
     fit_seconds: Mapping[str, float]
-    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
 
 
 def cross_validate(
-    runner: Runner,
+    runner: Settings,
     data: Dataset,
     shifted: Mapping[str, Dataset],
     folds: int,
@@ -72,42 +87,48 @@ def cross_validate(
     training: Dataset | None,
     workers: Any,
 ) -> Evaluation:
+    plan = introduce(runner, data, "data")
+    data, source, notes = attrs.evolve(plan.data, ids=data.ids), plan.source, [*plan.findings]
     sets = _aligned_sets(data, shifted, metrics)
     groups = group_codes(data)
     if not isinstance(folds, int | np.integer) or not 2 <= folds <= count(groups):
         raise ConfigError(f"folds must be from 2 to the {count(groups)} groups, got {folds!r}.")
-    source, notes = for_features(adapt(runner.model), data.X.shape[1], data.feature_names), []
     frozen = is_fitted(source) and (training is not None or "refit" not in capabilities(source))
     if training is not None and not frozen:
         raise ConfigError("training is for a fitted model. Leave it out: the folds train this one.")
     if training is not None:
         _require_unseen(sets[IN_DOMAIN], require_dataset(training, "training"))
     if frozen:
-        notes.append(
-            "The model is not refitted, so these figures hold only if it never saw the data."
-        )
-    elif is_fitted(source):
-        source = _Refits(source)
+        sentence = "The model is not refitted, so these figures hold only if it never saw the data."
+        notes.append(Finding("not-refitted", sentence))
 
     home = assign_folds(groups, folds, generator(runner.seed, "evaluate"))
-    fold_of = {name: _shifted_folds(rows, data, home, runner.seed) for name, rows in sets.items()}
-    named = {metric_name(metric): metric for metric in metrics}
-    job = _Job(attrs.evolve(runner, model=source), frozen, training, sets, fold_of, named)
+    fold_of = {name: _shifted_folds(rows, data, home) for name, rows in sets.items()}
+    named = by_name(metrics)
+    job = _Job(
+        attrs.evolve(runner, repeats="independent"), source, frozen, training, sets, fold_of, named
+    )
+    # The cage on all rows also checks that refits can stand in for a fitted model.
+    whole = any((one == folds).any() for one in fold_of.values()) or (
+        is_fitted(source) and not frozen and not runner.gate.certifies
+    )
     outcomes = []
-    for outcome in parallel_map(_run_fold, job, range(folds), workers):
+    for outcome in parallel_map(_run_fold, job, range(folds + whole), workers):
         outcomes.append(outcome)
-        progress("Cross-validating", len(outcomes), folds)
+        progress("Cross-validating", len(outcomes), folds + whole)
 
     first = [outcome[next(iter(named))] for outcome in outcomes]
     fitted = {name: Metric.fitted(metric, np.asarray(data.y)) for name, metric in named.items()}
+    domains = {name: _domain(name, job, outcomes, fitted) for name in sets}
+    reviewed = review(plan.data, domains[IN_DOMAIN].prediction, domains[IN_DOMAIN].details)
     return Evaluation(
         runner=runner,
-        domains={name: _domain(name, job, outcomes, fitted) for name in sets},
+        domains=domains,
         pooling={name: metric.pooling for name, metric in fitted.items()},
         roles=first[0].roles,
         metrics=named,
         costs=_costs(first),
-        notes=(*notes, *first[0].notes),
+        findings=(*notes, *first[0].findings, *reviewed),
         contexts={name: [outcome[name].context for outcome in outcomes] for name in named},
     )
 
@@ -115,7 +136,7 @@ def cross_validate(
 def _aligned_sets(
     data: Dataset, shifted: Mapping[str, Dataset], metrics: Sequence[MetricSpec]
 ) -> dict[str, Dataset]:
-    if require_dataset(data, "data").y is None or data.y is None:
+    if data.y is None:
         raise DataError("Evaluating needs targets, and data has none.")
     if not isinstance(shifted, Mapping) or IN_DOMAIN in shifted:
         raise ConfigError(f"shifted must map names other than {IN_DOMAIN!r} to Datasets.")
@@ -125,25 +146,27 @@ def _aligned_sets(
     for name, rows in sets.items():
         if not len(rows):
             raise DataError(f"The shifted set {name!r} has no rows.")
-        for metric in metrics if rows.y is not None else ():
-            require_measurable(metric, np.asarray(rows.y))
+        for metric in metrics:
+            require_sound_targets(rows, metric)
     return sets
 
 
 def _require_unseen(data: Dataset, training: Dataset) -> None:
     spectra = Schema.of(training, ()).align(attrs.evolve(data, y=None))
-    if (overlap := Seen.of(training).overlap(spectra)).any():
+    twins = twins_of(attrs.evolve(spectra, y=data.y), training)
+    if (overlap := Seen.of(training).overlap(spectra, twins)).any():
         raise DataError(
             f"{overlap.sum():,} of the {len(data):,} rows of data overlap the training data (the "
-            f"first is row {overlap.argmax()}), and would flatter the model. Remove them."
+            f"first is row {overlap.argmax()}), and would understate its error. Remove them."
         )
 
 
-def _shifted_folds(rows: Dataset, data: Dataset, home: Array, seed: int) -> Array:
-    """A group that is also in the data goes to the fold that holds it out; others go anywhere."""
+def _shifted_folds(rows: Dataset, data: Dataset, home: Array) -> Array:
+    """A group that is also in the data goes to the fold that holds it out. Others go to one past
+    the last, which is fitted on all rows: that is the cage that the user will deploy."""
     if rows is data:
         return home
-    folds = assign_folds(group_codes(rows), count(home), generator(seed, "shifted"))
+    folds = np.full(len(rows), count(home))
     for fold in range(count(home)):
         folds[Seen.of(data[home == fold]).overlap(rows)] = fold
     return folds
@@ -152,23 +175,34 @@ def _shifted_folds(rows: Dataset, data: Dataset, home: Array, seed: int) -> Arra
 def _run_fold(job: _Job, fold: int) -> dict[str, _Outcome]:
     rest = job.sets[IN_DOMAIN][job.folds[IN_DOMAIN] != fold]
     data, calibration = (job.training, rest) if job.frozen else (rest, None)
+    partial = len(rest) < len(job.sets[IN_DOMAIN]) or job.settings.gate.certifies
+    refits = is_fitted(job.source) and not job.frozen and partial
+    model = _Refits(job.source) if refits else job.source
     models: dict[Hashable, Model] = {}
     outcomes = {}
     for name, metric in job.metrics.items():
-        refusals = []
+        settings, refusals = attrs.evolve(job.settings, model=model, metric=metric), []
         try:
-            cage = fit_cage(attrs.evolve(job.runner, metric=metric), data, calibration, models)
+            parts = fit_parts(settings, data, calibration, models)
+            cage = assemble(parts, settings.aggregator, settings.gate)
         except CertificationError as error:
             if not isinstance(error.cage, Cage):
                 raise
-            cage, refusals = error.cage, [f"A fold's gate stayed shut. {error}"]
-        judge, parts = cage._judge, cage._parts
+            cage, refusals = (
+                error.cage,
+                [Finding("gate-shut", f"A fold's gate stayed shut. {error}")],
+            )
+        rule = cage._rule
+        own = (one for one in cage.findings if one.code not in _OF_ONE_FOLD)
         outcomes[name] = _Outcome(
-            {key: cage.assess(rows[job.folds[key] == fold]) for key, rows in job.sets.items()},
-            judge.fusion_context(parts.reference, parts.panel.metric.pooling),
-            judge.roles,
+            {
+                key: assess(parts, rule, rows[job.folds[key] == fold], 1)
+                for key, rows in job.sets.items()
+            },
+            rule.fusion_context(parts.reference, parts.guarded.metric.pooling),
+            rule.roles,
             parts.fit_seconds,
-            (*refusals, *cage.notes),
+            (*refusals, *(one for one in own if one not in parts.review)),
         )
     return outcomes
 
@@ -180,11 +214,17 @@ def _domain(
     home = np.argsort(np.argsort(folds, kind="stable"))  # from fold order back to the data's
 
     def pooled(metric: str, field: str) -> Any:
-        parts = [getattr(outcome[metric].verdicts[name], field) for outcome in outcomes]
+        verdicts = [outcome[metric].verdicts[name] for outcome in outcomes]
+        return joined([getattr(verdict, field) for verdict in verdicts if len(verdict)])
+
+    def joined(parts: list[Any]) -> Any:
         if isinstance(parts[0], Mapping):
-            return {key: np.concatenate([part[key] for part in parts])[home] for key in parts[0]}
-        dtype = object if field == "reasons" else None
-        return np.concatenate([np.asarray(part, dtype) for part in parts])[home]
+            shared = [key for key in parts[0] if all(key in part for part in parts)]
+            return {key: joined([part[key] for part in parts]) for key in shared}
+        if isinstance(parts[0], tuple):
+            return tuple(joined([np.array(part, dtype=object) for part in parts]))
+        width = min(np.shape(part)[1:] for part in parts)
+        return np.concatenate([part[:, *map(slice, width)] for part in parts])[home]
 
     first = next(iter(metrics))
     prediction, errors = pooled(first, "prediction"), {}
@@ -198,8 +238,7 @@ def _domain(
         folds=folds,
         groups=group_codes(data),
         prediction=prediction,
-        reasons=tuple(pooled(first, "reasons")),
-        indicator_values=pooled(first, "indicator_values"),
+        **{field: pooled(first, field) for field in _AS_IN_VERDICTS},
         error=errors,
         risk={key: pooled(key, "risk") for key in metrics},
         accepted={key: pooled(key, "accepted") for key in metrics},

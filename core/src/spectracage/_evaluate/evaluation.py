@@ -2,59 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from spectracage._base.errors import ConfigError, DataError, suggest
-from spectracage._contracts.protocols import FusionContext
-from spectracage._data.dataset import Array, Dataset
-from spectracage._data.metrics import MetricSpec
+from spectracage._base.arrays import Array
+from spectracage._base.findings import Finding
 from spectracage._data.splits import generator
-from spectracage._plugins.config import Configured, configure
-from spectracage._plugins.presets import FUSIONS
+from spectracage._evaluate.orderings import IN_DOMAIN, Domain, Orderings
+from spectracage._evaluate.search import Search, search
 from spectracage._plugins.result import Result, data_frame
-from spectracage._risk.gates import Coverage
 from spectracage._risk.ranking import Ranker, cut, spearman
 
-if TYPE_CHECKING:
-    from spectracage._evaluate.search import Search
-    from spectracage._runner import Runner
-
-IN_DOMAIN = "in-domain"
 _MOST_RESAMPLES, _FEWEST_RESAMPLES = 400, 50
 _RESAMPLED_ROWS = 2_000_000  # in all: large sets have narrow intervals, and need fewer draws
-
-
-@attrs.frozen
-class Cost:
-    """Seconds per fitted cage and per assessed row. Shared work counts for the first to ask."""
-
-    fit: float
-    row: float
-
-
-@attrs.frozen(eq=False, repr=False, kw_only=True)
-class Domain:
-    """The out-of-fold verdicts on one set, in the order of its ``data``.
-
-    ``error``, ``risk``, ``accepted`` and ``indicator_risks`` are keyed by metric; ``error`` is
-    empty for a set without targets, and NaN for a row without one. ``reasons`` and
-    ``indicator_values`` are those under the first metric.
-    """
-
-    data: Dataset
-    folds: Array
-    groups: Array
-    prediction: Array
-    reasons: tuple[str, ...]
-    indicator_values: Mapping[str, Array]
-    error: Mapping[str, Array]
-    risk: Mapping[str, Array]
-    accepted: Mapping[str, Array]
-    indicator_risks: Mapping[str, Mapping[str, Array]]
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -80,7 +43,7 @@ class Score:
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
-class Evaluation(Result):
+class Evaluation(Orderings, Result):
     """Made by ``Runner.evaluate``. ``domain`` defaults to "in-domain" and ``metric`` to the first.
 
     An ordering is named by an indicator, by a fixed fusion of all indicators, or by ``"cage"`` (the
@@ -96,62 +59,18 @@ class Evaluation(Result):
     """
 
     kind = "evaluation"
-    runner: Runner
-    domains: Mapping[str, Domain]
-    pooling: Mapping[str, str]
-    roles: Mapping[str, str]
-    costs: Mapping[str, Cost]
-    notes: tuple[str, ...]
-    _contexts: Mapping[str, Sequence[FusionContext]]
-    _metrics: Mapping[str, MetricSpec]
+    findings: tuple[Finding, ...]
     _scores: dict[Hashable, Score] = attrs.field(factory=dict, init=False)
 
     @property
     def coverage(self) -> float:
-        """Where the error's cut is read: at the gate's coverage, or else at 80%."""
-        return self.runner.gate.coverage if isinstance(self.runner.gate, Coverage) else 0.8
+        """Where the error's cut is read: at the gate's share if it ranks errors, or at 80%."""
+        gate = self.runner.gate
+        return 0.8 if gate.share is None or gate.screens else gate.share
 
     @property
-    def orderings(self) -> dict[str, str]:
-        """The names that ``to_frame`` lists, each with its kind."""
-        indicators = dict.fromkeys(self._fusable, "indicator")
-        fusions = dict.fromkeys(FUSIONS if len(indicators) > 1 else (), "fusion")
-        baselines = ("best-single", "random", "best") if indicators else ("random", "best")
-        return {"cage": "cage", **fusions, **indicators, **dict.fromkeys(baselines, "baseline")}
-
-    def risk(self, name: str = "cage", domain: str = IN_DOMAIN, metric: str | None = None) -> Array:
-        """An ordering's out-of-fold risk for each row of the domain."""
-        rows, metric = self._find(domain, metric)
-        if name == "cage":
-            return rows.risk[metric]
-        if name in self.roles:
-            return np.nan_to_num(rows.indicator_risks[metric][name], nan=np.inf, posinf=np.inf)
-        if name in ("best", "worst"):
-            return self._errors(domain, metric) * (1 if name == "best" else -1)
-        if name == "random":
-            return generator(self.runner.seed, "random").random(len(rows.data))
-        if name == "best-single":
-            picks = [
-                self._fusable[Ranker(np.asarray(fold.error), fold.pooling).best_column(fold.risks)]
-                for fold in self._contexts[metric]
-            ]
-            risks = np.array([self.risk(pick, domain, metric) for pick in picks])
-            return np.asarray(risks[rows.folds, np.arange(len(rows.data))])
-        if name not in FUSIONS:
-            raise ConfigError(
-                f"There is no ordering called {name!r}. {suggest(name, self.orderings)}"
-            )
-        return self.fuse(self._fusable, name, domain, metric)
-
-    def fuse(
-        self,
-        indicators: Sequence[str],
-        aggregator: object,
-        domain: str = IN_DOMAIN,
-        metric: str | None = None,
-    ) -> Array:
-        """The out-of-fold risk of a cage with only these indicators, and that aggregator."""
-        return self._subset(indicators, domain, metric).fuse(configure("aggregators", aggregator))
+    def notes(self) -> tuple[str, ...]:
+        return tuple(map(str, self.findings))
 
     def curve(
         self, name: str = "cage", domain: str = IN_DOMAIN, metric: str | None = None
@@ -179,11 +98,9 @@ class Evaluation(Result):
     ) -> Search:
         """Score every subset of the indicators under every aggregator, and pick one.
 
-        By default: all indicators, or the best ten of more; the paper's eight fusions and any that
-        other distributions installed. ``smallest`` is the fewest indicators in a subset.
+        By default: all indicators, or the best ten of more; every installed aggregator
+        that needs no options. ``smallest`` is the fewest indicators in a subset.
         """
-        from spectracage._evaluate.search import search
-
         return search(self, indicators, aggregators, smallest, self._find(IN_DOMAIN, metric)[1])
 
     def summary(self) -> list[dict[str, Any]]:
@@ -221,26 +138,6 @@ class Evaluation(Result):
         """``scores()`` as a table."""
         without = attrs.filters.exclude("resampled")
         return data_frame([attrs.asdict(score, filter=without) for score in self.scores()])
-
-    @property
-    def _fusable(self) -> list[str]:
-        return [label for label, role in self.roles.items() if role != "veto"]
-
-    def _find(self, domain: str, metric: str | None) -> tuple[Domain, str]:
-        metric = metric or next(iter(self.pooling))
-        for what, name, valid in (
-            ("domain", domain, self.domains),
-            ("metric", metric, self.pooling),
-        ):
-            if name not in valid:
-                raise ConfigError(f"No {what} {name!r} was evaluated. {suggest(name, valid)}")
-        return self.domains[domain], metric
-
-    def _errors(self, domain: str, metric: str | None) -> Array:
-        rows, metric = self._find(domain, metric)
-        if metric not in rows.error:
-            raise DataError(f"The set {domain!r} has no targets, so its errors are unknown.")
-        return rows.error[metric]
 
     def _curve(self, name: str, error: Array, risk: Array, metric: str | None) -> Array:
         known = np.isfinite(error)
@@ -287,20 +184,6 @@ class Evaluation(Result):
                 resampled=resampled[0],
             )
 
-    def _subset(self, indicators: Sequence[str], domain: str, metric: str | None) -> Subset:
-        rows, metric = self._find(domain, metric)
-        for name in indicators:
-            if name not in self._fusable:
-                raise ConfigError(f"{name!r} was not evaluated. {suggest(name, self._fusable)}")
-        columns = [self._fusable.index(name) for name in indicators]
-        risks = np.array([rows.indicator_risks[metric][name] for name in indicators])
-        sound, parts = np.isfinite(rows.risk[metric]), []
-        for fold, context in enumerate(self._contexts[metric]):
-            roles = tuple(context.roles[column] for column in columns)
-            own = attrs.evolve(context, risks=context.risks[:, columns], roles=roles)
-            parts.append((own, np.flatnonzero(sound & (rows.folds == fold))))
-        return Subset(np.where(sound, risks, 0.5).T, sound, parts)
-
     def __repr__(self) -> str:
         home, score = self.summary()[0], self.score()
         return (
@@ -308,26 +191,6 @@ class Evaluation(Result):
             f"{home['metric']} {home['error']:.3g} → {home['error_accepted']:.3g}, "
             f"Cov-Opt {score.cov_opt:.3f} ({score.low:.3f} to {score.high:.3f})>"
         )
-
-
-@attrs.frozen(eq=False)
-class Subset:
-    """Some indicators' risks on a domain, with each fold's context and the rows that it judged."""
-
-    risks: Array
-    sound: Array
-    folds: Sequence[tuple[FusionContext, Array]]
-
-    def fuse(self, aggregator: Configured) -> Array:
-        plugin = aggregator.plugin
-        states = [plugin.fit(context) for context, _ in self.folds]
-        if not any(states):  # nothing was learned, so one call serves all folds
-            return np.where(self.sound, plugin.fuse({}, self.risks), np.inf)
-        risk = np.full(len(self.risks), np.inf)
-        for state, (_, rows) in zip(states, self.folds, strict=True):
-            if rows.size:
-                risk[rows] = plugin.fuse(state, self.risks[rows])
-        return risk
 
 
 def _pooled(error: Array | None, rows: Array, pooling: str) -> float:

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
 import attrs
 import numpy as np
 
-from spectracage._assess.selection import labelled
-from spectracage._base.errors import ConfigError, SpectracageError
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
+from spectracage._base.errors import ConfigError
 from spectracage._data.splits import choose_groups, count, generator
-from spectracage._evaluate.evaluation import IN_DOMAIN, Evaluation
-from spectracage._plugins import registry
-from spectracage._plugins.config import Configured, configure
+from spectracage._evaluate.orderings import IN_DOMAIN, Orderings, fusions
+from spectracage._plugins.config import Configured, configure, labelled, listed
 from spectracage._plugins.hooks import progress
-from spectracage._plugins.presets import FUSIONS
 from spectracage._plugins.result import Result, data_frame
-from spectracage._risk.ranking import Ranker
-from spectracage._runner import Runner
+from spectracage._risk.ranking import Ranker, spearman
+from spectracage._settings import Settings
 
 _DEFAULT_INDICATORS, _MOST_INDICATORS = 10, 14
 _REPORTING_SHARE = 1 / 3
@@ -35,7 +33,8 @@ class Search(Result):
     Attributes
     ----------
     scores : {domain: (subsets, aggregators)}
-        Cov-Opt on all rows of each domain that has targets. Their maximum flatters.
+        Cov-Opt on all rows of each domain that has targets. Their maximum overstates the best.
+    spearman : {domain: (subsets, aggregators)}
     costs : (subsets,)
         The seconds per row that each subset's indicators take.
     best : (subset, aggregator)
@@ -54,8 +53,13 @@ class Search(Result):
     best: tuple[tuple[str, ...], str]
     held_out_score: float
     held_out_cage_score: float
-    runner: Runner
+    runner: Any
     notes: tuple[str, ...]
+    _rank: Callable[[], Mapping[str, Array]]
+
+    @cached_property
+    def spearman(self) -> Mapping[str, Array]:
+        return self._rank()
 
     def cheapest(self, within: float = 0.005) -> tuple[tuple[str, ...], str]:
         """The subset of least cost, with its aggregator, that comes this close to the top score."""
@@ -70,7 +74,7 @@ class Search(Result):
             f"Cov-Opt {self.held_out_score:.3f} on groups that did not pick it, where the "
             f"evaluated cage has {self.held_out_cage_score:.3f}."
         )
-        return "".join(f"# {line}\n" for line in (header, *self.notes)) + self.runner.to_toml()
+        return "".join(f"# {line}\n" for line in (header, *self.notes)) + str(self.runner.to_toml())
 
     def to_frame(self) -> Any:
         """One row per configuration, with its Cov-Opt in each domain."""
@@ -97,19 +101,20 @@ class _Rows:
     """Some rows of a domain, to score risks on."""
 
     rows: Array
+    error: Array
     ranker: Ranker
 
     @classmethod
     def of(cls, error: Array, pooling: str, chosen: Any = True) -> _Rows:
         rows = np.flatnonzero(np.isfinite(error) & chosen)
-        return cls(rows, Ranker(error[rows], pooling))
+        return cls(rows, error[rows], Ranker(error[rows], pooling))
 
     def cov_opt(self, risk: Array) -> float:
         return self.ranker.cov_opt(risk if len(risk) == len(self.rows) else risk[self.rows])
 
 
 def search(
-    evaluation: Evaluation,
+    evaluation: Orderings,
     indicators: Sequence[str] | None,
     aggregators: Sequence[object] | None,
     smallest: int,
@@ -126,47 +131,67 @@ def search(
             f"smallest must be from 1 to the {len(names)} indicators, got {smallest}."
         )
     subsets = [one for size in range(smallest, len(names) + 1) for one in combinations(names, size)]
-    fusions = [configure("aggregators", spec) for spec in aggregators or _default_aggregators()]
+    tried = [configure("aggregators", spec) for spec in aggregators or fusions()]
 
     domains = {
         name: _Rows.of(rows.error[metric], pooling)
         for name, rows in evaluation.domains.items()
         if metric in rows.error
     }
-    picking = np.empty((len(subsets), len(fusions)))
+    risks = partial(_risks, evaluation, subsets, tried, [*domains], metric)
+    picking = np.empty((len(subsets), len(tried)))
     scores = {domain: np.empty_like(picking) for domain in domains}
-    for row, subset in enumerate(subsets):
-        for domain, rows in domains.items():
-            chosen = evaluation._subset(subset, domain, metric)
-            for column, fusion in enumerate(fusions):
-                risk = chosen.fuse(fusion)
-                scores[domain][row, column] = rows.cov_opt(risk)
-                if domain == IN_DOMAIN:
-                    picking[row, column] = picker.cov_opt(risk)
-        progress("Searching", row + 1, len(subsets))
+    for domain, cell, risk in risks():
+        scores[domain][cell] = domains[domain].cov_opt(risk)
+        if domain == IN_DOMAIN:
+            picking[cell] = picker.cov_opt(risk)
 
     row, column = map(int, np.unravel_index(picking.argmax(), picking.shape))
-    subset, fusion = subsets[row], fusions[column]
-    if fusion.name != "auto" or all(evaluation.roles[name] != "novelty" for name in subset):
+    subset, fusion = subsets[row], tried[column]
+    novelty = any(evaluation.roles[name] == "novelty" for name in subset)
+    if not (novelty and getattr(fusion.plugin, "vetoes_novelty", False)):
         notes.append("It has no novelty veto, so it may accept spectra from another instrument.")
     return Search(
         metric=metric,
         subsets=tuple(subsets),
-        aggregators=tuple(labelled(fusions)),
+        aggregators=tuple(labelled(tried)),
         scores=scores,
         costs=np.array([sum(evaluation.costs[name].row for name in one) for one in subsets]),
-        best=(subset, list(labelled(fusions))[column]),
+        best=(subset, list(labelled(tried))[column]),
         held_out_score=reporter.cov_opt(evaluation.fuse(subset, fusion, IN_DOMAIN, metric)),
         held_out_cage_score=reporter.cov_opt(home.risk[metric]),
         runner=_runner_with(evaluation, subset, fusion, metric),
         notes=tuple(notes),
+        rank=partial(_spearman, risks, domains, picking.shape),
     )
 
 
+def _risks(
+    evaluation: Orderings,
+    subsets: Sequence[Sequence[str]],
+    tried: Sequence[Configured],
+    domains: Sequence[str],
+    metric: str,
+) -> Iterator[tuple[str, tuple[int, int], Array]]:
+    for row, subset in enumerate(subsets):
+        for domain in domains:
+            chosen = evaluation.subset(subset, domain, metric)
+            for column, fusion in enumerate(tried):
+                yield domain, (row, column), chosen.fuse(fusion)
+        progress("Searching", row + 1, len(subsets))
+
+
+def _spearman(risks: Any, domains: Mapping[str, _Rows], shape: tuple[int, ...]) -> dict[str, Array]:
+    table = {domain: np.empty(shape) for domain in domains}
+    for domain, cell, risk in risks():
+        table[domain][cell] = spearman(risk[domains[domain].rows], domains[domain].error)
+    return table
+
+
 def _candidates(
-    evaluation: Evaluation, chosen: Sequence[str] | None, picker: _Rows, metric: str
+    evaluation: Orderings, chosen: Sequence[str] | None, picker: _Rows, metric: str
 ) -> tuple[list[str], list[str]]:
-    names = list(evaluation._fusable if chosen is None else chosen)
+    names = list(evaluation.fusable if chosen is None else chosen)
     if chosen is not None and len(names) > _MOST_INDICATORS:
         raise ConfigError(
             f"{len(names)} indicators have {2 ** len(names):,} subsets. The search takes at most "
@@ -180,26 +205,15 @@ def _candidates(
     return [name for name in names if name not in weakest], [note]
 
 
-def _default_aggregators() -> list[object]:
-    specs: list[object] = [*FUSIONS]
-    for plugin in registry.plugins("aggregators"):
-        if plugin.distribution != "spectracage":
-            try:
-                specs.append(configure("aggregators", plugin.name))
-            except SpectracageError:
-                continue  # it is broken or needs options, and nobody asked for it
-    return specs
-
-
 def _runner_with(
-    evaluation: Evaluation, subset: Sequence[str], fusion: Configured, metric: str
-) -> Runner:
+    evaluation: Orderings, subset: Sequence[str], fusion: Configured, metric: str
+) -> Settings:
     runner = evaluation.runner
-    configured = {} if isinstance(runner.indicators, str) else labelled(runner.indicators)
-    vetoes = [name for name, role in evaluation.roles.items() if role == "veto"]
+    configured = labelled(one for one in listed(runner.indicators) if isinstance(one, Configured))
+    vetoes = [name for name, role in evaluation.roles.items() if role in ("veto", "flag")]
     return attrs.evolve(
         runner,
         indicators=[configured.get(name, name) for name in (*subset, *vetoes)],
         aggregator=fusion,
-        metric=evaluation._metrics[metric],
+        metric=evaluation.metrics[metric],
     )

@@ -1,4 +1,4 @@
-"""Putting a question to an explainer, with the model's answers checked and counted."""
+"""Putting a question to an explainer."""
 
 from __future__ import annotations
 
@@ -10,19 +10,24 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectracage._assess.domain import ProbeDomain, reach
-from spectracage._base.errors import ConfigError, DataError, ModelError, PluginError
-from spectracage._contracts.adapt import as_model, blaming_the_model, for_features, predict
+from spectracage._assess.domain import ProbeDomain
+from spectracage._base.arrays import Array
+from spectracage._base.errors import ConfigError, DataError, PluginError
+from spectracage._contracts.adapt import as_model, for_features
+from spectracage._contracts.declared import reads, require_served
 from spectracage._contracts.explanation import Explanation, Query
-from spectracage._contracts.protocols import Model
-from spectracage._data.dataset import Array, Dataset, as_sigma, require_finite
-from spectracage._data.schema import Schema, as_dataset, feature_labels, output_labels
+from spectracage._contracts.models import Model, capabilities
+from spectracage._contracts.stages import has_steps
+from spectracage._data.dataset import Dataset, require_finite
+from spectracage._data.schema import Schema, as_dataset, feature_labels
 from spectracage._data.splits import as_seed
+from spectracage._explain.subjects import Masked
+from spectracage._explain.watching import Answers, Watched
 from spectracage._plugins.config import Configured, configure, split_spec
 from spectracage._plugins.hooks import progress
 from spectracage._plugins.parallel import parallel_map
 from spectracage._plugins.presets import DEFAULT_EXPLAINER
-from spectracage.numerics import estimate_sigma
+from spectracage.numerics import PCA, estimate_sigma
 
 
 def explain(
@@ -60,13 +65,15 @@ def explain(
     reference = None
     if background is not None:
         data, reference = _with_background(data, as_dataset(background))
+    subject = for_features(as_model(model), data.X.shape[1], data.feature_names)
     job = Job(
-        for_features(as_model(model), data.X.shape[1], data.feature_names),
+        subject,
         configure_explainer(explainer, options),
         background=None if reference is None else reference.X,
         output_names=data.target_names,
         seed=seed,
-        envelope=_envelope_of(reference) if check_probes else None,
+        domain=_domain_of(reference) if check_probes else None,
+        bounded=has_steps(subject),
     )
     return job.run(data, workers)
 
@@ -96,15 +103,11 @@ def _with_background(data: Dataset, reference: Dataset) -> tuple[Dataset, Datase
     return attrs.evolve(data, **inherited) if inherited else data, reference
 
 
-def _envelope_of(reference: Dataset | None) -> ProbeDomain:
+def _domain_of(reference: Dataset | None) -> ProbeDomain:
     if reference is None:
         raise DataError("check_probes needs background spectra to compare the probes with.")
     groups = np.arange(len(reference)) if reference.groups is None else reference.groups
     return ProbeDomain.fit(reference.X, np.unique(groups, return_inverse=True)[1] % 5)
-
-
-def with_sigma(data: Dataset, sigma: ArrayLike | None) -> Dataset:
-    return data if sigma is None else attrs.evolve(data, sigma=as_sigma(sigma, *data.X.shape))
 
 
 def configure_explainer(explainer: object, options: Mapping[str, Any]) -> Configured:
@@ -129,34 +132,48 @@ class Job:
     output_names: tuple[str, ...] | None = None
     seed: int = attrs.field(default=0, converter=as_seed)
     of: str = "prediction"
-    envelope: ProbeDomain | None = None
+    domain: ProbeDomain | None = None
     notes: tuple[str, ...] = ()
+    bounded: bool = False
+    filler: PCA | None = None
 
     def run(self, data: Dataset, workers: Any) -> Explanation:
         if not len(data):
             raise DataError("There is no spectrum to explain: x has no rows.")
-        require_finite(attrs.evolve(data, y=None) if data.y is not None else data, "spectrum x")
+        offered = capabilities(self.model)
+        require_served(self.explainer, offered)
+        spectra = data if data.y is None else attrs.evolve(data, y=None)
+        require_finite(spectra, "spectrum x", self.filler is not None or "masked" in offered)
+        job, each = self, [self.one(data[0] if len(data) > 1 else data, first=True)]
         if len(data) == 1:
-            return self.one(data)
-        job, each = self, [self.one(data[0])]
+            return each[0]
         if data.sigma is None and each[0].sigma is not None and self.background is not None:
             sigma, how = estimate_sigma(self.background)  # once for the rest, since it is needed
-            job, data = attrs.evolve(self, notes=(*self.notes, how)), with_sigma(data, sigma)
+            job, data = (
+                attrs.evolve(self, notes=(*self.notes, how)),
+                attrs.evolve(data, sigma=sigma),
+            )
         rest = map(data.__getitem__, range(1, len(data)))
         for explanation in parallel_map(Job.one, job, rest, workers):
             each.append(explanation)
             progress("Explaining", len(each), len(data))
-        return _summary(each, data)
+        return _summary(each)
 
-    def one(self, row: Dataset) -> Explanation:
-        x = row.X[0]
+    def one(self, row: Dataset, first: bool = False) -> Explanation:
+        x, model = row.X[0], self.model
         sigma = None if row.sigma is None else row.sigma.reshape(-1)
-        answers = _Answers(self.model, x, self.output_names)
+        if (bins := np.isnan(x)).any():
+            x = np.nan_to_num(x) if self.filler is None else self.filler.filled(row.X)[0]
+            model, sigma = Masked(model, bins), None if sigma is None else np.where(bins, 0, sigma)
+            require_served(self.explainer, frozenset())
+        answers = Answers(model, x, self.output_names, self.bounded)
         labels = [*self.notes], answers.names, row.feature_names
         query = Query(x, sigma, row.axis, self.background, self.seed, row.blocks, self.of, *labels)
-        watched = _Watched(answers, query, self.envelope)
+        watched = Watched(answers, query, self.domain, capabilities(model) & reads(self.explainer))
         answer = self.explainer.plugin.explain(watched, query)
-        expected = (len(x), len(answers.at_x()))
+        expected = (len(getattr(answer, "bands", None) or x), len(answers.at_x()))
+        if first and watched.rows:
+            answers.require_steady()
         if not isinstance(answer, Explanation) or answer.values.shape != expected:
             got = answer.values.shape if isinstance(answer, Explanation) else type(answer).__name__
             raise PluginError(
@@ -179,94 +196,6 @@ class Job:
         return watched.annotate(explanation)
 
 
-@attrs.define
-class _Answers:
-    """The model's answers, checked. A first batch that starts with x saves a call for x alone."""
-
-    model: Model
-    x: Array
-    given_names: tuple[str, ...] | None
-    _at_x: Array | None = None
-
-    def at_x(self) -> Array:
-        if self._at_x is None:
-            self._at_x = _finite(self._ask(self.x[None]), near=False)[0]
-        return self._at_x
-
-    def names(self) -> tuple[str, ...]:
-        outputs, names = len(self.at_x()), self.given_names
-        return output_labels(names if len(names or ()) == outputs else None, outputs)
-
-    def predict(self, X: Array) -> Array:
-        starts_with_x = self._at_x is None and np.array_equal(X[:1], self.x[None])
-        prediction = self._ask(X)
-        # Outputs that grow with the batch, as a slip in broadcasting gives, show only on x alone.
-        if starts_with_x and prediction.shape[1] < len(X):
-            self._at_x = _finite(prediction[:1], near=False)[0].copy()
-        if prediction.shape[1] != (outputs := len(self.at_x())):
-            raise ModelError(
-                f"The model returned {outputs} output(s) for x, but shape {prediction.shape} for "
-                f"{len(X)} probes. It must return (rows, {outputs}) for a batch of any size."
-            )
-        return _finite(prediction, near=True)
-
-    def _ask(self, X: Array) -> Array:
-        with blaming_the_model(f"failed on spectra of {len(self.x)} features"):
-            return predict(self.model, X)
-
-
-@attrs.define
-class _Watched:
-    """The model as an explainer sees it."""
-
-    model: Model
-    query: Query
-    envelope: ProbeDomain | None
-    rows: int = 0
-    inside: list[Array] = attrs.field(factory=list)
-    magnitude: list[Array] = attrs.field(factory=list)
-
-    def predict(self, X: Array) -> Array:
-        X = np.asarray(X)
-        self.rows += len(X)
-        if self.envelope is not None:
-            noisy = self.query.sigma > 0
-            steps = np.abs(X - self.query.x)[:, noisy] / self.query.sigma[noisy]
-            self.magnitude.append(steps.max(axis=1, initial=0))
-            self.inside.append(self.envelope.holds(X))
-        return self.model.predict(X)
-
-    def annotate(self, explanation: Explanation) -> Explanation:
-        if self.envelope is None or not self.inside:
-            return explanation
-        inside = np.concatenate(self.inside)
-        share, up_to = float(inside.mean()), reach(inside, np.concatenate(self.magnitude))
-        note = f"{share:.0%} of the {len(inside):,} probes stayed in distribution"
-        if not self.envelope.holds(self.query.x[None])[0]:
-            note += "; the spectrum itself is not in it."
-        elif up_to > 0:
-            note += f"; of those that move no feature by more than {up_to:.3g} σ, 95% or more did."
-        else:
-            note += "; even the smallest moves often left it."
-        return attrs.evolve(
-            explanation,
-            in_distribution=share,
-            in_distribution_up_to=up_to,
-            notes=(*explanation.notes, note),
-        )
-
-
-def _finite(prediction: Array, *, near: bool) -> Array:
-    if not np.isfinite(prediction).all():
-        bad = int((~np.isfinite(prediction).all(axis=1)).sum())
-        what = f"{bad} of {len(prediction)} probes near x" if near else "the spectrum x itself"
-        raise ModelError(
-            f"The model returned NaN or infinity for {what}. It must be finite wherever it is "
-            "probed: check its input range, or use a smaller sigma."
-        )
-    return prediction
-
-
 def _shared_notes(each: list[Explanation]) -> list[str]:
     counts = Counter(note for one in each for note in dict.fromkeys(one.notes))
     notes = [note for note, count in counts.items() if count == len(each)]
@@ -275,7 +204,7 @@ def _shared_notes(each: list[Explanation]) -> list[str]:
     return notes
 
 
-def _summary(each: list[Explanation], data: Dataset) -> Explanation:
+def _summary(each: list[Explanation]) -> Explanation:
     values = np.stack([one.values for one in each])
     shares = [one.in_distribution for one in each if one.in_distribution is not None]
     reaches = [one.in_distribution_up_to or 0.0 for one in each]
@@ -287,7 +216,7 @@ def _summary(each: list[Explanation], data: Dataset) -> Explanation:
         arrays={"mean": values.mean(axis=0), "std": values.std(axis=0)},
         info={"label": label},
         notes=_shared_notes(each),
-        x=data.X.mean(axis=0),
+        x=np.mean([np.asarray(one.x) for one in each], axis=0),
         prediction=None,
         model_rows=sum(one.model_rows for one in each),
         in_distribution=float(np.mean(shares)) if shares else None,

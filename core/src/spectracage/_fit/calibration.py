@@ -1,115 +1,151 @@
-"""Checking calibration rows, and turning their readings into a reference."""
+"""Turning held-out rows' readings into a reference, at a fit and at a recalibration."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
 from typing import Any
 
+import attrs
 import numpy as np
 
 from spectracage._assess.indicators import FittedIndicators, Readings
-from spectracage._assess.rule import DESIGN_SHARE, Reference
-from spectracage._base.errors import CertificationError, DataError, PluginError, warn
-from spectracage._contracts.protocols import HeldOut
-from spectracage._data.dataset import Array, Dataset, require_finite
-from spectracage._data.metrics import MetricSpec, require_measurable
+from spectracage._assess.notes import UNLABELLED
+from spectracage._assess.parts import Parts
+from spectracage._assess.rule import Reference
+from spectracage._base.arrays import Array
+from spectracage._base.errors import DataError, PluginError, warn
+from spectracage._base.findings import Finding
+from spectracage._contracts.context import HeldOut
+from spectracage._contracts.rows import Rows
+from spectracage._data.dataset import Dataset
 from spectracage._data.schema import Schema
-from spectracage._data.splits import Seen, count
-from spectracage._plugins.config import Configured
-from spectracage._risk.gates import Coverage, Gate
-from spectracage.numerics import conformal_rows_needed
+from spectracage._data.splits import count, group_codes
+from spectracage._fit import checks
+from spectracage._fit.plan import with_repeats
+from spectracage._plugins.hooks import hooks
+from spectracage._risk.gates import Gate
 
-_FEWEST_ROWS = 5
-
-
-def require_dataset(data: Any, what: str) -> Dataset:
-    if not isinstance(data, Dataset):
-        raise DataError(
-            f"{what} must be a Dataset, got {type(data).__name__}. Pass sc.Dataset(X, y)."
-        )
-    if not len(data):
-        raise DataError(f"{what} has no rows.")
-    require_finite(data, "rows to fit on" if what == "data" else f"{what} rows")
-    return data
+_ERRS_MORE = 3  # times the usual median error
 
 
-def unseen_rows(calibration: Dataset, seen: Seen, gate: Gate, metric: MetricSpec) -> Dataset:
-    """The calibration rows that nothing was fitted on. A certified gate allows no others."""
-    if calibration.y is not None:
-        require_measurable(metric, calibration.y)
-    if seen.groups.size and calibration.groups is None and not isinstance(gate, Coverage):
-        warn(
-            "The training rows have groups and the calibration rows have none. The certificate "
-            "holds only if no two of these share a sample, with each other or with a training row."
-        )
-    overlap = seen.overlap(calibration)
-    if not overlap.any():
-        return calibration
-    problem = (
-        f"{overlap.sum():,} of the {len(calibration):,} calibration rows overlap the training "
-        f"data: the same spectrum or group was trained on (the first is row {overlap.argmax()})."
+@attrs.frozen(eq=False)
+class Calibrating:
+    """The final indicators, and readings of ``rows`` by indicators that never saw them.
+
+    ``untouched`` marks the rows that the final ones themselves never saw. The residuals count
+    ``stretch`` times their size.
+    """
+
+    fitted: FittedIndicators
+    rows: Dataset
+    readings: Readings
+    untouched: Array
+    stretch: Array | None = None
+
+    @classmethod
+    def on_new(cls, fitted: FittedIndicators, rows: Dataset) -> Calibrating:
+        return cls(fitted, rows, fitted.read(rows, details=True), np.ones(len(rows), dtype=bool))
+
+    def calibrated(
+        self, schema: Schema, in_sample: Array | None
+    ) -> tuple[FittedIndicators, Reference]:
+        """Give the indicators their held-out steps, and keep what the decision rule needs."""
+        fitted, rows, readings = self.fitted, self.rows, self.readings
+        raw, groups, indicators = self._usable(schema), group_codes(rows), {**fitted.indicators}
+        for label, column in zip(fitted.indicators, raw.T, strict=True):
+            indicators[label] = indicators[label].after("set_alarm", column[np.isfinite(column)])
+        own_sigma = fitted.is_another_sigma(rows.sigma)
+        reference = Reference(raw, groups, self.untouched, in_sample=in_sample, own_sigma=own_sigma)
+        if rows.y is not None:
+            y, prediction, seen = rows.y, readings.prediction, Rows(fitted.guarded, rows.X)
+            y = y if self.stretch is None else prediction + self.stretch * (y - prediction)
+            error = fitted.guarded.metric(y, prediction)
+            for label, indicator in indicators.items():
+                X, details = (
+                    seen.raw if label in fitted.raw else seen.inputs,
+                    readings.details.get(label, {}),
+                )
+                indicators[label] = indicator.after(
+                    "calibrate", HeldOut(X, y, prediction, error, groups, details)
+                )
+            misses = np.abs(y - prediction)
+            rms = np.sqrt(np.square(misses).mean(axis=0))
+            reference = attrs.evolve(reference, error=error, misses=misses, residual_rms=rms)
+        return attrs.evolve(fitted, indicators=indicators), reference
+
+    def review(self) -> tuple[Finding, ...]:
+        return review(self.rows, self.readings.prediction, self.readings.details)
+
+    def _usable(self, schema: Schema) -> Array:
+        for label, column in zip(self.fitted.indicators, self.readings.raw.T, strict=True):
+            if not np.isfinite(column).all():
+                raise PluginError(
+                    f"The indicator {label} must give a finite risk, but it gave none for "
+                    f"{(~np.isfinite(column)).sum()} of {len(column)} calibration rows. "
+                    "Leave it out, or have it repaired."
+                )
+        raw, masked = self.readings.raw.copy(), self.fitted.guarded.filler is not None
+        raw[list(schema.faults(self.rows, masked))] = np.nan  # as new rows, these would be rejected
+        if np.isnan(raw).any(axis=1).mean() > 0.5:
+            raise DataError(
+                "Most calibration rows lie absurdly far from the training rows. Check their units."
+            )
+        return raw
+
+
+def review(data: Dataset, prediction: Array, details: Any) -> tuple[Finding, ...]:
+    """What plugins have to say about labelled rows and their held-out predictions."""
+    if data.y is None:
+        return ()
+    answers = hooks().hook.spectracage_review(data=data, prediction=prediction, details=details)
+    return tuple(finding for findings in answers for finding in findings)
+
+
+def recalibrated(parts: Parts, calibration: Dataset, gate: Gate) -> Parts:
+    """The same model and indicators, calibrated on other rows of the same conditions."""
+    fitted, old, filler = parts.fitted, parts.reference, parts.guarded.filler
+    rows = parts.schema.align(
+        checks.require_dataset(calibration, "calibration", filler is not None)
     )
-    if not isinstance(gate, Coverage):
-        raise CertificationError(f"{problem} That voids any certificate. Remove those rows.")
-    if overlap.all():
-        raise DataError(f"{problem} Give rows that the model never saw, or no calibration.")
-    warn(f"{problem} They were left out of the calibration.")
-    return calibration[~overlap]
+    checks.require_sound_targets(rows, fitted.guarded.metric.spec)
+    rows, found = with_repeats(rows, parts.repeats, filler)
+    if parts.seen.groups.size and not any(one.code == "repeats" for one in parts.findings):
+        checks.require_groups(rows, gate, parts.repeats)
+    rows = checks.unseen_rows(rows, parts.seen, gate)
+    indicators = {label: one.configured for label, one in fitted.indicators.items()}
+    checks.require_enough(group_codes(rows), gate, indicators, fitted.guarded.metric.pooling)
+    held = Calibrating.on_new(fitted, rows)
+    fitted, reference = held.calibrated(parts.schema, old.in_sample)
+    _require_fit(parts, held, reference)
+    if rows.y is None and old.error is not None:
+        warn(UNLABELLED.sentence)
+        reference = attrs.evolve(reference, residual_rms=old.residual_rms)
+    findings = (*parts.findings, *(one for one in found if one not in parts.findings))
+    return attrs.evolve(
+        parts, fitted=fitted, reference=reference, findings=findings, review=held.review()
+    )
 
 
-def require_enough(
-    groups: Array, gate: Gate, indicators: Mapping[str, Configured], pooling: str
-) -> None:
-    """Refuse too few calibration rows before anything is fitted."""
-    needs = {"The risk scale": _FEWEST_ROWS}
-    needs |= {label: getattr(one.plugin, "rows_needed", 0) for label, one in indicators.items()}
-    if isinstance(gate, Coverage):
-        needs[str(gate)] = conformal_rows_needed(gate.coverage)
-    neediest = max(needs, key=needs.__getitem__)
-    if len(groups) < needs[neediest]:
-        raise DataError(
-            f"{neediest} needs at least {needs[neediest]} calibration rows, and there are "
-            f"{len(groups)}. Add rows, or ask for less."
-        )
-    if not isinstance(gate, Coverage):
-        needed = math.ceil(gate.groups_needed(pooling) / (1 - DESIGN_SHARE))
-        if count(groups) < needed:
-            raise CertificationError(
-                f"{gate} needs at least {needed} independent calibration rows or groups even if "
-                f"the model makes no error, and there are {count(groups)}. Add calibration data, "
-                "lower the confidence, or use a Coverage gate."
+def _require_fit(parts: Parts, held: Calibrating, new: Reference) -> None:
+    """Scales that were set on rows that the model does not fit would call such rows ordinary."""
+    old, problem = parts.reference, ""
+    if held.rows.y is None or old.error is None or old.residual_rms is None:
+        novelty = [role == "novelty" for role in parts.fitted.roles.values()]
+        beyond = (new.raw > np.nanmax(old.raw, axis=0)) & (np.nanstd(old.raw, axis=0) > 0)
+        if (share := beyond[:, novelty].any(axis=1).mean()) > 0.8 and held.rows.y is None:
+            problem = f"{share:.0%} of them are unlike any spectrum that it was calibrated on"
+    else:
+        residuals = held.readings.prediction - held.rows.y
+        bias, doubt = residuals.mean(axis=0), 3 * residuals.std(axis=0) / np.sqrt(count(new.groups))
+        worst = int((excess := np.abs(bias) - doubt - old.residual_rms / 2).argmax())
+        ratio = np.median(np.asarray(new.error)) / max(np.median(old.error), np.finfo(float).tiny)
+        if excess[worst] > 0 or ratio > _ERRS_MORE:
+            problem = (
+                f"it errs {ratio:.2g} times as much as usual, and has a bias of {bias[worst]:+.3g} "
+                f"in {parts.schema.target_names[worst]}, whose held-out RMSE is "
+                f"{old.residual_rms[worst]:.3g}"
             )
-
-
-def calibrate(
-    panel: FittedIndicators,
-    schema: Schema,
-    rows: Dataset,
-    groups: Array,
-    readings: Readings,
-    untouched: Array,
-    in_sample: Array | None,
-) -> tuple[FittedIndicators, Reference]:
-    """Give the indicators their held-out step, and keep what the judge needs."""
-    for label, column in zip(panel.indicators, readings.raw.T, strict=True):
-        if not np.isfinite(column).all():
-            raise PluginError(
-                f"The indicator {label} must give a finite risk, but it gave none for "
-                f"{(~np.isfinite(column)).sum()} of {len(column)} calibration rows. "
-                "Leave it out, or have it repaired."
-            )
-    raw = readings.raw.copy()
-    raw[list(schema.faults(rows))] = np.nan  # as new rows, these would be rejected unread
-    if np.isnan(raw).any(axis=1).mean() > 0.5:
+    if problem:
         raise DataError(
-            "Most calibration rows lie absurdly far from the training spectra. Check their units."
+            f"The model does not fit these calibration rows: {problem}. Recalibrating would hide "
+            "that. For new conditions use update or transfer, or fit again."
         )
-    own_sigma = panel.is_another_sigma(rows.sigma)
-    if rows.y is None:
-        return panel, Reference(raw, None, groups, untouched, None, in_sample, own_sigma)
-    error = panel.metric(rows.y, readings.prediction)
-    held_out = HeldOut(rows.X, rows.y, readings.prediction, error, groups)
-    residual_rms = np.sqrt(np.square(rows.y - readings.prediction).mean(axis=0))
-    reference = Reference(raw, error, groups, untouched, residual_rms, in_sample, own_sigma)
-    return panel.calibrated(held_out, readings.details), reference

@@ -1,67 +1,60 @@
-"""Whether a model that the user fitted is the one that the cage was calibrated for."""
+"""Whether a model that the user fitted is the one that the cage is calibrated for."""
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import numpy as np
 
-from spectracage._assess.indicators import FittedIndicators
-from spectracage._assess.parts import Parts
+from spectracage._assess.parts import NOTICEABLE, Parts
+from spectracage._base.arrays import Array
 from spectracage._base.errors import ModelError
 from spectracage._contracts.adapt import predict
-from spectracage._data.dataset import Array, Dataset
+from spectracage._data.splits import generator
+from spectracage._fit.learning import Learning
 
-_NOTICEABLE = 0.01  # of a target's spread: far above the rounding of a single-precision network
-_FEW_ROWS, _MOST_ROWS = 8, 2000
-
-UNSTEADY = (
-    "The model's prediction for a spectrum changes from call to call, or with the other rows of "
-    "its batch, and so will the verdicts. Seed it, and scale with the training rows' statistics."
-)
+_FEW_ROWS, _MOST_ROWS = 8, 1000
+_HARMLESS = 0.2  # of the held-out error: it would add 2% to that
+_BEYOND_CHANCE = 2.5  # times the difference between two refits
 
 
-def gap(now: Array, then: Array, spread: Array) -> float:
-    """The largest difference, in units of each target's spread or of a tenth of the prediction."""
-    return float((np.abs(now - then) / np.maximum(spread, np.abs(then) / 10)).max())
-
-
-def take_witness(panel: FittedIndicators, background: Array) -> Array | None:
-    """The prediction for the first row, or None if it is another in the company of more rows."""
-    with suppress(Exception):  # a model that needs company may fail in any way without it
-        alone, batched = (predict(panel.model, background[:rows])[:1] for rows in (1, _FEW_ROWS))
-        if gap(alone, batched, panel.metric.spread) <= _NOTICEABLE:
-            return alone.copy()
-    return None
-
-
-def require_unchanged(parts: Parts) -> None:
-    """A model that fails outright is left to the caller, who rejects its rows with the reason."""
-    moved, panel = 0.0, parts.panel
+def require_row_by_row(parts: Parts) -> None:
+    """A steady model must predict a spectrum alike in any company."""
     if parts.witness is not None:
-        with suppress(Exception):
-            now = predict(panel.model, parts.background[:1])
-            moved = gap(now, parts.witness, panel.metric.spread)
-    if _NOTICEABLE < moved < np.inf:
+        batched = predict(parts.guarded.model, parts.background[:_FEW_ROWS])[:1]
+        if parts.gap(batched, parts.witness) > NOTICEABLE:
+            raise ModelError(
+                "The model's prediction for a spectrum changes with the other rows of its batch, "
+                "and so would the verdict. Scale with the training rows' statistics."
+            )
+
+
+def require_like_refits(learning: Learning, error: Array, names: tuple[str, ...]) -> None:
+    """Refits stand in for the user's model, so they must differ from it by chance at most."""
+    data, rng = learning.data, generator(0, "fidelity")
+    X = data.X[:: -(-len(data) // _MOST_ROWS)]
+    X = (X + X[rng.permutation(len(X))]) / 2  # models that interpolate agree on their own rows
+    own = predict(learning.without(), X)
+
+    def refit(attempt: int) -> Array:
+        rows = rng.permutation(len(data)) if attempt else slice(None)
+        return predict(learning.train(data[rows], learning.settled, ("fidelity", attempt)), X)
+
+    def apart(first: Array, second: Array) -> Array:
+        """The difference as a whole, and the part of it that follows the prediction."""
+        line = np.stack([np.ones(own.shape), (own - own.mean(0)) / (own.std(0) + 1e-300)])
+        steady = np.hypot(*((first - second) * line).mean(axis=1))
+        return np.stack([np.sqrt(np.square(first - second).mean(axis=0)), steady])
+
+    refits, harmless = [refit(0)], _HARMLESS * error + 1e-4 * own.std(axis=0)
+    if (apart(own, refits[0]) <= harmless).all():
+        return
+    refits += [refit(1), refit(2)]
+    chance = np.max([apart(refits[one], refits[one - 1]) for one in range(3)], axis=0)
+    gap = np.min([apart(own, one) for one in refits], axis=0)
+    excess = (gap - harmless - _BEYOND_CHANCE * chance).max(axis=0)
+    if excess[worst := int(excess.argmax())] > 0:
         raise ModelError(
-            "The model has changed since the cage was fitted: its prediction for a training row "
-            f"has moved by {moved:.2g} of the targets' spread. Fit the cage again, and give it a "
-            "copy of a model that you go on training."
+            f"The model's {names[worst]} differs by {gap[0, worst]:.3g} from that of its refits on "
+            f"data, which err by {error[worst]:.3g}, so their risks and intervals do not describe "
+            "it. Give data with the rows, weights, target order and units that it was trained on, "
+            "or give labelled rows that it never saw as calibration."
         )
-
-
-def unlike_its_refits(parts: Parts, data: Dataset) -> str:
-    """A note if the model errs far more on its training rows than refits that left them out."""
-    rows, held_out = data[:: -(-len(data) // _MOST_ROWS)], parts.reference.residual_rms
-    if rows.y is None or held_out is None:
-        return ""
-    own = np.sqrt(np.square(predict(parts.panel.model, rows.X) - rows.y).mean(axis=0))
-    excess = (own - 2 * held_out) / parts.panel.metric.spread
-    worst = int(excess.argmax())
-    if excess[worst] <= _NOTICEABLE:
-        return ""
-    return (
-        f"The model errs by {own[worst]:.3g} on {parts.schema.target_names[worst]}, but the refits "
-        f"that calibrate the cage err by {held_out[worst]:.3g}, so risks and intervals do not "
-        "describe it. Give data with the rows, target order and units that it was trained on."
-    )

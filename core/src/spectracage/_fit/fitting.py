@@ -2,203 +2,214 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable
+from typing import Any
 
 import attrs
 import numpy as np
 
 from spectracage._assess.domain import ProbeDomain
-from spectracage._assess.indicators import FittedIndicators, Readings, needs_of
+from spectracage._assess.indicators import Readings
+from spectracage._assess.notes import LABEL_FREE, UNLABELLED
 from spectracage._assess.parts import Parts
-from spectracage._assess.selection import select
+from spectracage._base.arrays import Array
 from spectracage._base.budget import require_memory
 from spectracage._base.errors import DataError, warn
-from spectracage._cage import Cage, assemble
-from spectracage._contracts.adapt import is_fitted
-from spectracage._contracts.protocols import Model
-from spectracage._data.dataset import Array, Dataset
+from spectracage._base.findings import Finding
+from spectracage._contracts.adapt import is_fitted, predict
+from spectracage._contracts.declared import reads
+from spectracage._contracts.models import Model
+from spectracage._data.dataset import Dataset
 from spectracage._data.metrics import pooling_of
 from spectracage._data.schema import Schema, output_labels
-from spectracage._data.splits import Seen, assign_folds, count, generator, group_codes
-from spectracage._fit.calibration import calibrate, require_enough
-from spectracage._fit.fidelity import UNSTEADY, take_witness, unlike_its_refits
-from spectracage._fit.notes import LABEL_FREE, UNLABELLED
-from spectracage._fit.plan import CalibrationPlan, divide, keep_untouched
+from spectracage._data.seen import Seen
+from spectracage._data.splits import assign_folds, count, fingerprints, group_codes
+from spectracage._fit.calibration import Calibrating, recalibrated
+from spectracage._fit.checks import require_enough
+from spectracage._fit.fidelity import require_like_refits, require_row_by_row
+from spectracage._fit.learning import Learning
+from spectracage._fit.plan import CalibrationPlan, filled, keep_untouched, make_plan
+from spectracage._fit.selection import select
 from spectracage._fit.training import Training
-from spectracage._plugins.config import Configured
-from spectracage._risk.gates import Gate
-from spectracage.numerics import estimate_sigma
-
-if TYPE_CHECKING:
-    from spectracage._runner import Runner
+from spectracage._settings import Settings
+from spectracage.numerics import estimate_sigma, spread
 
 _FOLDS = 5
 _FEWEST_GROUPS = 3  # cross-fitting leaves out two folds at a time
 _BACKGROUND_VALUES, _BACKGROUND_ROWS = 2**20, 2000
 
 
-def fit_cage(
-    runner: Runner,
+def fit_parts(
+    settings: Settings,
     data: Dataset | None,
     calibration: Dataset | None,
     models: dict[Hashable, Model] | None = None,
-) -> Cage:
+) -> Parts:
     """``models`` lets several fits that differ only in their metric share the trained models."""
-    division = divide(runner, data, calibration)
-    data, calibration = division.data, division.calibration
-    indicators, left_out = select(runner.indicators, division.offered)
-    groups = group_codes(data if calibration is None else calibration)
-    require_enough(groups, runner.gate, indicators, pooling_of(runner.metric))
-    _require_memory(division.source, data, runner.memory_gb)
+    plan = make_plan(settings, data, calibration)
+    if calibration is not None and not plan.labelled and not plan.frozen:
+        # Intervals take labels to calibrate, so they are set on the training rows first.
+        return recalibrated(fit_parts(settings, data, None, models), calibration, settings.gate)
+    indicators, left_out = select(settings.indicators, plan.offered)
+    groups = group_codes(plan.data if plan.calibration is None else plan.calibration)
+    require_enough(groups, settings.gate, indicators, pooling_of(settings.metric))
+    _require_memory(plan.source, plan.data, settings.memory_gb)
 
-    sigma, sigma_note = _default_sigma(data)
-    training = _training(runner, division, indicators, sigma, {} if models is None else models)
-    held = _hold_out(training, division, groups, runner.gate)
+    data = filled(attrs.evolve(plan.data, groups=group_codes(plan.data)), plan.filler)
+    sigma, about_sigma = _default_sigma(data)
+    learning = Learning(
+        source=plan.source,
+        preprocess=settings.preprocess,
+        frozen=plan.frozen,
+        data=attrs.evolve(data, X=plan.data.X),
+        folds=_folds(data, "calibration" if plan.blind else "training"),
+        seed=settings.seed,
+        models={} if models is None else models,
+    )
+    training = Training(
+        learning=learning,
+        indicators=indicators,
+        offered=plan.offered,
+        metric=settings.metric,
+        sigma=sigma,
+        filler=plan.filler,
+    )
+    held = _hold_out(training, plan, groups, settings)
 
     names = (data if data.y is not None else held.rows).target_names
     schema = Schema.of(data, output_labels(names, held.readings.prediction.shape[1]))
-    in_sample = held.panel.read(data.X, data.sigma).raw if runner.scale == "in-sample" else None
-    panel, reference = calibrate(
-        held.panel, schema, held.rows, groups, held.readings, held.untouched, in_sample
-    )
+    in_sample = held.fitted.read(plan.data).raw if settings.scale == "in-sample" else None
+    fitted, reference = held.calibrated(schema, in_sample)
+    sample = fingerprints(data.X).argsort()[
+        : np.clip(_BACKGROUND_VALUES // len(sigma), 50, _BACKGROUND_ROWS)
+    ]
+    used = () if plan.calibration is None else (plan.calibration[~held.untouched],)
     parts = Parts(
         schema=schema,
-        panel=panel,
+        fitted=fitted,
         reference=reference,
-        seen=Seen.of(data, held.rows[~held.untouched]),
-        background=_background(data.X, runner.seed),
-        envelope=ProbeDomain.fit(data.X, training.folds),
+        seen=Seen.of(plan.data, *used),
+        background=data.X[sample],
+        background_groups=np.asarray(data.groups)[sample],
+        domain=ProbeDomain.fit(data.X, learning.folds),
         explainers=tuple(
-            one.plugin if one.options is None else one.spec for one in runner.explainers
+            one.plugin if one.options is None else one.spec for one in settings.explainers
         ),
-        sigma_note=sigma_note,
-        notes=tuple(filter(None, [division.note, *left_out])),
-        seed=runner.seed,
+        findings=(*plan.findings, *left_out, *about_sigma, *_constant(data.y, schema)),
+        review=held.review(),
+        seed=settings.seed,
+        repeats=settings.repeats,
         fit_seconds=dict(training.seconds),
-        trained_here=not is_fitted(division.source),
+        trained_here=not is_fitted(plan.source),
     )
-    return assemble(_with_warnings(parts, division), runner.aggregator, runner.gate)
+    return parts if parts.trained_here else _around_users_model(parts, plan, learning)
 
 
-def _training(
-    runner: Runner,
-    division: CalibrationPlan,
-    indicators: Mapping[str, Configured],
-    sigma: Array,
-    models: dict[Hashable, Model],
-) -> Training:
-    groups = group_codes(division.data)
-    return Training(
-        source=division.source,
-        frozen=division.frozen,
-        data=division.data,
-        groups=groups,
-        folds=_folds(groups, runner.seed, "calibration" if division.blind else "training"),
-        sigma=sigma,
-        indicators=indicators,
-        metric=runner.metric,
-        seed=runner.seed,
-        models=models,
-    )
-
-
-def _folds(groups: Array, seed: int, what: str) -> Array:
+def _folds(data: Dataset, what: str) -> Array:
+    """Similar spectra go to different folds, whatever the seed and the order of the rows."""
+    groups = np.asarray(data.groups)
     if count(groups) < _FEWEST_GROUPS:
         raise DataError(
             f"Splitting by group takes at least {_FEWEST_GROUPS} groups of {what} rows, got "
             f"{count(groups)}. Group by something finer, such as the sample."
         )
-    return assign_folds(groups, _FOLDS, generator(seed, "folds"))
+    return assign_folds(groups, _FOLDS, data.X @ (1 / spread(data.X)))
 
 
-@attrs.frozen(eq=False)
-class _HeldOut:
-    """The final panel, and readings of ``rows`` by panels that never saw them.
-
-    ``untouched`` marks the rows that the final panel itself never saw.
-    """
-
-    panel: FittedIndicators
-    rows: Dataset
-    readings: Readings
-    untouched: Array
-
-
-def _hold_out(training: Training, division: CalibrationPlan, groups: Array, gate: Gate) -> _HeldOut:
-    rows = division.calibration
-    if rows is None:
+def _hold_out(
+    training: Training, plan: CalibrationPlan, groups: Array, settings: Settings
+) -> Calibrating:
+    if plan.calibration is None:
         return _cross_fit(training)
-    wants_errors = any("errors" in needs_of(one) for one in training.indicators.values())
-    if division.blind or (division.frozen and wants_errors):
-        untouched = keep_untouched(groups, gate, training.seed)
-        return _cross_fit_calibration(training, rows, groups, untouched, division.blind)
-    panel = training.panel()
-    readings = panel.read(rows.X, rows.sigma, details=True)
-    return _HeldOut(panel, rows, readings, np.ones(len(rows), dtype=bool))
+    wants_errors = any(
+        "errors" in reads(one) & plan.offered for one in training.indicators.values()
+    )
+    if plan.blind or (plan.frozen and wants_errors):
+        untouched = keep_untouched(groups, settings.gate, settings.seed)
+        rows = attrs.evolve(plan.calibration, groups=groups)
+        return _cross_fit_calibration(training, rows, untouched, plan.blind)
+    return Calibrating.on_new(training.fit(), plan.calibration)
 
 
-def _cross_fit(training: Training) -> _HeldOut:
+def _cross_fit(training: Training) -> Calibrating:
     """Each fold of the training rows is read by a model and indicators fitted on the others."""
-    data, folds = training.data, np.unique(training.folds).tolist()
-    training.panels_planned = len(folds) + 1
-    parts = [_read(training.panel(fold), data, training.folds == fold) for fold in folds]
-    panel = training.panel()
-    readings = Readings.gather(parts, panel.shape(len(data)))
-    if training.frozen:  # the model saw every fold, so its errors there say nothing
+    learning = training.learning
+    data, folds = learning.data, _rows_by_fold(learning.folds)
+    training.rounds = len(folds) + 1
+    parts = [(rows, training.fit(fold).read(data[rows], details=True)) for fold, rows in folds]
+    fitted = training.fit()
+    readings = Readings.gather(parts, fitted.shape(len(data)))
+    if learning.frozen:  # the model saw every fold, so its errors there say nothing
         data = attrs.evolve(data, y=None)
-    return _HeldOut(panel, data, readings, np.zeros(len(data), dtype=bool))
+    chose = data.y is not None and learning.settled is not learning.preprocess
+    stretch = _cost_of_choosing(learning, readings.prediction) if chose else None
+    return Calibrating(fitted, data, readings, np.zeros(len(data), dtype=bool), stretch)
+
+
+def _cost_of_choosing(learning: Learning, prediction: Array) -> Array:
+    """The folds use a recipe that all rows chose. Choosing anew, they err this many times more."""
+    data, nested = learning.data, np.empty(prediction.shape)
+    for fold, rows in _rows_by_fold(learning.folds):
+        model = learning.train(data[learning.folds != fold], learning.preprocess, [fold])
+        nested[rows] = predict(model, data.X[rows])
+    honest, chosen = np.linalg.norm(np.asarray(data.y) - [nested, prediction], axis=1)
+    return np.asarray(np.fmax(honest / chosen, 1))
 
 
 def _cross_fit_calibration(
-    training: Training, rows: Dataset, groups: Array, untouched: Array, blind: bool
-) -> _HeldOut:
+    training: Training, rows: Dataset, untouched: Array, blind: bool
+) -> Calibrating:
     """The model cannot be refitted, so the indicators learn from the calibration rows in folds."""
-    used, folds = ~untouched, np.full(len(rows), -1)
-    folds[used] = training.folds if blind else _folds(groups[used], training.seed, "calibration")
-    training.panels_planned = count(folds[used]) + 1
-    coded, parts = attrs.evolve(rows, groups=groups), []
-    for fold in np.unique(folds[used]).tolist():
-        panel = training.panel(fold if blind else None, coded[used & (folds != fold)])
-        parts.append(_read(panel, rows, folds == fold))
-    panel = training.panel(None, coded[used])
+    used, folds, parts = ~untouched, np.full(len(rows), -1), []
+    folds[used] = (
+        training.learning.folds
+        if blind
+        else _folds(filled(rows[used], training.filler), "calibration")
+    )
+    training.rounds = count(folds[used]) + 1
+    for fold, held in _rows_by_fold(folds):
+        fitted = training.fit(fold if blind else None, rows[used & (folds != fold)])
+        parts.append((held, fitted.read(rows[held], details=True)))
+    fitted = training.fit(None, rows[used])
     if untouched.any():
-        parts.append(_read(panel, rows, untouched))
-    return _HeldOut(panel, rows, Readings.gather(parts, panel.shape(len(rows))), untouched)
+        parts.append((np.flatnonzero(untouched), fitted.read(rows[untouched], details=True)))
+    return Calibrating(fitted, rows, Readings.gather(parts, fitted.shape(len(rows))), untouched)
 
 
-def _read(panel: FittedIndicators, data: Dataset, rows: Array) -> tuple[Array, Readings]:
-    chosen = data[rows]
-    return rows, panel.read(chosen.X, chosen.sigma, details=True)
+def _rows_by_fold(folds: Array) -> list[tuple[int, Array]]:
+    return [(fold, np.flatnonzero(folds == fold)) for fold in range(folds.max() + 1)]
 
 
-def _with_warnings(parts: Parts, division: CalibrationPlan) -> Parts:
-    """Warn of whatever makes this cage weaker than the user may assume, and note it too."""
-    if division.calibration is not None and not division.labelled:
-        warn(UNLABELLED)
-    if parts.trained_here:
-        return parts
-    witness = take_witness(parts.panel, parts.background)
-    doubts = [UNSTEADY] if witness is None else []
-    if division.calibration is None:
-        doubts.append(LABEL_FREE if division.frozen else unlike_its_refits(parts, division.data))
-    for doubt in filter(None, doubts):
-        warn(doubt)
-    return attrs.evolve(parts, witness=witness, notes=(*filter(None, doubts), *parts.notes))
+def _around_users_model(parts: Parts, plan: CalibrationPlan, learning: Learning) -> Parts:
+    parts, error = parts.witnessed(), parts.reference.residual_rms
+    require_row_by_row(parts)
+    if plan.calibration is None and error is not None:
+        require_like_refits(learning, error, parts.schema.target_names)
+    if error is None:
+        warn((UNLABELLED if plan.calibration is not None else LABEL_FREE).sentence)
+    label_free = (LABEL_FREE,) * (error is None and plan.calibration is None)
+    return attrs.evolve(parts, findings=(*label_free, *parts.findings))
 
 
-def _default_sigma(data: Dataset) -> tuple[Array, str]:
+def _default_sigma(data: Dataset) -> tuple[Array, list[Finding]]:
     if data.sigma is None:
         sigma, how = estimate_sigma(data.X)
-        return sigma, f"At fit, {how} It serves rows that come with no σ of their own."
+        return sigma, [
+            Finding("sigma", f"At fit, {how} It serves rows that come with no σ of their own.")
+        ]
     if data.sigma.ndim == 1:
-        return np.array(data.sigma), ""
-    return np.median(data.sigma, axis=0), "Rows without a σ get the training rows' median σ."
+        return np.array(data.sigma), []
+    return np.nanmedian(data.sigma, axis=0), [
+        Finding("sigma", "The cage's σ is the training rows' median.")
+    ]
 
 
-def _background(X: Array, seed: int) -> Array:
-    rows = int(np.clip(_BACKGROUND_VALUES // X.shape[1], 50, _BACKGROUND_ROWS))
-    return np.asarray(X[generator(seed, "background").permutation(len(X))[:rows]])
+def _constant(y: Array | None, schema: Schema) -> list[Finding]:
+    template = "The target {target} is constant in the training rows."
+    outputs = () if y is None else np.flatnonzero(np.ptp(y, axis=0) == 0)
+    return [
+        Finding.of("constant-target", template, target=schema.target_names[at]) for at in outputs
+    ]
 
 
 def _require_memory(source: Any, data: Dataset, budget_gb: float | None) -> None:

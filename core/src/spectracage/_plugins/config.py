@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self
 
 import attrs
 
 from spectracage._base.errors import ConfigError, SpectracageError, suggest
 from spectracage._plugins import registry
 
+#: Names mapped to arrays, numbers, strings, None, and lists or mappings of these.
+State = Mapping[str, Any]
+
 
 @attrs.frozen
 class Configured:
     """A plugin instance under its name. ``options`` is None if no entry point can rebuild it."""
 
+    kind: str
     name: str
     plugin: Any
     options: Mapping[str, Any] | None
@@ -26,24 +31,55 @@ class Configured:
         return {"name": self.name, **self.options} if self.options else self.name
 
     @property
-    def brief(self) -> str | dict[str, Any]:
-        """The spec without the options that are at their defaults."""
+    def brief(self) -> Any:
+        """The spec without the options that are at their defaults, or else the instance."""
+        if self.options is None:
+            return self.plugin
         defaults = inspect.signature(type(self.plugin)).parameters
         changed = {
             name: value
-            for name, value in (self.options or {}).items()
+            for name, value in self.options.items()
             if name not in defaults or repr(value) != repr(defaults[name].default)
         }
         return {"name": self.name, **changed} if changed else self.name
 
 
+@attrs.frozen(eq=False)
+class Fitted:
+    """A plugin with what it has learned."""
+
+    configured: Configured
+    state: State
+
+    @property
+    def plugin(self) -> Any:
+        return self.configured.plugin
+
+    @cached_property
+    def working(self) -> State:
+        """The state with its working objects, which are neither saved nor sent to workers."""
+        working: State = self.optional("prepare", self.state)
+        return working
+
+    def optional(self, method: str, otherwise: Any, *arguments: Any) -> Any:
+        """What an optional method makes of the state, if the plugin has it."""
+        function = getattr(self.plugin, method, None)
+        return otherwise if function is None else function(self.state, *arguments)
+
+    def after(self, method: str, *arguments: Any) -> Self:
+        """With the state that an optional method returns."""
+        state = self.optional(method, self.state, *arguments)
+        return self if state is self.state else attrs.evolve(self, state=state)
+
+
 def configure(kind: str, spec: object) -> Configured:
+    """An installed plugin of this kind, from its name, a mapping with ``name``, or an instance."""
     if isinstance(spec, Configured):
         return spec
     if isinstance(spec, str | Mapping):
         name, options = split_spec(kind[:-1], spec)
         plugin = construct(registry.find(kind, name).load(), options, f"{kind[:-1]} {name!r}")
-        return Configured(name, plugin, {**options, **_options_of(plugin)})
+        return Configured(kind, name, plugin, {**options, **_options_of(plugin)})
     if isinstance(spec, type):
         raise ConfigError(f"Expected an instance, got a class. Write {spec.__name__}().")
     cls = type(spec)
@@ -53,7 +89,23 @@ def configure(kind: str, spec: object) -> Configured:
         _fields(spec) or not inspect.signature(cls).parameters
     )
     name = registered or cls.__name__.lower()
-    return Configured(name, spec, _options_of(spec) if rebuildable else None)
+    return Configured(kind, name, spec, _options_of(spec) if rebuildable else None)
+
+
+def listed(specs: object) -> tuple[object, ...]:
+    return tuple(specs) if isinstance(specs, list | tuple) else () if specs is None else (specs,)
+
+
+def labelled(plugins: Iterable[Configured], taken: str = "") -> dict[str, Configured]:
+    """By name, with "#2" and so on after one that stands again."""
+    by_label: dict[str, Configured] = {}
+    for plugin in plugins:
+        label, copy = plugin.name, 1
+        while label in by_label or label == taken:
+            copy += 1
+            label = f"{plugin.name}#{copy}"
+        by_label[label] = plugin
+    return by_label
 
 
 def split_spec(what: str, spec: str | Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

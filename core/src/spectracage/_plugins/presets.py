@@ -13,8 +13,5 @@ STANDARD = (
 
 PRESETS = {"standard": STANDARD, "paper": PAPER}
 
-#: The paper's eight fusions.
-FUSIONS = ("min", "mean-p-3", "harmonic", "geometric", "mean", "mean-p3", "max", "logsumexp")
-
 DEFAULT_EXPLAINER = "perturb-c"
 RISK_EXPLAINER = "perturb-c.contrast"

@@ -7,16 +7,32 @@ from importlib import metadata
 from typing import Any, NamedTuple
 
 from spectracage._base.errors import ConfigError, PluginError, suggest
+from spectracage._plugins.hookspecs import check_listener
 
 API_VERSION = 1
 
-#: The kinds of plugin, each with the methods that its classes must have.
-KINDS = {
-    "models": ("restore",),
-    "indicators": ("fit", "risk"),
-    "aggregators": ("fit", "fuse"),
-    "explainers": ("explain",),
-    "hooks": (),
+
+class Kind(NamedTuple):
+    """A kind of plugin. One registered as NAME under ``spectracage.kinds`` opens that group.
+
+    ``methods`` are those that its classes must have, ``check`` is its conformance check as
+    "module:function", and ``scaffold`` the template of a new one as "package:resource".
+    """
+
+    methods: tuple[str, ...]
+    check: str = ""
+    scaffold: str = ""
+
+
+_KINDS = {
+    "models": Kind(("restore",), "spectracage.testing:check_model"),
+    "indicators": Kind(("fit", "risk"), "spectracage.testing:check_indicator"),
+    "aggregators": Kind(("fit", "fuse"), "spectracage.testing:check_aggregator"),
+    "explainers": Kind(("explain",), "spectracage.testing:check_explainer"),
+    "gates": Kind(("samples_needed", "open")),
+    "stages": Kind(("apply",)),
+    "hooks": Kind(()),
+    "kinds": Kind(()),
 }
 
 
@@ -38,7 +54,9 @@ class Plugin(NamedTuple):
                 f"{self} cannot be imported: {type(error).__name__}: {error}. "
                 "Repair or reinstall that distribution."
             ) from error
-        if self.kind != "hooks":
+        if self.kind == "kinds" and not isinstance(loaded, Kind):
+            raise PluginError(f"{self} must be a Kind, but {self.target} is {loaded!r}.")
+        if kind(self.kind).methods:
             if not isinstance(loaded, type):
                 raise PluginError(f"{self} must be a class, but {self.target} is {loaded!r}.")
             require_shape(self.kind, loaded, str(self))
@@ -46,8 +64,6 @@ class Plugin(NamedTuple):
 
     def problem(self) -> str | None:
         """Try the import, and say what is wrong with the plugin, if anything."""
-        from spectracage._plugins.hooks import check_listener
-
         try:
             if self.kind == "hooks":
                 check_listener(self.load())
@@ -63,11 +79,12 @@ class Plugin(NamedTuple):
         return f"The {self.kind[:-1]} {self.name!r} from {self.distribution} {self.version}"
 
 
-def require_shape(kind: str, plugin: object, owner: str) -> None:
-    missing = [method for method in KINDS[kind] if not callable(getattr(plugin, method, None))]
+def require_shape(group: str, plugin: object, owner: str) -> None:
+    methods = kind(group).methods
+    missing = [method for method in methods if not callable(getattr(plugin, method, None))]
     if missing:
         raise PluginError(
-            f"{owner} lacks {' and '.join(missing)}: {kind} need {' and '.join(KINDS[kind])}."
+            f"{owner} lacks {' and '.join(missing)}: {group} need {' and '.join(methods)}."
         )
     version = getattr(plugin, "api_version", None)
     if version != API_VERSION:
@@ -88,14 +105,24 @@ def installed() -> tuple[Plugin, ...]:
                 Plugin(e.group.partition(".")[2], e.name, e.value, about["Name"], about["Version"])
                 for e in ours
             }
-    return tuple(sorted(plugin for plugin in found if plugin.kind in KINDS))
+    return tuple(sorted(found))
+
+
+def kinds() -> list[str]:
+    """The names of the kinds of plugin: core's, and those that plugins declare."""
+    return [*_KINDS | {plugin.name: None for plugin in installed() if plugin.kind == "kinds"}]
+
+
+def kind(name: str) -> Kind:
+    return _KINDS.get(name) or find("kinds", name).load()
 
 
 def plugins(kind: str | None = None) -> list[Plugin]:
     """The installed plugins, of one kind or of all. Imports none of them."""
-    if kind is not None and kind not in KINDS:
-        raise ConfigError(f"There is no kind of plugin called {kind!r}. {suggest(kind, KINDS)}")
-    return [plugin for plugin in installed() if kind in (None, plugin.kind)]
+    known = kinds()
+    if kind is not None and kind not in known:
+        raise ConfigError(f"No installed plugin declares the kind {kind!r}. {suggest(kind, known)}")
+    return [plugin for plugin in installed() if plugin.kind in ([kind] if kind else known)]
 
 
 def find(kind: str, name: str) -> Plugin:

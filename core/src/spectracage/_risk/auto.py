@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from statistics import NormalDist
 from typing import ClassVar
 
 import attrs
 import numpy as np
 import scipy
 
-from spectracage._contracts.protocols import FusionContext, State
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
+from spectracage._contracts.protocols import FusionContext
+from spectracage._plugins.config import State
 from spectracage._risk.ranking import Ranker
 from spectracage._risk.scale import apply_scale, fit_scale
 
@@ -36,6 +38,8 @@ class Auto:
     """
 
     api_version: ClassVar[int] = 1
+    searched: ClassVar[bool] = False
+    vetoes_novelty: ClassVar[bool] = True
     shrinkage: float = attrs.field(default=15.0, validator=attrs.validators.gt(0))
     veto: float = attrs.field(
         default=0.01, validator=[attrs.validators.gt(0), attrs.validators.le(1)]
@@ -85,4 +89,6 @@ def _learn(scores: Array, error: Array, pooling: str) -> Array:
 
 def _normal_scores(risks: Array) -> Array:
     capped = np.clip(risks, 1 - _TOP, _TOP)
-    return np.asarray(scipy.special.ndtri(capped) + 2 * (risks - capped))
+    # A few rows are not worth the quarter of a second that importing scipy.special takes.
+    ndtri = scipy.special.ndtri if risks.size > 1000 else np.vectorize(NormalDist().inv_cdf, "d")
+    return np.asarray(ndtri(capped) + 2 * (risks - capped))

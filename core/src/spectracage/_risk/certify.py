@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 import scipy
 
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
 
 _COVERAGES = np.linspace(0.02, 1, 99)
 _HEADROOM = 5  # times the evidence needed, as the design rows foresee it

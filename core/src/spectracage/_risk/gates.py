@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import attrs
 import numpy as np
 
-from spectracage._base.errors import CertificationError, ConfigError, suggest
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
+from spectracage._base.errors import CertificationError, ConfigError
 from spectracage._data.metrics import Metric
-from spectracage._plugins.config import construct, split_spec
 from spectracage._risk.certify import Outcome, Sample, fewest_groups, learn_then_test
-from spectracage.numerics import conformal_quantile
+from spectracage.numerics import conformal_quantile, conformal_rows_needed
 
 _CAP_IN_LIMITS = 5
 
@@ -60,21 +58,91 @@ class Certificate:
         return f"<Certificate: {self.sentence}>"
 
 
+class Gate(Protocol):
+    """Sets the threshold on the risk. Entry point group ``spectracage.gates``.
+
+    One that ``certifies`` needs labelled rows that nothing was fitted on. Behind one that
+    ``screens``, the risk is novelty alone.
+    """
+
+    name: ClassVar[str]
+    certifies: ClassVar[bool]
+    screens: ClassVar[bool]
+
+    @property
+    def share(self) -> float | None:
+        """The share of ordinary rows that it aims to accept, if it has one."""
+
+    @property
+    def promise(self) -> str:
+        """What it is for, as a sentence."""
+
+    def samples_needed(self, pooling: str) -> int:
+        """The fewest independent rows that it can be set on."""
+
+    def open(
+        self, design: Sample, test: Sample, metric: Metric
+    ) -> tuple[float, Certificate | None]:
+        """The threshold. ``test`` is empty unless it certifies."""
+
+
+class _Quantile:
+    __slots__ = ()
+    api_version: ClassVar[int] = 1
+    certifies: ClassVar[bool] = False
+    share: Any
+
+    def samples_needed(self, pooling: str) -> int:
+        return conformal_rows_needed(self.share)
+
+    def open(self, design: Sample, test: Sample, metric: Metric) -> tuple[float, None]:
+        return float(conformal_quantile(design.risk, self.share)), None
+
+
 @attrs.frozen
-class Coverage:
+class Coverage(_Quantile):
     """Accept this share of rows like the calibration rows. It needs no labels."""
 
     name: ClassVar[str] = "coverage"
+    screens: ClassVar[bool] = False
     coverage: float = attrs.field(default=0.8, validator=_share)
 
-    def threshold(self, risk: Array) -> float:
-        return float(conformal_quantile(risk, self.coverage))
+    @property
+    def share(self) -> float:
+        return self.coverage
+
+    @property
+    def promise(self) -> str:
+        return f"It accepts the {_percent(self.share)} of ordinary spectra with the least risk."
 
 
-class Certified:
+@attrs.frozen
+class Screen(_Quantile):
+    """Stop only faulty and foreign spectra, and ``false_alarm`` of the ordinary ones by mistake."""
+
+    name: ClassVar[str] = "screen"
+    screens: ClassVar[bool] = True
+    false_alarm: float = attrs.field(default=0.02, validator=_share)
+
+    @property
+    def share(self) -> float:
+        return 1 - self.false_alarm
+
+    @property
+    def promise(self) -> str:
+        mistaken = _percent(self.false_alarm)
+        return f"It stops faulty and foreign spectra, and about {mistaken} of ordinary ones."
+
+
+class _Certified:
     """What ``MaxError`` and ``Tolerance`` share: a promise about a loss between 0 and 1."""
 
     __slots__ = ()
+    api_version: ClassVar[int] = 1
+    certifies: ClassVar[bool] = True
+    screens: ClassVar[bool] = False
+    share: ClassVar[None] = None
+    promise: ClassVar[str] = "It accepts as many spectra as its certificate on their error allows."
     binary: ClassVar[bool]
     confidence: float
 
@@ -90,10 +158,10 @@ class Certified:
     def _certificate(self, test: Sample, accepted: Array, metric: Metric) -> Certificate:
         raise NotImplementedError
 
-    def groups_needed(self, pooling: str) -> int:
+    def samples_needed(self, pooling: str) -> int:
         return fewest_groups(self.target(pooling), self.confidence)
 
-    def certify(self, design: Sample, test: Sample, metric: Metric) -> tuple[float, Certificate]:
+    def open(self, design: Sample, test: Sample, metric: Metric) -> tuple[float, Certificate]:
         outcome = self._test(design, test, metric.pooling)
         if outcome.threshold is None:
             raise CertificationError(self._refusal(design, test, metric.pooling, outcome))
@@ -144,7 +212,7 @@ def _rounded_up(value: float) -> float:
 
 
 @attrs.frozen
-class MaxError(Certified):
+class MaxError(_Certified):
     """Certify that the pooled error of the accepted rows is at most ``limit``.
 
     No sample can bound a mean whose terms have no bound, so each row's error counts up to ``cap``:
@@ -189,7 +257,7 @@ class MaxError(Certified):
 
 
 @attrs.frozen
-class Tolerance(Certified):
+class Tolerance(_Certified):
     """Certify that at most ``rate`` of the accepted rows have an error above ``error``."""
 
     name: ClassVar[str] = "tolerance"
@@ -214,25 +282,3 @@ class Tolerance(Certified):
         )
         sentence = self._sentence(promise, test)
         return Certificate(sentence, self.confidence, test.group_count, float(accepted.mean()))
-
-
-Gate = Coverage | MaxError | Tolerance
-_GATES = {gate.name: gate for gate in (Coverage, MaxError, Tolerance)}
-
-
-def as_gate(spec: object) -> Gate:
-    if isinstance(spec, Gate):
-        return spec
-    if not isinstance(spec, str | Mapping):
-        raise ConfigError(
-            f"gate must be Coverage, MaxError, Tolerance or a mapping with a name, got {spec!r}."
-        )
-    name, options = split_spec("gate", spec)
-    if name not in _GATES:
-        raise ConfigError(f"There is no gate called {name!r}. {suggest(name, _GATES)}")
-    gate: Gate = construct(_GATES[name], options, f"gate {name!r}")
-    return gate
-
-
-def gate_spec(gate: Gate) -> dict[str, Any]:
-    return {"name": gate.name, **attrs.asdict(gate)}

@@ -8,8 +8,9 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from spectracage._contracts.protocols import FusionContext, State
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
+from spectracage._contracts.protocols import FusionContext
+from spectracage._plugins.config import State
 
 
 class _Fixed:
@@ -38,6 +39,7 @@ def _power_mean(risks: Array, p: float) -> Array:
 class PowerMean(_Fixed):
     """``mean(risk ** p) ** (1 / p)``. The larger ``p``, the more one high indicator counts."""
 
+    searched: ClassVar[bool] = False
     p: float = attrs.field(default=3.0, converter=float, validator=attrs.validators.ge(-math.inf))
 
     def fuse(self, state: State, risks: Array) -> Array:

@@ -1,34 +1,33 @@
-"""What a cage file holds. docs/file-format.md describes it."""
+"""Saving and opening a cage. docs/file-format.md describes the file."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 
-import spectracage
-from spectracage._assess.domain import ProbeDomain
-from spectracage._assess.indicators import FittedIndicators, role_of
+from spectracage import __version__
+from spectracage._assess.assessing import read_all
+from spectracage._assess.indicators import FittedIndicators
+from spectracage._assess.notes import notes
 from spectracage._assess.parts import Parts
-from spectracage._assess.rule import DecisionRule, Reference
+from spectracage._assess.rule import DecisionRule
 from spectracage._base.archive import read_archive, write_archive
-from spectracage._base.errors import PluginError, SpectracageError, StoreError
+from spectracage._base.arrays import Array
+from spectracage._base.errors import SpectracageError, StoreError, warn
 from spectracage._base.files import PathLike
-from spectracage._contracts.adapt import as_model, capabilities, for_features
-from spectracage._contracts.context import Members
-from spectracage._contracts.protocols import Head
-from spectracage._data.dataset import Array
-from spectracage._data.metrics import Metric
-from spectracage._data.schema import Schema
-from spectracage._data.splits import Seen
-from spectracage._fit.fidelity import gap, take_witness
-from spectracage._plugins import registry
-from spectracage._plugins.config import Configured, configure
-from spectracage._risk.gates import Certificate, as_gate, gate_spec
+from spectracage._contracts.adapt import as_model, for_features
+from spectracage._contracts.rows import Guarded
+from spectracage._contracts.stages import Staged, through
+from spectracage._data.dataset import Dataset
+from spectracage._data.splits import generator
+from spectracage._plugins.config import configure
+from spectracage._settings import as_gate
+from spectracage._store import entries, keys
+from spectracage.numerics import PCA, stand_ins
 
-_FORMAT_VERSION = 1
 _PROBE_ROWS = 8
 _PREDICTION_TOLERANCE = 1e-4  # of each target's spread, or of the prediction if that is more
 _RISK_TOLERANCE = 0.01  # on the common scale
@@ -36,222 +35,213 @@ _RISK_TOLERANCE = 0.01  # on the common scale
 
 def inspect(path: PathLike) -> dict[str, Any]:
     """A cage file's manifest, after checking its checksum. No plugin or array is loaded."""
-    return read_archive(path, "cage", _FORMAT_VERSION, arrays=False)
+    try:
+        manifest = keys.migrated(read_archive(path, "cage", keys.VERSION, arrays=False))
+        return manifest | {"notes": [finding["sentence"] for finding in manifest["findings"]]}
+    except (KeyError, TypeError) as error:
+        raise StoreError(f"{path} does not hold a whole cage ({error!r}). Fit it again.") from error
 
 
 def save(
-    parts: Parts, judge: DecisionRule, notes: Sequence[str], path: PathLike, allow_pickle: bool
-) -> list[str]:
-    """Write the file, and return what the user should be warned of."""
-    panel, probes = parts.panel, parts.background[:_PROBE_ROWS]
-    readings = panel.read(probes)
-    risk = judge.risk(judge.scaled(readings.raw))
-    model = _model_entry(panel.model) or {"external": True}
+    parts: Parts, rule: DecisionRule, path: PathLike, allow_pickle: bool, keep_rows: bool
+) -> None:
+    findings, parts = [*notes(parts, rule)], parts if keep_rows else _shareable(parts)
+    guarded, probes = parts.guarded, parts.background[:_PROBE_ROWS]
+    readings, model = parts.fitted.read(Dataset(probes)), entries.unstaged(guarded.model).model
+    stored = entries.model_entry(model)
     content = {
-        "written_by": spectracage.__version__,
-        "gate": gate_spec(judge.gate),
-        "threshold": judge.threshold,
-        "certificate": judge.certificate and _fields(judge.certificate),
-        "notes": notes,
-        "metric": _fields(panel.metric) | {"spec": panel.metric.name},
-        "schema": _fields(parts.schema),
-        "model": model,
-        "members": [_member_entry(member, allow_pickle) for member in panel.members],
+        "written_by": __version__,
+        "gate": {"name": rule.gate.name, **(configure("gates", rule.gate).options or {})},
+        "threshold": rule.threshold,
+        "certificate": rule.certificate and keys.CERTIFICATE.write(rule.certificate),
+        "findings": [*map(keys.FINDING.write, findings)],
+        "holds": [*_holds(parts, stored is not None and getattr(model, "holds_rows", False))],
+        "lineage": parts.lineage,
+        "metric": keys.METRIC.write(guarded.metric) | {"spec": guarded.metric.name},
+        "schema": keys.SCHEMA.write(parts.schema),
+        "model": stored or {"external": True},
+        "stages": entries.stage_entries(guarded.model),
+        "members": [entries.member_entry(member, allow_pickle) for member in guarded.members],
         "indicators": {
-            label: _plugin_entry("indicators", indicator, panel.states[label])
-            for label, indicator in panel.indicators.items()
+            label: entries.plugin_entry(one) | {"raw": label in parts.fitted.raw}
+            for label, one in parts.fitted.indicators.items()
         },
-        "aggregator": _plugin_entry("aggregators", judge.aggregator, judge.fusion),
+        "aggregator": entries.plugin_entry(rule.aggregator),
         "explainers": parts.explainers,
-        "scales": judge.scales,
-        "reference": _fields(parts.reference),
-        "tested": judge.tested,
-        "seen": _fields(parts.seen),
-        "sigma": panel.sigma,
+        "scales": rule.scales,
+        "reference": keys.REFERENCE.write(parts.reference),
+        "tested": rule.tested,
+        "seen": keys.SEEN.write(parts.seen),
+        "sigma": guarded.sigma,
+        "input_sigma": guarded.input_sigma,
+        "filler": guarded.filler and guarded.filler.state(),
         "background": parts.background,
-        "envelope": _fields(parts.envelope),
-        "fit": {"seed": parts.seed, "notes": parts.notes, "sigma_note": parts.sigma_note},
+        "background_is_measured": parts.background_groups is not None,
+        "envelope": keys.DOMAIN.write(parts.domain),
+        "fit": {
+            "seed": parts.seed,
+            "repeats": parts.repeats,
+            "findings": [*map(keys.FINDING.write, parts.findings)],
+        },
         "probes": {
             "X": probes,
             "prediction": readings.prediction,
             "raw": readings.raw,
-            "risk": risk,
+            "risk": rule.risk(rule.scaled(readings.raw)),
         },
     }
-    write_archive(path, "cage", _FORMAT_VERSION, content, allow_pickle=allow_pickle)
-    if "external" in model and parts.trained_here:
-        return [
-            "The model was trained by the runner but cannot travel inside the file. Keep "
+    write_archive(path, "cage", keys.VERSION, content, allow_pickle=allow_pickle)
+    if stored is None and parts.trained_here:
+        warn(
+            "The model was trained by the runner but cannot be saved in the file. Keep "
             "cage.model yourself: Cage.load needs it as model=."
-        ]
-    return []
+        )
+
+
+def _shareable(parts: Parts) -> Parts:
+    """The same verdicts, with nothing about single training rows."""
+    indicators = {label: one.after("shareable") for label, one in parts.fitted.indicators.items()}
+    shared = attrs.evolve(parts, fitted=attrs.evolve(parts.fitted, indicators=indicators))
+    if parts.background_groups is None:
+        return shared
+    rows, rng = max(len(parts.background), 50), generator(parts.seed, "stand-ins")
+    drawn = stand_ins(parts.background, parts.background_groups, rows, rng)
+    # The first rows become the probes, so they must be ones that the model takes.
+    failing = read_all(parts, Dataset(drawn[: 4 * _PROBE_ROWS]), 1)[1]
+    return attrs.evolve(
+        shared, background=np.delete(drawn, [*failing], axis=0), background_groups=None
+    )
+
+
+def _holds(parts: Parts, model_holds_rows: bool) -> Iterator[str]:
+    items = parts.fitted.indicators.items()
+    holders = ["the model"] * model_holds_rows + [
+        label for label, one in items if one.optional("holds_rows", False)
+    ]
+    if parts.background_groups is not None:
+        yield keys.SPECTRA
+    if holders:
+        yield f"Spectra, lab values or ids of single training rows, in {', '.join(holders)}."
+    if parts.background_groups is None and not holders:
+        yield "No training spectrum, lab value or id: only weights, pooled summaries and hashes."
 
 
 def load(path: PathLike, model: object, allow_pickle: bool) -> tuple[Parts, DecisionRule]:
-    content = read_archive(path, "cage", _FORMAT_VERSION, allow_pickle=allow_pickle)
+    content = read_archive(path, "cage", keys.VERSION, allow_pickle=allow_pickle)
     try:
-        parts, judge = _rebuild(content, model)
-        _require_shapes(parts, judge)
-        _replay(parts.panel, judge, content["probes"], given=model is not None)
+        parts, rule = _rebuild(keys.migrated(content), model)
+        _require_shapes(parts, rule)
+        _replay(parts, rule, content["probes"], given=model is not None)
     except SpectracageError:
         raise
     except Exception as error:
         raise StoreError(
             f"{path} does not hold a whole cage ({type(error).__name__}: {error}). Fit it again."
         ) from error
-    if model is not None:
-        parts = attrs.evolve(parts, witness=take_witness(parts.panel, parts.background))
-    return parts, judge
+    return parts if model is None else parts.witnessed(), rule
 
 
 def _rebuild(content: Mapping[str, Any], given: object) -> tuple[Parts, DecisionRule]:
     if given is None and "external" in content["model"]:
         raise StoreError(
-            "This cage's model could not travel inside the file. Give the same model again: "
+            "This cage's model could not be saved in the file. Give the same model again: "
             "Cage.load(path, model=...), or --model on the command line."
         )
-    model = _restore_model(content["model"]) if given is None else as_model(given)
-    schema = Schema(**content["schema"])
-    names = schema.feature_names
-    model = for_features(model, len(names), names if schema.named else None)
-    members: Members = tuple(_restore_member(entry, model) for entry in content["members"])
-    entries = content["indicators"]
-    indicators = {label: _restore_plugin("indicators", entry) for label, entry in entries.items()}
-    states = {label: entry["state"] for label, entry in entries.items()}
+    schema, background = keys.SCHEMA.read(content["schema"]), content["background"]
+    bare = (
+        entries.restore_model(content["model"])
+        if given is None
+        else entries.unstaged(as_model(given)).model
+    )
+    inputs, staged = (
+        schema.describe(Dataset(background[:1])),
+        entries.with_stages(bare, content["stages"]),
+    )
+    for stage in entries.unstaged(staged).before:
+        inputs = through(stage, inputs)
+    bare = for_features(bare, inputs.X.shape[1], inputs.feature_names)
+    guarded = Guarded(
+        model=attrs.evolve(staged, model=bare) if isinstance(staged, Staged) else bare,
+        members=tuple(entries.restore_member(entry, bare) for entry in content["members"]),
+        metric=keys.METRIC.read(content["metric"]),
+        sigma=content["sigma"],
+        input_sigma=content["input_sigma"],
+        filler=content["filler"] and PCA(**content["filler"]),
+    )
+    listed = content["indicators"].items()
+    indicators = {label: entries.restore_plugin("indicators", entry) for label, entry in listed}
     parts = Parts(
         schema=schema,
-        panel=FittedIndicators(
-            model, members, Metric(**content["metric"]), content["sigma"], indicators, states
+        fitted=FittedIndicators(
+            guarded, indicators, frozenset(label for label, entry in listed if entry["raw"])
         ),
-        reference=Reference(**content["reference"]),
-        seen=Seen(**content["seen"]),
-        background=content["background"],
-        envelope=ProbeDomain(**content["envelope"]),
+        reference=keys.REFERENCE.read(content["reference"]),
+        seen=keys.SEEN.read(content["seen"]),
+        background=background,
+        background_groups=np.arange(len(background)) if content["background_is_measured"] else None,
+        domain=keys.DOMAIN.read(content["envelope"]),
         explainers=tuple(content["explainers"]),
-        sigma_note=content["fit"]["sigma_note"],
-        notes=tuple(content["fit"]["notes"]),
+        findings=tuple(map(keys.FINDING.read, content["fit"]["findings"])),
         seed=content["fit"]["seed"],
+        repeats=content["fit"]["repeats"],
+        lineage=tuple(content["lineage"]),
     )
-    judge = DecisionRule(
-        roles={label: role_of(indicator) for label, indicator in indicators.items()},
+    rule = DecisionRule(
+        roles=parts.fitted.roles,
         scales=content["scales"],
-        aggregator=_restore_plugin("aggregators", content["aggregator"]),
-        fusion=content["aggregator"]["state"],
+        aggregator=entries.restore_plugin("aggregators", content["aggregator"]),
         gate=as_gate(content["gate"]),
         tested=content["tested"],
         threshold=float(content["threshold"]),
-        certificate=content["certificate"] and Certificate(**content["certificate"]),
+        certificate=content["certificate"] and keys.CERTIFICATE.read(content["certificate"]),
     )
-    return parts, judge
+    return parts, rule
 
 
-def _require_shapes(parts: Parts, judge: DecisionRule) -> None:
+def _require_shapes(parts: Parts, rule: DecisionRule) -> None:
     """What the probe rows do not exercise must at least fit together."""
     schema, reference = parts.schema, parts.reference
-    features, (rows, indicators) = len(parts.panel.sigma), reference.raw.shape
-    per_feature = [schema.lowest, schema.highest, parts.background[0]]
-    per_feature += [one for one in (schema.axis, schema.blocks) if one is not None]
-    per_row = [reference.groups, reference.untouched, judge.tested]
-    counts = (len(schema.feature_names), len(schema.target_names), indicators)
+    features, (rows, indicators) = len(parts.guarded.sigma), reference.raw.shape
+    outputs, counted = len(schema.target_names), (len(schema.feature_names), indicators)
+    shapes = {
+        (features,): [
+            schema.lowest,
+            schema.highest,
+            parts.background[0],
+            schema.axis,
+            schema.blocks,
+        ],
+        (rows,): [reference.groups, reference.untouched, rule.tested],
+    }
+    parts.domain.oddest(parts.background[:2]).reshape(2)
     if (
-        counts != (features, *parts.panel.shape(0)[1:])
-        or any(array.shape != (features,) for array in per_feature)
-        or any(array.shape != (rows,) for array in per_row)
+        (features, *parts.fitted.shape(0)[1:]) != (counted[0], outputs, counted[1])
+        or any(one is not None and one.shape != shape for shape in shapes for one in shapes[shape])
+        or (reference.residual_rms is not None and reference.residual_rms.shape != (outputs,))
     ):
         raise ValueError("its arrays do not fit together")
 
 
-def _replay(
-    panel: FittedIndicators, judge: DecisionRule, probes: Mapping[str, Array], given: bool
-) -> None:
+def _replay(parts: Parts, rule: DecisionRule, probes: Mapping[str, Array], given: bool) -> None:
     cause = "It is not the model that the cage was fitted with" if given else "A library changed"
     advice = "Give the same model, or fit again." if given else "Restore it, or fit the cage again."
     try:
-        now = panel.read(probes["X"], details=True)
+        now = parts.fitted.read(Dataset(probes["X"]), details=True)
     except SpectracageError as error:
         raise StoreError(f"The cage fails on its probe rows. {error} {cause}. {advice}") from error
-    moved = gap(now.prediction, probes["prediction"], panel.metric.spread)
-    if not moved <= _PREDICTION_TOLERANCE:
+    if not (moved := parts.gap(now.prediction, probes["prediction"])) <= _PREDICTION_TOLERANCE:
         raise StoreError(
             f"The model predicts other values on the cage's probe rows, by up to {moved:.2g} "
             f"of the targets' spread. {cause}. {advice}"
         )
     # The fusion is replayed on the stored values, so that it is not blamed for an indicator.
-    then = judge.scaled(probes["raw"])
+    then = rule.scaled(probes["raw"])
     before = np.column_stack([then, probes["risk"]])
-    after = np.column_stack([judge.scaled(now.raw), judge.risk(then)])
+    after = np.column_stack([rule.scaled(now.raw), rule.risk(then)])
     same = np.isclose(after, before, rtol=0, atol=_RISK_TOLERANCE, equal_nan=True).all(axis=0)
-    names = [*panel.indicators, judge.aggregator.name]
-    changed = [name for name, fine in zip(names, same, strict=True) if not fine]
-    if changed:
+    names = [*rule.roles, rule.aggregator.configured.name]
+    if changed := [name for name, fine in zip(names, same, strict=True) if not fine]:
         raise StoreError(
             f"{', '.join(changed)} gave other risks on the cage's probe rows than when it was "
             "saved: a plugin or a library changed. Restore it, or fit the cage again."
         )
-
-
-def _fields(instance: Any) -> dict[str, Any]:
-    return attrs.asdict(instance, recurse=False)
-
-
-def _origin(kind: str, name: str) -> dict[str, Any]:
-    plugin = registry.find(kind, name)
-    return {"name": name, "distribution": plugin.distribution, "version": plugin.version}
-
-
-def _plugin_entry(kind: str, configured: Configured, state: Any) -> dict[str, Any]:
-    if configured.options is None:  # no entry point can rebuild it, so only a pickle can
-        return {"name": configured.name, "unregistered plugin": configured.plugin, "state": state}
-    return _origin(kind, configured.name) | {"options": configured.options, "state": state}
-
-
-def _restore_plugin(kind: str, entry: Mapping[str, Any]) -> Configured:
-    if "unregistered plugin" in entry:
-        return Configured(entry["name"], entry["unregistered plugin"], None)
-    _require_installed(kind, entry)
-    return configure(kind, {**entry["options"], "name": entry["name"]})
-
-
-def _require_installed(kind: str, entry: Mapping[str, Any]) -> None:
-    if all(plugin.name != entry["name"] for plugin in registry.plugins(kind)):
-        raise PluginError(
-            f"This cage needs the {kind[:-1]} {entry['name']!r} from {entry['distribution']} "
-            f"{entry['version']}, which is not installed. Install that distribution."
-        )
-
-
-def _model_entry(model: Any) -> dict[str, Any] | None:
-    if "store" not in capabilities(model):
-        return None
-    name, state = model.store()
-    return _origin("models", name) | {"state": state}
-
-
-def _restore_model(entry: Mapping[str, Any]) -> Any:
-    _require_installed("models", entry)
-    return registry.find("models", entry["name"]).load().restore(entry["state"])
-
-
-def _member_entry(member: Any, allow_pickle: bool) -> dict[str, Any]:
-    if isinstance(member, Head):
-        return {"head": _fields(member)}
-    if entry := _model_entry(member):
-        return entry
-    if "weights" in capabilities(member):
-        return {"weights": member.weights()}
-    if not allow_pickle:
-        raise StoreError(
-            "The ensemble's members are refits of a model that cannot be saved safely. Fit without "
-            "the ensemble indicators, or pass allow_pickle=True to both save and load."
-        )
-    return {"object": member}
-
-
-def _restore_member(entry: Mapping[str, Any], model: Any) -> Any:
-    if "head" in entry:
-        return Head(**entry["head"])
-    if "weights" in entry:
-        if not hasattr(model, "with_weights"):
-            raise StoreError("This is not the kind of model that the cage was fitted with.")
-        return model.with_weights(entry["weights"])
-    return entry["object"] if "object" in entry else _restore_model(entry)

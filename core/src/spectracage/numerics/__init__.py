@@ -1,9 +1,10 @@
 """Mathematics that several plugins share, in plain numpy and with storable states."""
 
-from spectracage._data.dataset import in_feature_order
+from spectracage._base.arrays import in_feature_order
 from spectracage.numerics._conformal import conformal_quantile, conformal_rows_needed
 from spectracage.numerics._noise import estimate_sigma
 from spectracage.numerics._pca import PCA, spread
+from spectracage.numerics._pooling import pooled_means, pooled_rows, stand_ins
 from spectracage.numerics._ridge import RidgeSystem
 from spectracage.numerics._trees import Trees
 
@@ -15,5 +16,8 @@ __all__ = [
     "conformal_rows_needed",
     "estimate_sigma",
     "in_feature_order",
+    "pooled_means",
+    "pooled_rows",
     "spread",
+    "stand_ins",
 ]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from spectracage._base.arrays import Array
 from spectracage._base.errors import DataError
-from spectracage._data.dataset import Array
 from spectracage.numerics._pca import PCA
 
 _FEWEST_ROWS = 5

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import scipy
 
-from spectracage._data.dataset import Array
+from spectracage._base.arrays import Array
 
 
 def spread(X: Array) -> Array:
@@ -68,6 +68,17 @@ class PCA:
         """What the components leave unexplained, ``(n, features)``, in scaled units."""
         centred = (X - self.mean) / self.scale
         return np.asarray(centred - centred @ self.loadings @ self.loadings.T)
+
+    def filled(self, X: Array) -> Array:
+        """With each NaN replaced by its mean given the row's other values."""
+        X, basis = np.array(X), self.loadings * np.sqrt(self.variances)
+        noise = self.variances[-1] * np.eye(len(self.variances))  # what is left out is no larger
+        for row in np.flatnonzero(np.isnan(X).any(axis=1)):
+            known = ~np.isnan(X[row])
+            centred = ((X[row] - self.mean) / self.scale)[known]
+            scores = np.linalg.solve(basis[known].T @ basis[known] + noise, centred @ basis[known])
+            X[row, ~known] = (self.mean + self.scale * (basis @ scores))[~known]
+        return X
 
     def t2(self, X: Array) -> Array:
         """Hotelling's T²: the squared Mahalanobis distance within the components."""

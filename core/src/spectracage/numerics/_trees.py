@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from spectracage._base.arrays import Array
 from spectracage._base.errors import DataError, ModelError, StoreError
-from spectracage._data.dataset import Array
 
 _WALKS_AT_ONCE = 2**15  # (row, tree) pairs whose working arrays fit the cache
 

@@ -12,18 +12,6 @@ For one pytest case per check::
         check_indicator("roughness", only=check)
 """
 
-from spectracage.testing._aggregator import AGGREGATOR_CHECKS, check_aggregator
-from spectracage.testing._explainer import EXPLAINER_CHECKS, check_explainer
-from spectracage.testing._indicator import INDICATOR_CHECKS, check_indicator
-from spectracage.testing._model import MODEL_CHECKS, check_model
+from spectracage._base.lazy import lazy_exports
 
-__all__ = [
-    "AGGREGATOR_CHECKS",
-    "EXPLAINER_CHECKS",
-    "INDICATOR_CHECKS",
-    "MODEL_CHECKS",
-    "check_aggregator",
-    "check_explainer",
-    "check_indicator",
-    "check_model",
-]
+__getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spectracage._contracts.protocols import FusionContext, State
-from spectracage._data.dataset import Array
-from spectracage._plugins.config import configure
+from spectracage._base.arrays import Array
+from spectracage._contracts.protocols import FusionContext
+from spectracage._plugins.config import State, configure
 from spectracage.testing import _checks as checks
 
 _ROWS, _ROLES = 200, ("error", "error", "novelty")
@@ -29,22 +29,29 @@ def _fused(plugin: Any, state: State | None = None, risks: Array = _NEW) -> Arra
     return np.asarray(plugin.fuse(state, risks.copy()))
 
 
+_check: checks.Checks[Any] = checks.Checks()
+
+
+@_check
 def _shape(plugin: Any) -> None:
     checks.expect_shape(_fused(plugin), (len(_NEW),), "the fused risk")
     single = _fused(plugin, _fit(plugin, _RISKS[:, :1].copy()), _NEW[:, :1])
     checks.expect_shape(single, (len(_NEW),), "the fused risk of one indicator")
 
 
+@_check
 def _finite(plugin: Any) -> None:
     checks.expect_finite(_fused(plugin), "the fused risk")
     unlabelled = _fused(plugin, _fit(plugin, _RISKS.copy(), None))
     checks.expect_finite(unlabelled, "the fused risk without labels")
 
 
+@_check
 def _repeatable(plugin: Any) -> None:
     checks.expect_same(_fused(plugin), _fused(plugin), "two fits differ")
 
 
+@_check
 def _inputs_untouched(plugin: Any) -> None:
     checks.expect_untouched(
         lambda risks, error: _fit(plugin, risks, error), risks=_RISKS, error=_ERROR
@@ -52,34 +59,28 @@ def _inputs_untouched(plugin: Any) -> None:
     checks.expect_untouched(lambda risks: plugin.fuse(_fit(plugin), risks), risks=_NEW)
 
 
+@_check
 def _batch_independent(plugin: Any) -> None:
     checks.expect_row_by_row(lambda rows: _fused(plugin, risks=_NEW[rows]), len(_NEW))
 
 
+@_check
 def _survives_saving(plugin: Any) -> None:
     loaded = checks.saved_and_loaded(_fit(plugin, _RISKS.copy()))
     checks.expect_same(_fused(plugin), _fused(plugin, loaded), "the risk changes after saving")
 
 
+@_check
 def _monotone(plugin: Any) -> None:
     for step in 0.2 * np.eye(len(_ROLES)):
         rise = _fused(plugin, risks=_NEW + step) - _fused(plugin)
         checks.expect((rise >= -1e-12).all(), "the fused risk falls where an indicator rises")
 
 
-_CHECKS = {
-    "shape": _shape,
-    "finite": _finite,
-    "repeatable": _repeatable,
-    "inputs-untouched": _inputs_untouched,
-    "batch-independent": _batch_independent,
-    "survives-saving": _survives_saving,
-    "monotone": _monotone,
-}
-AGGREGATOR_CHECKS = tuple(_CHECKS)
+AGGREGATOR_CHECKS = tuple(_check)
 
 
 def check_aggregator(aggregator: object, *, only: str | None = None) -> None:
     """Check a name, a mapping or an instance on simulated risks."""
     configured = configure("aggregators", aggregator)
-    checks.run(configured.name, configured.plugin, _CHECKS, only)
+    _check.run(configured.name, configured.plugin, only)

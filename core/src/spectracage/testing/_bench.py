@@ -1,12 +1,14 @@
-"""Simulated spectra and a small model with every capability, for the checks to run on."""
+"""Simulated spectra and a small model with most capabilities, for the checks to run on."""
 
 from __future__ import annotations
 
 import attrs
 import numpy as np
+import scipy
 
-from spectracage._contracts.protocols import Head
-from spectracage._data.dataset import Array, Dataset
+from spectracage._base.arrays import Array
+from spectracage._contracts.models import Head
+from spectracage._data.dataset import Dataset
 from spectracage.numerics import RidgeSystem
 
 _UNITS = 30
@@ -45,6 +47,14 @@ class Network:
 
     def predict(self, X: Array) -> Array:
         return self.head.predict(self.head_features(X))
+
+    def gradients(self, X: Array) -> Array:
+        slopes = 1 - np.square(self.head_features(X))
+        return np.asarray(self.first @ (slopes[:, :, None] * self.head.weights))
+
+    def quantiles(self, X: Array, levels: Array) -> Array:
+        width = 0.05 * (1 + np.square(self.head_features(X)[:, :1]))
+        return np.asarray(self.predict(X) + width * scipy.special.ndtri(levels)[:, None, None])
 
     def sample(self, X: Array, passes: int, seed: int) -> Array:
         kept = np.random.default_rng(seed).random((passes, 1, _UNITS)) > 0.1

@@ -1,32 +1,42 @@
-"""The checks that every kind of plugin shares."""
+"""Building a conformance check, and the parts of one that every kind of plugin shares."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from spectracage._base.archive import read_archive, write_archive
+from spectracage._base.arrays import Array
 from spectracage._base.errors import ConfigError, suggest
-from spectracage._data.dataset import Array
 
 Subject = TypeVar("Subject")
 
 
-def run(
-    name: str, subject: Subject, checks: Mapping[str, Callable[[Subject], None]], only: str | None
-) -> None:
-    if only is not None and only not in checks:
-        raise ConfigError(f"There is no check called {only!r}. {suggest(only, checks)}")
-    for check in checks if only is None else [only]:
-        try:
-            checks[check](subject)
-        except Exception as error:
-            kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
-            raise AssertionError(f"{name} fails the check {check!r}: {kind}{error}") from error
+class Checks(Generic[Subject]):
+    """Named checks of one kind of plugin. Decorating ``def _no_nan(subject)`` adds "no-nan"."""
+
+    def __init__(self) -> None:
+        self._checks: dict[str, Callable[[Subject], None]] = {}
+
+    def __call__(self, check: Callable[[Subject], None]) -> None:
+        self._checks[check.__name__.strip("_").replace("_", "-")] = check
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._checks)
+
+    def run(self, name: str, subject: Subject, only: str | None = None) -> None:
+        if only is not None and only not in self._checks:
+            raise ConfigError(f"There is no check called {only!r}. {suggest(only, self)}")
+        for check in self if only is None else [only]:
+            try:
+                self._checks[check](subject)
+            except Exception as error:
+                kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
+                raise AssertionError(f"{name} fails the check {check!r}: {kind}{error}") from error
 
 
 def expect(condition: Any, complaint: str) -> None:

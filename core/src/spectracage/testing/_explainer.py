@@ -5,11 +5,14 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
+from spectracage._base.arrays import Array
 from spectracage._contracts.adapt import as_model, predict
+from spectracage._contracts.declared import reads, require_served
 from spectracage._contracts.explanation import Explanation, Query
-from spectracage._contracts.protocols import Model
-from spectracage._data.dataset import Array, Dataset
+from spectracage._contracts.models import Model, capabilities
+from spectracage._data.dataset import Dataset
 from spectracage._data.splits import generator
+from spectracage._explain.watching import Answers, Watched
 from spectracage._plugins.config import Configured, configure
 from spectracage.testing import _checks as checks
 from spectracage.testing._bench import Network, simulated
@@ -29,32 +32,45 @@ class _Subject:
     def explain(self, **inputs: Array) -> Explanation:
         given = inputs or self.inputs()
         query = Query(given["x"], given["sigma"], self.data.axis, given["background"], generator(0))
-        answer = self.explainer.plugin.explain(self.model, query)
-        checks.expect(
-            isinstance(answer, Explanation), f"expected an Explanation, got {type(answer)}"
-        )
-        assert isinstance(answer, Explanation)
+        answers, offered = Answers(self.model, query.x, None, False), capabilities(self.model)
+        watched = Watched(answers, query, None, offered & reads(self.explainer))
+        answer = self.explainer.plugin.explain(watched, query)
+        assert isinstance(answer, Explanation), f"expected an Explanation, got {type(answer)}"
         return answer
 
 
+_check: checks.Checks[_Subject] = checks.Checks()
+
+
+@_check
+def _declarations(subject: _Subject) -> None:
+    require_served(subject.explainer, capabilities(subject.model))
+
+
+@_check
 def _shape(subject: _Subject) -> None:
-    shape = subject.data.X.shape[1], predict(subject.model, subject.data.X[:2]).shape[1]
-    checks.expect_shape(subject.explain().values, shape, "the values")
+    answer, X = subject.explain(), subject.data.X
+    shape = len(answer.bands or X[0]), predict(subject.model, X[:2]).shape[1]
+    checks.expect_shape(answer.values, shape, "the values")
 
 
+@_check
 def _finite(subject: _Subject) -> None:
     checks.expect_finite(subject.explain().values, "the values")
 
 
+@_check
 def _repeatable(subject: _Subject) -> None:
     first, second = subject.explain(), subject.explain()
     checks.expect_same(first.values, second.values, "two calls differ; draw from query.rng")
 
 
+@_check
 def _inputs_untouched(subject: _Subject) -> None:
     checks.expect_untouched(subject.explain, **subject.inputs())
 
 
+@_check
 def _batch_independent(subject: _Subject) -> None:
     first = subject.explain().values
     subject.explain(**subject.inputs(row=1))
@@ -62,19 +78,12 @@ def _batch_independent(subject: _Subject) -> None:
     checks.expect_same(first, subject.explain().values, complaint)
 
 
+@_check
 def _survives_saving(subject: _Subject) -> None:
     checks.saved_and_loaded(attrs.asdict(subject.explain(), recurse=False))
 
 
-_CHECKS = {
-    "shape": _shape,
-    "finite": _finite,
-    "repeatable": _repeatable,
-    "inputs-untouched": _inputs_untouched,
-    "batch-independent": _batch_independent,
-    "survives-saving": _survives_saving,
-}
-EXPLAINER_CHECKS = tuple(_CHECKS)
+EXPLAINER_CHECKS = tuple(_check)
 
 
 def check_explainer(
@@ -85,4 +94,4 @@ def check_explainer(
     fitted = (
         Network.fit(data.X, np.asarray(data.y), generator(0)) if model is None else as_model(model)
     )
-    checks.run(configured.name, _Subject(configured, data, fitted), _CHECKS, only)
+    _check.run(configured.name, _Subject(configured, data, fitted), only)

@@ -8,14 +8,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage._assess.indicators import needs_of
+from spectracage._base.arrays import Array
 from spectracage._contracts.adapt import adapt
-from spectracage._contracts.context import Batch, FitContext
-from spectracage._contracts.protocols import HeldOut, State
-from spectracage._data.dataset import Array, Dataset
+from spectracage._contracts.context import Access, Batch, HeldOut
+from spectracage._contracts.declared import reads, require_served, role_of
+from spectracage._contracts.rows import Rows
+from spectracage._data.dataset import Dataset
 from spectracage._data.splits import assign_folds, generator, group_codes
-from spectracage._fit.training import Training
-from spectracage._plugins.config import Configured, configure
+from spectracage._fit.learning import Learning
+from spectracage._fit.plan import CalibrationPlan
+from spectracage._fit.training import Fold, Training
+from spectracage._plugins.config import Configured, Fitted, State, configure
 from spectracage.testing import _checks as checks
 from spectracage.testing._bench import Network, simulated
 
@@ -23,97 +26,93 @@ from spectracage.testing._bench import Network, simulated
 @attrs.frozen(eq=False)
 class _Subject:
     indicator: Configured
-    data: Dataset
-    model: Any
+    training: Training
+    new: Dataset
 
     @cached_property
-    def training(self) -> Training:
-        data = attrs.evolve(self.data, ids=np.arange(len(self.data)))
-        groups = group_codes(data)
-        sigma = data.X.std(axis=0) / 50 if data.sigma is None else np.atleast_2d(data.sigma)[0]
-        return Training(
-            source=self.model,
-            frozen=False,
-            data=data,
-            groups=groups,
-            folds=assign_folds(groups, 5, generator(0)),
-            sigma=sigma,
-            indicators={},
-            metric="scaled-error",
-            seed=0,
-            models={},
-        )
-
-    @cached_property
-    def context(self) -> FitContext:
-        return self.training.context(without=0)
-
-    @cached_property
-    def new(self) -> Dataset:
-        return self.data[self.training.folds == 0]
+    def fold(self) -> Fold:
+        return Fold(self.training, 0, None)
 
     @cached_property
     def state(self) -> State:
         return self.fit()
 
+    @property
+    def access(self) -> Access:
+        one = self.indicator
+        return Access(one.name, reads(one), getattr(one.plugin, "raw", False))
+
     def fit(self, **changes: Any) -> State:
-        context = attrs.evolve(self.context, rng=generator(0), cache={}, **changes)
+        context = attrs.evolve(self.fold.context(self.access), cache={}, **changes)
         state: State = self.indicator.plugin.fit(context)
         return state
 
     def batch(self, X: Array) -> Batch:
-        members = self.context.members if "refit" in needs_of(self.indicator) else ()
-        return Batch(X, self.training.sigma, self.context.model, self.context.metric, members)
+        guarded = self.fold.rows(slice(0), members="refit" in reads(self.indicator)).guarded
+        return Batch(Rows(guarded, X), self.access)
 
     def call(self, method: str, state: State, X: Array, plugin: Any = None) -> Any:
-        plugin = plugin or self.indicator.plugin
-        state = plugin.prepare(state) if hasattr(plugin, "prepare") else state
-        return getattr(plugin, method)(state, self.batch(X))
+        fitted = Fitted(attrs.evolve(self.indicator, plugin=plugin or self.indicator.plugin), state)
+        return getattr(fitted.plugin, method, lambda *_: {})(fitted.working, self.batch(X))
 
     def risk(self, state: State, X: Array | None = None, plugin: Any = None) -> Array:
-        return np.asarray(
-            self.call("risk", state, np.array(self.new.X) if X is None else X, plugin)
-        )
-
-    def details(self) -> Any:
-        has_details = hasattr(self.indicator.plugin, "details")
-        return self.call("details", self.state, self.new.X) if has_details else {}
+        return np.asarray(self.call("risk", state, self.new.X if X is None else X, plugin))
 
 
+_check: checks.Checks[_Subject] = checks.Checks()
+
+
+@_check
+def _declarations(subject: _Subject) -> None:
+    role_of(subject.indicator)
+    require_served(subject.indicator, subject.training.offered)
+    subject.call("findings", subject.state, subject.new.X)
+
+
+@_check
 def _shape(subject: _Subject) -> None:
     rows = len(subject.new)
     checks.expect_shape(subject.risk(subject.state), (rows,), "the risk")
     checks.expect_shape(subject.risk(subject.state, subject.new.X[:1].copy()), (1,), "one risk")
-    for key, values in subject.details().items():
+    for key, values in subject.call("details", subject.state, subject.new.X).items():
         checks.expect_shape(values, (rows, *np.shape(values)[1:]), f"the detail {key}")
 
 
+@_check
 def _finite(subject: _Subject) -> None:
     checks.expect_finite(subject.risk(subject.state), "the risk")
-    unusual = np.vstack([0 * subject.new.X[:1], 5 * subject.new.X[:2], subject.context.X[:2]])
+    unusual = np.vstack(
+        [0 * subject.new.X[:1], 5 * subject.new.X[:2], subject.training.learning.data.X[:4]]
+    )
     checks.expect_finite(subject.risk(subject.state, unusual), "the risk of unusual spectra")
 
 
+@_check
 def _repeatable(subject: _Subject) -> None:
     first = subject.risk(subject.state)
     checks.expect_same(first, subject.risk(subject.state), "two calls of risk differ")
     checks.expect_same(first, subject.risk(subject.fit()), "two fits differ; draw from context.rng")
 
 
+@_check
 def _inputs_untouched(subject: _Subject) -> None:
-    checks.expect_untouched(subject.fit, X=subject.context.X, y=subject.context.y)
-    checks.expect_untouched(lambda X: subject.risk(subject.state, X), X=subject.new.X)
+    context = subject.fold.context(Access("", frozenset({"labels"}), subject.access.raw))
+    checks.expect_untouched(subject.fit, X=context.X, y=context.y)
+    subject.risk(subject.state)  # a batch is read-only
 
 
+@_check
 def _batch_independent(subject: _Subject) -> None:
     checks.expect_row_by_row(
         lambda rows: subject.risk(subject.state, subject.new.X[rows]), len(subject.new)
     )
 
 
+@_check
 def _survives_saving(subject: _Subject) -> None:
     indicator = subject.indicator
-    loaded, options = checks.saved_and_loaded([subject.state, indicator.options])
+    shared = Fitted(indicator, subject.state).after("shareable").state
+    loaded, options = checks.saved_and_loaded([shared, indicator.options])
     plugin = None if options is None else type(indicator.plugin)(**options)
     checks.expect_same(
         subject.risk(subject.state),
@@ -122,26 +121,18 @@ def _survives_saving(subject: _Subject) -> None:
     )
 
 
+@_check
 def _calibration_keeps_risk(subject: _Subject) -> None:
-    if hasattr(subject.indicator.plugin, "calibrate"):
-        X, y, before = subject.new.X, np.asarray(subject.new.y), subject.risk(subject.state)
-        prediction = subject.batch(X).prediction
-        error, groups = subject.context.metric(y, prediction), group_codes(subject.new)
-        held_out = HeldOut(X, y, prediction, error, groups, subject.details())
-        after = subject.risk(subject.indicator.plugin.calibrate(subject.state, held_out))
-        checks.expect_same(before, after, "calibrate changes the risk, which leaks held-out labels")
+    X, y, before = subject.new.X, np.asarray(subject.new.y), subject.risk(subject.state)
+    batch, details = subject.batch(X), subject.call("details", subject.state, X)
+    error = subject.fold.guarded.metric(y, batch.prediction)
+    held_out = HeldOut(batch.X, y, batch.prediction, error, group_codes(subject.new), details)
+    fitted = Fitted(subject.indicator, subject.state).after("set_alarm", before)
+    after = subject.risk(fitted.after("calibrate", held_out).state)
+    checks.expect_same(before, after, "calibrating changes the risk, which leaks held-out rows")
 
 
-_CHECKS = {
-    "shape": _shape,
-    "finite": _finite,
-    "repeatable": _repeatable,
-    "inputs-untouched": _inputs_untouched,
-    "batch-independent": _batch_independent,
-    "survives-saving": _survives_saving,
-    "calibration-keeps-risk": _calibration_keeps_risk,
-}
-INDICATOR_CHECKS = tuple(_CHECKS)
+INDICATOR_CHECKS = tuple(_check)
 
 
 def check_indicator(
@@ -152,4 +143,13 @@ def check_indicator(
     source = (
         Network.fit(data.X, np.asarray(data.y), generator(0)) if model is None else adapt(model)
     )
-    checks.run(configured.name, _Subject(configured, data, source), _CHECKS, only)
+    data = attrs.evolve(data, ids=np.arange(len(data)), groups=(groups := group_codes(data)))
+    folds = assign_folds(groups, 5, generator(0))
+    training = Training(
+        learning=Learning(source=source, frozen=False, data=data, folds=folds, seed=0, models={}),
+        indicators={},
+        offered=CalibrationPlan(source, data).offered,
+        metric="scaled-error",
+        sigma=data.X.std(axis=0) / 50 if data.sigma is None else np.atleast_2d(data.sigma)[0],
+    )
+    _check.run(configured.name, _Subject(configured, training, data[folds == 0]), only)

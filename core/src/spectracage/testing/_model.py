@@ -8,8 +8,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage._contracts.adapt import CAPABILITIES, adapt, capabilities, is_fitted
-from spectracage._data.dataset import Array, Dataset
+from spectracage._base.arrays import Array
+from spectracage._contracts.adapt import adapt, is_fitted
+from spectracage._contracts.models import CAPABILITIES, capabilities
+from spectracage._data.dataset import Dataset
 from spectracage._data.splits import generator
 from spectracage._plugins import registry
 from spectracage.testing import _checks as checks
@@ -33,30 +35,39 @@ class _Subject:
         return np.asarray((self.model if model is None else model).predict(self.X.copy()))
 
 
+_check: checks.Checks[_Subject] = checks.Checks()
+
+
+@_check
 def _shape(subject: _Subject) -> None:
     checks.expect_shape(subject.predict(), subject.y.shape, "the prediction")
     one = subject.model.predict(subject.X[:1].copy())
     checks.expect_shape(one, subject.y[:1].shape, "the prediction of one row")
 
 
+@_check
 def _finite(subject: _Subject) -> None:
     checks.expect_finite(subject.predict(), "the prediction")
 
 
+@_check
 def _repeatable(subject: _Subject) -> None:
     again = subject.predict(subject.fit(subject.X.copy(), subject.y.copy()))
     checks.expect_same(subject.predict(), again, "two runs differ; draw from rng")
 
 
+@_check
 def _inputs_untouched(subject: _Subject) -> None:
     checks.expect_untouched(subject.fit, X=subject.X, y=subject.y)
     checks.expect_untouched(lambda X: subject.model.predict(X), X=subject.X)
 
 
+@_check
 def _batch_independent(subject: _Subject) -> None:
     checks.expect_row_by_row(lambda rows: subject.model.predict(subject.X[rows]), len(subject.X))
 
 
+@_check
 def _survives_saving(subject: _Subject) -> None:
     if "store" in capabilities(subject.model):
         name, state = checks.saved_and_loaded(subject.model.store())
@@ -66,12 +77,20 @@ def _survives_saving(subject: _Subject) -> None:
         checks.expect_same(subject.predict(), restored, "the prediction changes after saving")
 
 
+@_check
 def _capabilities(subject: _Subject) -> None:
     model, X, offered = subject.model, subject.X, capabilities(subject.model)
-    promised = capabilities(subject.source) - {"refit"}
+    promised = capabilities(subject.source) - {"refit", "sample-weights"}
     checks.expect(promised <= offered, f"the fitted model lacks {sorted(promised - offered)}")
     for name in offered & set(CAPABILITIES):
-        checks.expect(hasattr(model, CAPABILITIES[name]), f"{name} needs {CAPABILITIES[name]}()")
+        for member in CAPABILITIES[name][1].split():
+            checks.expect(hasattr(model, member), f"{name} needs {member}")
+    if "linear" in offered:
+        weights, intercept = model.linear_map()
+        checks.expect_same(subject.predict(), X @ weights + intercept, "the map is not predict's")
+    if "steps" in offered:
+        by_steps = model.regressor.predict(model.inputs(X))
+        checks.expect_same(subject.predict(), by_steps, "the steps do not give the prediction")
     if "head" in offered:
         by_head = model.head.predict(model.head_features(X))
         checks.expect_same(subject.predict(), by_head, "the head does not give the prediction")
@@ -87,20 +106,11 @@ def _capabilities(subject: _Subject) -> None:
         )
 
 
-_CHECKS = {
-    "shape": _shape,
-    "finite": _finite,
-    "repeatable": _repeatable,
-    "inputs-untouched": _inputs_untouched,
-    "batch-independent": _batch_independent,
-    "survives-saving": _survives_saving,
-    "capabilities": _capabilities,
-}
-MODEL_CHECKS = tuple(_CHECKS)
+MODEL_CHECKS = tuple(_check)
 
 
 def check_model(model: object, *, only: str | None = None, data: Dataset | None = None) -> None:
     """Check whatever a ``Runner`` takes as a model. A fitted one needs ``data`` that suits it."""
     source, data = adapt(model), simulated() if data is None else data
     name = model if isinstance(model, str) else type(model).__name__
-    checks.run(name, _Subject(source, data.X, np.asarray(data.y)), _CHECKS, only)
+    _check.run(name, _Subject(source, data.X, np.asarray(data.y)), only)

@@ -1,0 +1,224 @@
+"""What a model must offer, and the capabilities that it may."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar, cast
+
+import attrs
+import numpy as np
+
+from spectracage._base.arrays import Array
+from spectracage._base.errors import ModelError
+from spectracage._plugins.config import State
+
+Capability = TypeVar("Capability")
+
+
+class Model(Protocol):
+    """A fitted model. ``predict`` is all that it needs; the protocols below add capabilities.
+
+    A capability is offered by having its method. A wrapper, whose methods work for only some of
+    what it wraps, lists the capabilities that hold in a ``capabilities`` attribute instead. Two
+    can only be listed: ``masked`` (it takes NaN) and ``sample-weights`` (``fit`` and ``refit``
+    take ``weights=``). A model that is made of its training rows sets ``holds_rows``.
+
+    A model or a learner may add ``for_features(count, names)``, and return itself made ready for
+    arrays with those columns. ``names`` is None if they have none.
+    """
+
+    def predict(self, X: Array) -> Array:
+        """Map ``(n, features)`` to ``(n, outputs)``, leaving ``X`` as it is."""
+
+
+class Learner(Protocol):
+    """A model that is not fitted yet. Entry point group ``spectracage.models``.
+
+    It may add ``memory(rows, features, outputs)``, the peak bytes that guarding it will take.
+    """
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        """What its models will offer, so that a misfit is refused before any fitting."""
+
+    def fit(self, X: Array, y: Array, rng: np.random.Generator) -> Model: ...
+
+
+class Refittable(Protocol):
+    """Capability ``refit``."""
+
+    def refit(self, X: Array, y: Array, rng: np.random.Generator) -> Model:
+        """A new model of the same kind, trained from scratch. This one stays as it is."""
+
+
+class HasActivations(Protocol):
+    """Capability ``activations``.
+
+    Where they are linear, the model may add ``activation_map``: ``(W, b)`` with ``X @ W + b``.
+    """
+
+    def activations(self, X: Array) -> Array:
+        """Hidden pre-activations, ``(n, units)``."""
+
+
+class HasHead(Protocol):
+    """Capability ``head``: the last step is linear in some features."""
+
+    @property
+    def head(self) -> Head: ...
+
+    def head_features(self, X: Array) -> Array:
+        """The ``(n, d)`` features that the head multiplies, as a new array."""
+
+
+class HasDropout(Protocol):
+    """Capability ``dropout``."""
+
+    def sample(self, X: Array, passes: int, seed: int) -> Array:
+        """Predictions ``(passes, n, outputs)``. In one pass, all rows get the same masks."""
+
+
+class HasCloud(Protocol):
+    """Capability ``cloud``: a faster way to predict many small moves of each row."""
+
+    def predict_cloud(self, X: Array, sigma: Array, steps: Array) -> Array:
+        """``predict(X + sigma * steps[k])`` for each ``k``, as ``(k, n, outputs)``.
+
+        ``sigma`` is ``(features,)`` or ``(n, features)``; ``steps`` is ``(k, features)``.
+        """
+
+
+class Storable(Protocol):
+    """Capability ``store``: the model is saved inside a cage file."""
+
+    def store(self) -> tuple[str, State]:
+        """A model plugin's name, and the state from which its class's ``restore`` rebuilds this.
+
+        ``restore(state)`` is a static method, and must never run code from the state.
+        """
+
+
+class HasWeights(Protocol):
+    """Capability ``weights``: the model cannot be saved, but its refits can, given it."""
+
+    def weights(self) -> State: ...
+
+    def with_weights(self, weights: State) -> Model: ...
+
+
+class HasGradients(Protocol):
+    """Capability ``gradients``."""
+
+    def gradients(self, X: Array) -> Array:
+        """Each output's derivative by each feature, ``(n, features, outputs)``."""
+
+
+class IsLinear(Protocol):
+    """Capability ``linear``."""
+
+    def linear_map(self) -> tuple[Array, Array]:
+        """``(W, b)``, where the prediction is ``X @ W + b``."""
+
+
+class HasQuantiles(Protocol):
+    """Capability ``quantiles``: the model's own uncertainty."""
+
+    def quantiles(self, X: Array, levels: Array) -> Array:
+        """``(levels, n, outputs)``"""
+
+
+class HasSteps(Protocol):
+    """Capability ``steps``: the prediction is ``regressor.predict(inputs(X))``."""
+
+    @property
+    def regressor(self) -> Model: ...
+
+    def inputs(self, X: Array) -> Array:
+        """The preprocessed spectra, with NaN in a row that a step cannot take."""
+
+
+@attrs.frozen(eq=False)
+class Head:
+    """A linear head: ``encode(ŷ) = features @ weights + intercept``.
+
+    Parameters
+    ----------
+    weights : (d, outputs)
+    intercept : (outputs,)
+    penalty
+        The ridge penalty on the weights; the intercept has none.
+    power
+        Targets are encoded as ``sign(y) * abs(y) ** power``.
+    exact
+        Whether the features ignore the labels and the weights are the ridge solution. If so,
+        leaving rows out has a closed form, and no fold needs a refit.
+    """
+
+    weights: Array
+    intercept: Array
+    penalty: float = 0.0
+    power: float = 1.0
+    exact: bool = False
+
+    def encode(self, y: Array) -> Array:
+        return _signed_power(y, self.power)
+
+    def decode(self, z: Array) -> Array:
+        return _signed_power(z, 1 / self.power)
+
+    def predict(self, features: Array) -> Array:
+        return self.decode(features @ self.weights + self.intercept)
+
+
+def _signed_power(values: Array, power: float) -> Array:
+    return values if power == 1 else np.copysign(np.abs(values) ** power, values)
+
+
+#: Each capability's protocol, the members that show it, and what has it, in words.
+CAPABILITIES: dict[str, tuple[object, str, str]] = {
+    "refit": (Refittable, "refit", "a model that can be refitted"),
+    "activations": (HasActivations, "activations", "a model with hidden activations"),
+    "head": (HasHead, "head_features head", "a model with a linear last layer"),
+    "dropout": (HasDropout, "sample", "a model with dropout"),
+    "cloud": (HasCloud, "predict_cloud", "a model that predicts clouds"),
+    "store": (Storable, "store", "a model that can be saved"),
+    "weights": (HasWeights, "weights with_weights", "a model whose weights can be saved"),
+    "gradients": (HasGradients, "gradients", "a model with gradients"),
+    "linear": (IsLinear, "linear_map", "a linear model"),
+    "quantiles": (HasQuantiles, "quantiles", "a model that states its own uncertainty"),
+    "steps": (HasSteps, "inputs regressor", "a model with preprocessing"),
+    "masked": (None, "", "a model that takes NaN"),
+    "sample-weights": (None, "", "a model that can be trained with weights"),
+}
+
+
+def capabilities(model: object) -> frozenset[str]:
+    """The names of what a model offers."""
+    if (listed := getattr(model, "capabilities", None)) is not None:
+        return frozenset(listed)
+    return frozenset(name for name in CAPABILITIES if _shows(model, name))
+
+
+def _shows(model: Any, name: str) -> bool:
+    """A method's name may be chance, so it must also take the protocol's arguments."""
+    protocol, (method, *others) = CAPABILITIES[name][0], CAPABILITIES[name][1].split() or [""]
+    if not (hasattr(model, method) and all(hasattr(model, other) for other in others)):
+        return False
+    _, *names = inspect.signature(getattr(protocol, method)).parameters
+    by_name = dict.fromkeys(names[1:] if name == "dropout" else ())  # much else is called sample
+    try:
+        inspect.signature(getattr(model, method)).bind(
+            *names[: len(names) - len(by_name)], **by_name
+        )
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def capability(model: object, protocol: Callable[..., Capability]) -> Capability:
+    """The model as one of the protocols above, or a ``ModelError`` if it does not offer that."""
+    name = next(name for name, (shown_by, *_) in CAPABILITIES.items() if shown_by is protocol)
+    if name not in capabilities(model):
+        raise ModelError(f"This needs {CAPABILITIES[name][2]} ({name!r}), and that is missing.")
+    return cast("Capability", model)

@@ -1,0 +1,106 @@
+"""A model between fitted steps, and taking any model with steps apart."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from spectracage._base.arrays import Array
+from spectracage._base.errors import DataError
+from spectracage._contracts.adapt import blaming_the_model, predict
+from spectracage._contracts.models import HasHead, HasSteps, Model, capabilities, capability
+from spectracage._data.dataset import Dataset
+from spectracage._plugins.config import Fitted
+
+
+@attrs.frozen(eq=False)
+class Staged:
+    """``before`` prepares the spectra for ``model``, and ``after`` corrects its prediction."""
+
+    before: tuple[Fitted, ...]
+    model: Model
+    after: tuple[Fitted, ...] = ()
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return frozenset({"steps"} if self.before or has_steps(self.model) else ())
+
+    @property
+    def regressor(self) -> Model:
+        inner = regressor_of(self.model)
+        return Staged((), inner, self.after) if self.after else inner
+
+    def inputs(self, X: Array) -> Array:
+        for stage in self.before:
+            X = _applied(stage, X)
+        return inputs_of(self.model, X)
+
+    def predict(self, X: Array) -> Array:
+        """NaN for a row that a step cannot take."""
+        X = self.inputs(X)
+        sound = np.isfinite(X).all(axis=1, keepdims=True)
+        X = X if sound.all() else np.where(sound, X, np.nan_to_num(X[sound.argmax()]))
+        prediction = predict(regressor_of(self.model), X)
+        for stage in self.after:
+            prediction = stage.plugin.apply(stage.working, X, prediction)
+        return np.where(sound, prediction, np.nan)
+
+
+def has_steps(model: object) -> bool:
+    return "steps" in capabilities(model)
+
+
+def regressor_of(model: Model) -> Model:
+    return capability(model, HasSteps).regressor if has_steps(model) else model
+
+
+def inputs_of(model: Model, X: Array) -> Array:
+    """What the regressor is given."""
+    if not has_steps(model):
+        return X
+    with np.errstate(all="ignore"), blaming_the_model("could not preprocess the spectrum"):
+        return np.asarray(capability(model, HasSteps).inputs(X), dtype=np.float64)
+
+
+def stages_of(model: Model) -> tuple[Fitted, ...]:
+    return (
+        (*model.before, *stages_of(model.model), *model.after) if isinstance(model, Staged) else ()
+    )
+
+
+def has_closed_form(model: Model) -> bool:
+    """Whether leaving rows out changes the head alone, since nothing before it saw a label."""
+    if isinstance(model, Staged):
+        supervised = any(getattr(stage.plugin, "supervised", False) for stage in model.before)
+        return not (supervised or model.after) and has_closed_form(model.model)
+    return "head" in capabilities(model) and capability(model, HasHead).head.exact
+
+
+def through(step: Fitted | Model, data: Dataset) -> Dataset:
+    """Training rows after one stage, or after all of a model's steps, on their new grid."""
+    if isinstance(step, Staged):
+        for stage in step.before:
+            data = through(stage, data)
+        return through(step.model, data)
+    if isinstance(step, Fitted):
+        X, grid = _applied(step, data.X), step.optional("output_grid", None)
+    elif has_steps(step):
+        X, grid = inputs_of(step, data.X), None
+    else:
+        return data
+    if (bad := ~np.isfinite(X).all(axis=1)).any():
+        name = step.configured.name if isinstance(step, Fitted) else "the model's preprocessing"
+        row = bad.argmax() if data.ids is None else data.ids[bad.argmax()]
+        raise DataError(
+            f"{name} gives no finite values for {bad.sum():,} of the rows to fit on, such as row "
+            f"{row}. Remove those rows, or that step."
+        )
+    if grid is None and X.shape == data.X.shape:
+        return attrs.evolve(data, X=X, sigma=None, covariance=None)
+    grid = {"axis_unit": data.axis_unit, "target_names": data.target_names, **(grid or {})}
+    return Dataset(X, data.y, data.groups, ids=data.ids, weights=data.weights, **grid)
+
+
+def _applied(stage: Fitted, X: Array) -> Array:
+    with np.errstate(all="ignore"), blaming_the_model(f"failed in {stage.configured.name}"):
+        return np.asarray(stage.plugin.apply(stage.working, X), dtype=np.float64)

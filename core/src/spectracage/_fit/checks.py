@@ -1,0 +1,115 @@
+"""Refusing rows that would give a false promise."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from spectracage._assess.rule import DESIGN_SHARE
+from spectracage._base.arrays import Array
+from spectracage._base.errors import CertificationError, DataError, warn
+from spectracage._data.dataset import Dataset, require_finite
+from spectracage._data.metrics import MetricSpec, require_measurable
+from spectracage._data.schema import output_labels
+from spectracage._data.seen import Seen
+from spectracage._data.splits import count
+from spectracage._plugins.config import Configured
+from spectracage._risk.gates import Gate
+
+_FEWEST_ROWS = 5
+_PLACEHOLDER = re.compile(r"-?9{3,}(\.9*|\.25)?|-99?(\.9+)?|-?3276[78]|65535|-?[\d.]+e\+[2-9]\d")
+
+
+def require_dataset(data: Any, what: str, masked: bool = False) -> Dataset:
+    if not isinstance(data, Dataset):
+        raise DataError(
+            f"{what} must be a Dataset, got {type(data).__name__}. Pass sc.Dataset(X, y)."
+        )
+    if not len(data):
+        raise DataError(f"{what} has no rows.")
+    require_finite(data, "rows to fit on" if what == "data" else f"{what} rows", masked)
+    return data
+
+
+def require_sound_targets(data: Dataset, metric: MetricSpec) -> None:
+    """Refuse a stand-in for a missing value, such as -999, and a target that is also a feature."""
+    if data.y is None:
+        return
+    features = data.feature_names or ()
+    for name, target in zip(
+        output_labels(data.target_names, data.y.shape[1]), data.y.T, strict=True
+    ):
+        if name in features and np.array_equal(data.X[:, features.index(name)], target):
+            raise DataError(
+                f"The target {name!r} is also a column of X, so the model could read the answer. "
+                "Drop it from X."
+            )
+        ends = np.unique(target[np.isfinite(target)])
+        marks = [end for end in (*ends[:2], *ends[-2:]) if _PLACEHOLDER.fullmatch(f"{end:.10g}")]
+        rest = np.setdiff1d(ends, marks)
+        for mark in marks if len(rest) > 2 else ():
+            if np.abs(rest - mark).min() > np.ptp(rest) or (mark < 0 <= rest[0] and mark <= -99):
+                rows = np.flatnonzero(target == mark)
+                names = ", ".join(map(str, (rows if data.ids is None else data.ids[rows])[:5]))
+                raise DataError(
+                    f"{name} is {mark:g} in {len(rows)} row(s) ({names}), and from {rest[0]:g} to "
+                    f"{rest[-1]:g} elsewhere. That marks a missing value: remove those rows."
+                )
+    require_measurable(metric, data.y)
+
+
+def unseen_rows(
+    calibration: Dataset, seen: Seen, gate: Gate, twins: Array | bool = False
+) -> Dataset:
+    """The calibration rows that nothing was fitted on. ``twins`` marks repeats of training rows."""
+    overlap = seen.overlap(calibration, twins)
+    if not overlap.any():
+        return calibration
+    problem = (
+        f"{overlap.sum():,} of the {len(calibration):,} calibration rows overlap the training "
+        f"data: the same spectrum, sample or group was trained on (the first is row "
+        f"{overlap.argmax()})."
+    )
+    if gate.certifies:
+        raise CertificationError(f"{problem} That voids any certificate. Remove those rows.")
+    if overlap.mean() > 0.5:
+        raise DataError(f"{problem} Give rows that the model never saw, or no calibration.")
+    warn(f"{problem} They were left out of the calibration.")
+    return calibration[~overlap]
+
+
+def require_groups(calibration: Dataset, gate: Gate, repeats: str) -> None:
+    """For calibration rows beside training rows that have groups."""
+    if gate.certifies and calibration.groups is None and repeats == "auto":
+        raise CertificationError(
+            "The training rows have groups and the calibration rows have none, so these may be of "
+            "the same samples, and that voids any certificate. Give them groups. If each is a new "
+            "sample, give each a group of its own, or set repeats to 'independent'."
+        )
+
+
+def require_enough(
+    groups: Array, gate: Gate, indicators: Mapping[str, Configured], pooling: str
+) -> None:
+    """Refuse too few calibration rows before anything is fitted."""
+    needs = {label: getattr(one.plugin, "rows_needed", 0) for label, one in indicators.items()}
+    needs = {"The risk scale": _FEWEST_ROWS} | needs
+    needs |= {} if gate.certifies else {str(gate): gate.samples_needed(pooling)}
+    neediest, samples = max(needs, key=needs.__getitem__), count(groups)
+    if (len(groups) if neediest == "The risk scale" else samples) < needs[neediest]:
+        within = f" samples, in {len(groups):,} rows" if samples < len(groups) else ""
+        raise DataError(
+            f"{neediest} needs at least {needs[neediest]} calibration rows, and there are "
+            f"{samples}{within}. Add samples, or ask for less."
+        )
+    needed = math.ceil(gate.samples_needed(pooling) / (1 - DESIGN_SHARE))
+    if gate.certifies and samples < needed:
+        raise CertificationError(
+            f"{gate} needs at least {needed} independent calibration rows or groups even if "
+            f"the model makes no error, and there are {samples}. Add calibration data, "
+            "lower the confidence, or use a Coverage gate."
+        )

@@ -1,0 +1,17 @@
+from spectracage.testing._aggregator import AGGREGATOR_CHECKS as AGGREGATOR_CHECKS
+from spectracage.testing._aggregator import check_aggregator as check_aggregator
+from spectracage.testing._bench import simulated as simulated
+from spectracage.testing._checks import Checks as Checks
+from spectracage.testing._checks import expect as expect
+from spectracage.testing._checks import expect_finite as expect_finite
+from spectracage.testing._checks import expect_row_by_row as expect_row_by_row
+from spectracage.testing._checks import expect_same as expect_same
+from spectracage.testing._checks import expect_shape as expect_shape
+from spectracage.testing._checks import expect_untouched as expect_untouched
+from spectracage.testing._checks import saved_and_loaded as saved_and_loaded
+from spectracage.testing._explainer import EXPLAINER_CHECKS as EXPLAINER_CHECKS
+from spectracage.testing._explainer import check_explainer as check_explainer
+from spectracage.testing._indicator import INDICATOR_CHECKS as INDICATOR_CHECKS
+from spectracage.testing._indicator import check_indicator as check_indicator
+from spectracage.testing._model import MODEL_CHECKS as MODEL_CHECKS
+from spectracage.testing._model import check_model as check_model
