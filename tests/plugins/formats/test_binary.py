@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import zipfile
 
 import h5py
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import spectracage as sc
 from numpy.testing import assert_array_equal
 from scipy.io import savemat
-from spectracage_formats import read, read_vector
+from spectracage_formats import Reading, read, read_chunks, read_vector
 
 AXIS = np.arange(850.0, 870, 2)
 
@@ -182,11 +183,108 @@ def test_a_stray_cell_far_from_the_table_is_refused(table, tmp_path):
         read(path)
 
 
+def test_a_range_that_is_declared_and_not_filled_takes_no_room(table, X, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        table.to_excel(book, sheet_name="Data", index=False)
+        book.sheets["Data"]["XFD1048576"].number_format = "0.00"
+    assert b'ref="A1:XFD1048576"' in zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml")
+    assert_array_equal(read(path).data.X, X)
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_taken_only_by_name(state, table, X, save, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        table.assign(fat=0).to_excel(book, sheet_name="Old", index=False)
+        table[:5].to_excel(book, sheet_name="New", index=False)
+        book.sheets["Old"].sheet_state = state
+    assert_array_equal(read(path, target="fat").data.y[:, 0], table["fat"][:5])
+    assert_array_equal(read(path, sheet="Old").data.X, X)
+    lab = read(save(table.drop(columns="fat")), target="fat", targets_from=path).data
+    assert_array_equal(lab.y[:, 0], table["fat"][:5])
+
+
+@pytest.mark.parametrize("name", ["id", None])
+@pytest.mark.parametrize("ids", [range(1, 13), range(101, 125, 2), [*range(12, 0, -1)]])
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_numeric_index_gives_the_ids(name, ids, suffix, table, tmp_path, save):
+    spectra = table.iloc[:, 4:].set_axis(pd.Index(ids, name=name))
+    getattr(spectra, f"to_{suffix}")(path := tmp_path / f"a.{suffix}")
+    lab = save(table[["fat"]].assign(id=ids).sample(frac=1, random_state=0), "lab.csv")
+    assert_array_equal(read(path, target="fat", targets_from=lab).data.y[:, 0], table["fat"])
+
+
+def test_shuffled_row_numbers_are_not_joined_in_order(table, save):
+    lab = save(table[["fat"]].assign(id=range(12))[::-1], "lab.csv")
+    with pytest.raises(sc.DataError, match="ids from 0 in another order"):
+        read(save(table.iloc[:, 4:], "a.parquet"), target="fat", targets_from=lab)
+
+
+def test_packed_hdf5_is_unpacked(X, tmp_path):
+    packed = np.round((X - 1) / 1e-4).astype("i2")
+    packed[2, 3] = -32767
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["X"], file["wavelength"] = packed, (10 * AXIS).astype("u2")
+        file["X"].attrs.update(scale_factor=1e-4, add_offset=[1.0], _FillValue=np.int16(-32767))
+        file["wavelength"].attrs.update(scale_factor=0.1, units="nanometers")
+    data = read(path).data
+    np.testing.assert_allclose(data.X, np.where(packed == -32767, np.nan, X))
+    assert (list(data.axis), data.axis_unit) == (list(AXIS), "nm")
+
+
+def test_soft_links_are_followed_and_those_to_other_files_are_not(table, X, tmp_path):
+    save_arrays(tmp_path / "other.h5", {"fat": np.zeros(12)})
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["raw/counts"], file["raw/lab"] = X, table["fat"]
+        file["X"], file["y"] = h5py.SoftLink("/raw/counts"), h5py.SoftLink("/raw/lab")
+        file["raw/up"], file["lost"] = h5py.SoftLink("/"), h5py.SoftLink("/nowhere")
+        file["fat"] = h5py.ExternalLink("other.h5", "fat")
+    data = read(path, target="y").data
+    assert_array_equal(np.c_[data.X, data.y], np.c_[X, table["fat"]])
+    with pytest.raises(sc.DataError, match="no such column"):
+        read(path, target="fat")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("form", ["fixed", "table"])
+@pytest.mark.parametrize("indexed", [False, True])
+def test_frames_that_pandas_saved_as_hdf5(form, indexed, table, X, tmp_path):
+    pytest.importorskip("tables")
+    frame = table.set_index("sample") if indexed else table
+    frame.to_hdf(path := tmp_path / "a.h5", key="meat", format=form)
+    data = read(path, target="fat", group="site").data
+    assert_array_equal(np.c_[data.X, data.y], np.c_[X, table["fat"]])
+    assert_array_equal(np.c_[data.ids, data.groups], table[["sample", "site"]])
+
+
+def test_a_pickle_in_hdf5_runs_nothing(table, tmp_path):
+    pytest.importorskip("tables")
+    table.to_hdf(path := tmp_path / "a.h5", key="meat")
+    with h5py.File(path, "r+") as file:
+        call = f"cos\nmkdir\n(V{tmp_path / 'made'}\ntR."
+        file["meat/axis1"].attrs["name"] = np.bytes_(call)
+    read(path)
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".h5", ".mat"])
+def test_a_matrix_with_the_axis_in_its_first_column(suffix, X, tmp_path):
+    data = read(save_arrays(tmp_path / f"a{suffix}", {"data": np.c_[AXIS, X.T]})).data
+    assert_array_equal(data.X, X)
+    assert_array_equal(data.axis, AXIS)
+
+
+def test_an_oversize_npy_is_refused_from_its_header(tmp_path, monkeypatch):
+    np.lib.format.open_memmap(path := tmp_path / "a.npy", "w+", "u1", (400_000, 1000))
+    monkeypatch.setattr("spectracage_formats._binary.read_npy", pytest.fail)
+    with pytest.raises(sc.ConfigError, match=r"about 11\.9 GB.* 8 GB"):
+        read(path)
+
+
 def test_a_missing_or_unknown_file(save, tmp_path):
     for path, cause in [
         (tmp_path / "no.csv", "does not exist"),
-        (tmp_path, "folder"),
-        (save("x", "a.spc"), r"No reader.*\.parquet"),
+        (tmp_path / "*.csv", "No file matches"),
+        (save("x", "a.xyz"), r"No reader.*\.parquet"),
     ]:
         with pytest.raises(sc.DataError, match=cause):
             read(path)
@@ -198,6 +296,7 @@ SHAPES = {
     "rows": lambda table, X: [["A title"], list(table), *table.to_numpy().tolist()],
     "arrays": lambda table, X: {"X": X, "fat": table["fat"].to_numpy(), "axis": AXIS},
     "dataset": lambda table, X: sc.Dataset(X, table["fat"], axis=AXIS),
+    "reading": lambda table, X: Reading(sc.Dataset(X, table["fat"], axis=AXIS), ("block: a",)),
 }
 
 
@@ -215,6 +314,36 @@ def test_another_package_adds_a_reader_and_goes_first(shape, table, X, save):
         sc.hooks().unregister(reader)
     assert_array_equal(np.c_[data.X, data.y], np.c_[X, table["fat"]])
     assert_array_equal(data.axis, AXIS)
+
+
+def test_a_reader_may_stream_datasets(X, save):
+    def cube(scale):
+        about = {"axis": AXIS, "axis_unit": "nm", "quantity": "reflectance"}
+        for line in (0, 6):
+            yield Reading(
+                sc.Dataset(scale * X[line : line + 6], ids=range(line + 5, line + 11), **about),
+                ("bands: 10",),
+            )
+
+    class Reader:
+        @sc.hookimpl
+        def spectracage_read(self, path):
+            return {"once": cube(1), "twice": cube(2)}
+
+    sc.hooks().register(reader := Reader())
+    try:
+        with pytest.raises(sc.DataError, match=r"'once', 'twice'.*`sheet`"):
+            read(save("a cube", "a.cube"))
+        *_, last = read_chunks(save("a cube", "a.cube"), sheet="twice", rows=8)
+    finally:
+        sc.hooks().unregister(reader)
+    assert_array_equal(last.data.X, 2 * X[8:])
+    assert (last.data.ids[-1], last.data.axis_unit, last.data.quantity) == (
+        "16",
+        "nm",
+        "reflectance",
+    )
+    assert "bands: 10" in last.summary
 
 
 def test_the_hook_module_is_light():

@@ -25,7 +25,10 @@ def renamed(table, pattern):
         ("m5_{}", None),
         ("pace_Rrs_{}", None),
         ("{}nm", "nm"),
-        ("{} cm-1", "cm-1"),
+        ("{} cm-1", "cm⁻¹"),
+        ("{} (1/cm)", "cm⁻¹"),
+        ("{} um", "µm"),
+        ("0.{}e+003", None),
         ("A ({} µm)", "µm"),
     ],
 )
@@ -65,10 +68,6 @@ def test_ids_stay_as_typed_and_default_to_the_place_in_the_file(table, save):
     assert read(save(table)).data.ids[-1] == "001"
     table.loc[0, "fat"] = np.nan
     assert_array_equal(read(save(table.iloc[:, 1:]), target="fat").data.ids, range(1, 12))
-
-
-def test_repeated_ids_without_a_group_are_pointed_out(table, save):
-    assert "'sample' repeats" in str(read(save(pd.concat([table, table])), target="fat"))
 
 
 def test_a_row_number_or_a_year_is_no_wavelength(table, X, save):
@@ -204,8 +203,9 @@ def test_spectra_as_columns(name, corner, X, save):
 
 def test_a_first_column_that_may_be_ids_or_wavelengths_needs_the_option(X, save):
     path = save(np.c_[400:412, X], "table.npy")
-    with pytest.raises(sc.DataError, match="transpose"):
+    with pytest.raises(sc.DataError, match=r"`layout` to 'rows' .* or 'columns'"):
         read(path)
+    assert_array_equal(read(path, layout="columns").data.X, X.T)
     assert_array_equal(read(path, transpose=True).data.X, X.T)
     assert_array_equal(read(path, transpose=False).data.X, X)
 

@@ -64,9 +64,29 @@ def test_a_file_of_sigma_is_matched_by_wavelength(as_row, table, save):
         read(save(table.assign(**{"870": 1.0})), sigma=path)
 
 
-def test_a_fill_value_is_pointed_out(table, save):
-    table.loc[3, "fat"] = -9999
-    assert "-9999, taken as a number: 1 (line 5)" in str(read(save(table), target="fat"))
+def test_a_fill_value_is_missing_unless_its_neighbours_come_near_it(table, X, save):
+    table.loc[3, "fat"], table.loc[0, "852"] = -9999, -999
+    table.loc[1, "850":"854"] = -980, -999, -1012
+    reading = read(save(table), target="fat")
+    assert "no target: 1 (line 5)" in str(reading)
+    assert_array_equal(reading.data.X[:2, 1], [np.nan, -999])
+
+
+def test_a_wavelength_may_be_measured_twice(table, X, save):
+    table.columns = [*table.columns[:9], "858", *table.columns[10:]]
+    for text in (table.to_csv(index=False), table.set_index("sample").T.to_csv()):
+        data = read(save(text), target="fat").data
+        assert_array_equal(data.X, X)
+        assert_array_equal(data.axis[3:7], [856, 858, 858, 862])
+        assert read(save(text), expect=data.feature_names).data.feature_names == data.feature_names
+
+
+def test_weights_are_a_column_as_groups_are(table, save):
+    data = read(save(table), target="fat", weights="water").data
+    assert_array_equal(data.weights, table["water"])
+    table.loc[2, "water"] = np.nan
+    with pytest.raises(sc.DataError, match="needs a weight, but line 4"):
+        read(save(table), target="fat", weights="water")
 
 
 def test_a_missing_column_names_its_option(table, save):

@@ -88,6 +88,18 @@ def test_a_failed_write_leaves_the_old_file(name, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_two_writers_leave_the_whole_table_of_one(name, tmp_path):
+    def slow():
+        yield pd.DataFrame({"a": [1]})
+        write_table(pd.DataFrame({"a": [7, 8, 9]}), tmp_path / name)
+        yield pd.DataFrame({"a": [2]})
+
+    write_table(slow(), tmp_path / name)
+    assert list(getattr(pd, f"read_{name[4:]}")(tmp_path / name)["a"]) == [1, 2]
+    assert len(list(tmp_path.iterdir())) == 1
+
+
 def test_another_suffix_is_refused_before_any_work(tmp_path):
     with pytest.raises(sc.ConfigError, match=r"\.csv or \.parquet"):
         write_table(map(pytest.fail, ["a frame was computed"]), tmp_path / "out.xlsx")

@@ -1,10 +1,15 @@
+import gzip
+import subprocess
+import sys
+
 import numpy as np
+import pandas as pd
 import pytest
 import spectracage as sc
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from spectracage_formats import read
+from spectracage_formats import _limits, _text, read, read_table
 
 
 def csv(frame, **options):
@@ -49,11 +54,29 @@ FORMS = {
     "pandas index": lambda t: csv(t, index=True),
     "R row names": lambda t: t.set_index("sample").to_csv().removeprefix("sample,"),
     "targets last": lambda t: csv(t[[*t.columns[4:], *t.columns[:4]]]),
+    "a name on two lines": lambda t: csv(t.rename(columns={"water": "water\n(%)"})),
     "capitals": lambda t: csv(t.rename(columns=str.upper)),
+    "Orange": lambda t: with_line(
+        t, 1, "string,c,c,a b" + ",continuous" * 10 + "\nmeta,class,,m" + "," * 10
+    ),
+    "Orange without roles": lambda t: with_line(t, 1, "s,c,c,d" + ",c" * 10 + "\n" + "," * 13),
+    "Orange's short form": lambda t: csv(
+        t.rename(columns={"sample": "mS#sample", "fat": "cC#fat"})
+    ),
+    "LaTeX": lambda t: csv(t, sep="&").replace("\n", " \\\\\n"),
     "spectra as columns": lambda t: t.set_index("sample").T.to_csv(),
 }
 
 
+@pytest.fixture(params=["short", "long"])
+def either_parser(request, monkeypatch):
+    """Treat a short file as a long one is treated: by Arrow, a few lines at a time."""
+    if request.param == "long":
+        monkeypatch.setattr(_text, "_SHORT", 0)
+        monkeypatch.setattr(_limits, "block_characters", lambda width: 700)
+
+
+@pytest.mark.usefixtures("either_parser")
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_result(form, table, X, save):
     data = read(save(FORMS[form](table)), target="fat").data
@@ -69,6 +92,7 @@ def test_every_form_gives_the_same_new_data(form, table, X, save):
     assert_array_equal(data.X, X)
 
 
+@pytest.mark.usefixtures("either_parser")
 @pytest.mark.parametrize("cell", ["", "--", "n/a", "NaN", "#DIV/0!", "about 3", "1,234"])
 def test_a_bad_cell_spoils_its_row_alone_and_is_located(cell, table, X, save):
     spoilt = table.astype({"854": object})
@@ -86,9 +110,61 @@ def test_a_row_of_another_length_is_never_shifted(line, table, X, save):
     data = read(path).data
     assert data.ids[2] == "odd"
     assert np.isnan(data.X[2]).all()
+    assert [bool(why) for why in data.unreadable] == [row == 2 for row in range(13)]
     assert_array_equal(np.delete(data.X, 2, axis=0), X)
     with pytest.raises(sc.DataError, match=r"line 4.*cells, not 14"):
         read(path, target="fat")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("copies", [1, 100])
+def test_encodings_and_compression(name, encoding, copies, table, X, save):
+    long = pd.concat([table] * copies, ignore_index=True)
+    long.loc[len(long) - 1, "sample"] = "Küvette 5 µl – 21 °C"
+    content = csv(long).encode(encoding)
+    data = read(save(gzip.compress(content) if name.endswith("gz") else content, name)).data
+    assert_array_equal(data.ids, long["sample"])
+    assert_array_equal(data.X, np.tile(X, (copies, 1)))
+
+
+def test_another_encoding_can_be_given(save):
+    path = save("id,400,410,420\nŁódź,1,2,3\n".encode("cp1250"))
+    assert read(path, encoding="cp1250").data.ids[0] == "Łódź"
+    with pytest.raises(sc.DataError, match="not all utf-8 text"):
+        read(path, encoding="utf8")
+    with pytest.raises(sc.ConfigError, match="`encoding`"):
+        read(path, encoding="polish")
+
+
+def test_a_cut_archive_is_named(table, save):
+    with pytest.raises(sc.DataError, match=r"a\.csv\.gz cannot be read"):
+        read(save(gzip.compress(csv(table).encode())[:-40], "a.csv.gz"))
+
+
+def test_lines_are_counted_across_the_parts_of_a_long_file(table, save, monkeypatch):
+    monkeypatch.setattr(_limits, "block_characters", lambda width: 5000)
+    long = pd.concat([table] * 50, ignore_index=True)
+    long.loc[100:200, "site"] = "north\nfield"
+    long.loc[550, "fat"] = np.nan
+    reading = read(save(with_line(long, 450, "# a remark\n")), target="fat", group="site")
+    assert "no target: 1 (line 655)" in str(reading)
+    assert_array_equal(reading.data.groups, long["site"].drop(550))
+
+
+def test_a_plain_table_needs_no_spectrum_and_no_known_suffix(save):
+    table = read_table(save("Run 4\n\nprobe;x;note\n0;1,5;ok\n1;--;late\n", "answers.out"))
+    assert (table.names, table.texts(2)) == (("probe", "x", "note"), ["ok", "late"])
+    assert_array_equal([table.lines, table.numbers(1)], [[4, 5], [1.5, np.nan]])
+    with pytest.raises(sc.DataError, match="line 4, 'note' is 'ok'"):
+        table.numbers(2)
+
+
+def test_reading_text_imports_no_heavy_library(table, save):
+    code = "import sys, spectracage_formats as f; f.read(sys.argv[1]); print(*sys.modules)"
+    path = save(pd.concat([table] * 20))
+    loaded = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
+    assert not {"pandas", "scipy", "h5py", "python_calamine"} & set(loaded)
 
 
 def test_a_first_row_of_errors_is_not_taken_for_units(table, save):
@@ -128,12 +204,11 @@ def test_a_point_among_decimal_commas_is_not_taken_for_thousands(save):
     [
         (b"", "is empty"),
         ("id,400,410,420\n", "no rows"),
-        ("id,400,410,420\nMüller,1,2,3\n".encode("latin-1"), "UTF-8"),
-        ("id,400,410,420\na,1,2,3\n".encode("utf-16"), "UTF-8"),
+        (b"PK\x03\x04\0\0\x08\0xl/workbook.xml", "is not text"),
         ('id,400,410,420\na,1,2,3\n"b,1,2,3\nc,1,2,3\n', "line 3.*quotation mark"),
         ("id,400,410,420\na,1,5,2,5,3,5\nb,1,2,2,7,3,1\n", "decimal comma"),
         ("id,fat,400,410,420\na,1,5,2.1,3.1,4.1\nb,1,2,2.7,3.1,4.2\n", "decimal comma"),
-        ("id,400,410,410,420\na,1.5,2,3,4\n", "2 columns named '410'"),
+        ("id,400,410,420,400,410,420\na,1.5,2,3,4,5,6\n", "2 columns named '400'"),
     ],
 )
 def test_a_file_that_cannot_be_read_names_the_cause(content, cause, save):

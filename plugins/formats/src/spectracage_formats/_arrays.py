@@ -1,14 +1,20 @@
 """From named arrays, as in an npz, HDF5 or MATLAB file, to tables."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any
 
+import attrs
 import numpy as np
-import pandas as pd
 import spectracage as sc
 
+from spectracage_formats._block import Block
 from spectracage_formats._cells import text
-from spectracage_formats._table import Table, positions
+from spectracage_formats._frames import table_of_frames
+from spectracage_formats._table import Table
+from spectracage_formats._units import unit
+from spectracage_formats._wavelengths import names_of
 
 _AXIS = re.compile(r"wave|axis|lambda|freq|shift|energy|(?<![a-z])(wl|wn|wvl|nm)s?(?![a-z])", re.I)
 _LABELS = re.compile(r"name|label|column|items|features|targets", re.I)
@@ -16,9 +22,64 @@ _ROW_LABELS = re.compile(r"sample|row|obj", re.I)
 _SYNONYMS = {"feature": "x", "features": "x", "spectra": "x", "target": "y", "targets": "y"}
 
 
+class Measured(np.ndarray[Any, Any]):
+    """An array whose file states its unit."""
+
+    unit = ""
+
+
+def tables_of_dataset(data: sc.Dataset, file: str) -> list[Table]:
+    """The parts of a Dataset as named arrays, so that every option works on it."""
+    parts = {name: getattr(data, name) for name in ("groups", "ids", "sigma", "weights")}
+    parts["y"] = data.y[:, 0] if data.y is not None and data.y.shape[1] == 1 else data.y
+    if data.y is not None and data.target_names:
+        parts |= dict(zip(data.target_names, data.y.T, strict=True))
+    others = [_table(name, part, file) for name, part in parts.items() if part is not None]
+    spectra = _table("X", data.X, file)
+    if data.unreadable is not None:
+        spectra.head.faults[:] = data.unreadable
+    names = data.feature_names or (None if data.axis is None else names_of(data.axis))
+    spectra = attrs.evolve(
+        spectra,
+        title=file,
+        columns=names or spectra.columns,
+        has_header=names is not None,
+        axis=data.axis,
+        unit=data.axis_unit,
+        quantity=data.quantity,
+    )
+    return [spectra, *others]
+
+
+def table_of_datasets(parts: Iterator[sc.Dataset], file: str) -> Table:
+    """Spectra and their ids as one table, which is streamed."""
+    first = next(parts)
+    table = tables_of_dataset(first, file)[0]
+
+    def blocks() -> Iterator[Block]:
+        done = 0
+        for part in chain([first], parts):
+            block = Block(np.arange(done, done := done + len(part)), part.X)
+            block.faults[:] = "" if part.unreadable is None else part.unreadable
+            yield (
+                block
+                if first.ids is None or first.axis is None
+                else block.after([np.asarray(part.ids)])
+            )
+
+    rest = blocks()
+    table = attrs.evolve(table, head=next(rest), rest=rest)
+    if first.ids is None or table.axis is None:
+        return table
+    return attrs.evolve(table, columns=("id", *table.columns), axis=np.r_[np.nan, table.axis])
+
+
 def tables_of_arrays(arrays: Mapping[str, sc.Array], file: str) -> list[Table]:
     """One table for each vector and matrix. A vector that labels a matrix becomes its header."""
-    arrays = {name: _squeezed(name, array) for name, array in arrays.items() if array.size}
+    units = {name: unit(f"{getattr(a, 'unit', '')} {leaf(name)}") for name, a in arrays.items()}
+    arrays = {
+        name: _squeezed(name, np.asarray(array)) for name, array in arrays.items() if array.size
+    }
     largest = max(arrays, key=lambda name: arrays[name].size, default="")
     if largest and (arrays[largest].ndim > 2 or arrays[largest].dtype.kind == "c"):
         raise sc.DataError(
@@ -36,7 +97,11 @@ def tables_of_arrays(arrays: Mapping[str, sc.Array], file: str) -> list[Table]:
             if not header and (header := _header(name, len(array), usable, axis_only=True)):
                 array = array.T
         headers.add(header)
-        tables.append((name, _table(name, array, file, usable[header] if header else None)))
+        table = _table(name, array, file)
+        if header:
+            columns = tuple(map(text, usable[header]))
+            table = attrs.evolve(table, columns=columns, has_header=True, unit=units[header])
+        tables.append((name, table))
     return [table for name, table in tables if name not in headers]
 
 
@@ -89,13 +154,10 @@ def _header(
     return max(vectors, key=lambda name: closeness(name, matrix), default=None)
 
 
-def _table(name: str, array: sc.Array, file: str, header: sc.Array | None) -> Table:
+def _table(name: str, array: sc.Array, file: str) -> Table:
     name = name.removesuffix("/data")
-    if array.dtype.names:
-        header = np.array(array.dtype.names)
-    elif array.ndim == 1:
-        header = np.array([leaf(name)])
-    frame = pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False), copy=False)
-    columns = positions(frame.shape[1]) if header is None else tuple(map(text, header))
-    title = f"{name!r} in {file}"
-    return Table(name, title, columns, frame, has_header=header is not None, is_array=True)
+    is_vector = array.ndim == 1 and not array.dtype.names
+    table = table_of_frames([array[:, None] if is_vector else array], name, f"{name!r} in {file}")
+    if is_vector:
+        table = attrs.evolve(table, columns=(leaf(name),), has_header=True)
+    return attrs.evolve(table, is_array=True)

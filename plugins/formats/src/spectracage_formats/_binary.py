@@ -1,35 +1,21 @@
-"""Workbooks, Parquet and files of arrays. Each imports its library when it is first needed."""
+"""Parquet, and numpy's and MATLAB's arrays. Each imports its library when it is first needed."""
 
-import re
-import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from statistics import mode
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import spectracage as sc
 
 from spectracage_formats import _limits
+from spectracage_formats._workbook import unpacked_size
 
 
-def read_workbook(path: Path) -> dict[str, list[list[Any]]]:
-    """The cells of each sheet, from A1."""
-    from python_calamine import CalamineWorkbook
-
-    _limits.require_room(_limits.WORKBOOK_COST * _unpacked_size(path), path.name)
-    _require_compact(path)
-    with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
-    return {
-        name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        for name in book.sheet_names
-    }
-
-
-def read_parquet(path: Path) -> Iterator[pd.DataFrame]:
+def read_parquet(path: Path) -> Iterator[Any]:
     """Blocks of rows. A column of lists becomes one column for each place in them."""
+    import pandas as pd
     import pyarrow.parquet as pq
 
     # Without these two options, a whole row group is loaded at once.
@@ -37,6 +23,10 @@ def read_parquet(path: Path) -> Iterator[pd.DataFrame]:
         lists = [field.name for field in file.schema_arrow if "list<" in str(field.type)]
         lengths: dict[str, int] = {}
         rows = _limits.block_rows(len(file.schema_arrow) + 500 * len(lists))
+        # pandas saves an index of evenly spaced numbers as three of them, and no column.
+        indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        counter = next((index for index in indexes if isinstance(index, dict)), None)
+        done = 0
         for batch in file.iter_batches(rows, use_threads=False):
             frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
             for name in lists:
@@ -46,10 +36,14 @@ def read_parquet(path: Path) -> Iterator[pd.DataFrame]:
                 blank = np.full(length, np.nan)
                 values = [c if c is not None and len(c) == length else blank for c in cells]
                 frame = frame.join(pd.DataFrame(np.stack(values)).add_prefix(f"{name}_"))
+            if counter:
+                places = np.arange(done, done := done + len(frame))
+                labels = counter["start"] + counter["step"] * places
+                frame = frame.set_axis(pd.Index(labels, name=counter["name"]))
             yield frame
 
 
-def read_npy(path: Path) -> Iterator[pd.DataFrame]:
+def read_npy(path: Path) -> Iterator[sc.Array]:
     def mapped() -> sc.Array:
         return np.atleast_1d(np.lib.format.open_memmap(path, mode="r"))
 
@@ -62,12 +56,21 @@ def read_npy(path: Path) -> Iterator[pd.DataFrame]:
     rows = _limits.block_rows(shape[1] if len(shape) == 2 else 1)
     for start in range(0, shape[0], rows):
         # A fresh map for each block, or every page that was touched would stay resident.
-        block = mapped()[start : start + rows]
-        yield pd.DataFrame(block.astype(dtype.newbyteorder("=")))
+        block = np.array(mapped()[start : start + rows], dtype.newbyteorder("="))
+        yield block if dtype.names else block.reshape(len(block), -1)
+
+
+def declared_numbers(path: Path) -> int:
+    """How many numbers a npy file's header promises; 0 for any other file."""
+    if path.suffix.lower() == ".npy":
+        with suppress(OSError, ValueError, EOFError):  # The reader will say what is wrong.
+            array = np.lib.format.open_memmap(path, mode="r")
+            return int(array.size) * len(array.dtype.names or [None])
+    return 0
 
 
 def read_npz(path: Path) -> dict[str, sc.Array]:
-    _limits.require_room(_limits.ARRAY_COST * _unpacked_size(path), path.name)
+    _limits.require_room(_limits.ARRAY_COST * unpacked_size(path), path.name)
     arrays = {}
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         for name in archive:
@@ -81,42 +84,17 @@ def read_npz(path: Path) -> dict[str, sc.Array]:
     return arrays
 
 
-def read_hdf5(path: Path) -> dict[str, sc.Array]:
-    """Every dataset, by its path. MATLAB's version 7.3 files are of this kind."""
-    import h5py
-
-    def value(node: Any) -> sc.Array:
-        kind = node.attrs.get("MATLAB_class")
-        if kind == b"char":
-            return np.array(["".join(map(chr, line)) for line in np.atleast_2d(node[()]).T])
-        if kind == b"cell" and h5py.check_ref_dtype(node.dtype):
-            texts = [file[reference] for reference in node[()].ravel()]
-            chars = [text for text in texts if text.attrs.get("MATLAB_class") == b"char"]
-            return np.array(["".join(value(text)) for text in chars if len(chars) == len(texts)])
-        return np.asarray(node[()]) if kind is None else np.squeeze(node[()]).T
-
-    with h5py.File(path, "r") as file:
-        names: list[str] = []
-        file.visit(names.append)
-        nodes = {
-            name: file[name]
-            for name in names
-            if isinstance(file[name], h5py.Dataset) and file[name].size and name[0] != "#"
-        }
-        size = sum(node.nbytes for node in nodes.values())
-        _limits.require_room(_limits.ARRAY_COST * size, path.name)
-        return {name: value(node) for name, node in nodes.items()}
-
-
 def read_matlab(path: Path) -> dict[str, sc.Array]:
     """Every array, also those inside structs and cells, by its path."""
     from scipy.io import matlab
 
     file = str(path)
     if matlab.matfile_version(file)[0] == 2:
+        from spectracage_formats._hdf5 import read_hdf5
+
         return read_hdf5(path)
-    declared = 8 * np.sum([np.prod(shape) for _, shape, _ in matlab.whosmat(file)])
-    _limits.require_room(_limits.ARRAY_COST * max(int(declared), path.stat().st_size), path.name)
+    declared = np.sum([np.prod(shape) for _, shape, _ in matlab.whosmat(file)])
+    _limits.require_room_for_numbers(int(declared), path.name)
     variables = matlab.loadmat(file, simplify_cells=True)
     arrays = {
         leaf: array
@@ -145,24 +123,3 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, sc.Array]]:
                 yield from _leaves(f"{name}_{place}", inner)
     else:
         yield name, np.asarray(value)
-
-
-def _require_compact(path: Path) -> None:
-    """A sheet is loaded as a full rectangle, so one stray cell far away would exhaust memory."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.namelist():
-            with archive.open(member) as sheet:
-                corner = re.search(r'<dimension ref="\w+:([A-Z]+)(\d+)', str(sheet.read(4096)))
-            if corner:
-                width = sum((ord(c) - 64) * 26**i for i, c in enumerate(reversed(corner[1])))
-                what = f"{path.name}, where a sheet reaches to cell {corner[1]}{corner[2]},"
-                _limits.require_room(_limits.CELL_BYTES * width * int(corner[2]), what)
-
-
-def _unpacked_size(path: Path) -> int:
-    if not zipfile.is_zipfile(path):
-        return path.stat().st_size
-    with zipfile.ZipFile(path) as archive:
-        return sum(member.file_size for member in archive.infolist())

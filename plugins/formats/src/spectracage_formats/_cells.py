@@ -6,23 +6,26 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import attrs
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 import spectracage as sc
 
-_MISSING = re.compile(r"[-–—?.]*|n/?a|n\.a\.?|nan|null|none|missing|<na>|#[a-z/0]+[!?]?", re.I)
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+|\d{1,3}([.,]\d{3})+[.,]?\d*)(e[-+]?\d+)?", re.I)
+_MISSING = re.compile(r"[-–—?.]*|n/?a|n\.a\.?|-?nan|null|none|missing|<na>|#[a-z/0]+[!?]?", re.I)
+_NUMBER = re.compile(
+    r"[-+]?(\d+(?:[.,]\d*)?|[.,]\d+|\d{1,3}([.,]\d{3})+[.,]?\d*)(e[-+]?\d+|d[-+]\d+)?", re.I
+)
 # 1,234 is a little over one in Paris, and over a thousand in London.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u2019\u202f](?=\d{3}(?!\d))")
+_FORTRAN = re.compile(r"(?<=[\d.])[dD](?=[-+])")
 _SIGNS = str.maketrans("−–\uff0d\uff0e\uff0c", "---.,")
+#: How numpy and pandas print a value that is not there.
+_NOTHING = {"nan", "None", "NaT", "<NA>"}
 
 
 def text(cell: Any) -> str:
@@ -30,10 +33,18 @@ def text(cell: Any) -> str:
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").strip().strip("\0\ufeff")
-    if pd.isna(cell) is True:
-        return ""
-    return str(cell).removesuffix(".0")
+        if not cell.isascii():
+            cell = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+        return str(cell.strip().strip("\0\ufeff"))
+    return "" if (spelled := str(cell)) in _NOTHING else spelled.removesuffix(".0")
+
+
+def texts(cells: Sequence[Any]) -> list[str]:
+    """``text`` of each cell, several times faster where all are plain."""
+    with suppress(TypeError):
+        if (joined := "".join(cells)).isascii() and "\0" not in joined:
+            return list(map(str.strip, cells))
+    return list(map(text, cells))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -47,11 +58,12 @@ def is_missing(cell: Any) -> bool:
 
 
 def is_number(cell: Any) -> bool:
-    return bool(_NUMBER.fullmatch(_spelling(cell)))
+    is_plain = isinstance(cell, str) and _NUMBER.fullmatch(cell)
+    return bool(is_plain or _NUMBER.fullmatch(_spelling(cell)))
 
 
 def is_word(cell: Any) -> bool:
-    return not (is_missing(cell) or is_number(cell))
+    return not (is_number(cell) or is_missing(cell))
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:
@@ -76,8 +88,12 @@ class Notation:
         """Go by the cells that can be read in one way only."""
         marks: Counter[str] = Counter()
         has_thousands = False
-        for cell in cells:
-            if isinstance(cell, str) and _NUMBER.fullmatch(spelling := _spelling(cell)):
+        texts = [cell for cell in cells if isinstance(cell, str)]
+        has_commas = "," in "".join(texts)
+        for cell in texts:
+            if marks and not has_commas:
+                break
+            if _NUMBER.fullmatch(spelling := _spelling(cell)):
                 found = re.findall("[.,]", spelling)
                 has_thousands |= len(set(found)) == 2
                 if found and found.count(found[-1]) == 1 and not _AMBIGUOUS.fullmatch(spelling):
@@ -94,7 +110,7 @@ class Notation:
                 return math.nan
             if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{decimal}]\d*)?", cell):
                 cell = cell.replace(other, "")
-            cell = cell.replace(",", ".")
+            cell = _FORTRAN.sub("e", cell.replace(",", "."))
         try:
             return float(cell)
         except (TypeError, ValueError):
@@ -103,11 +119,12 @@ class Notation:
     def numbers(self, cells: sc.Array) -> sc.Array:
         """Cells (rows, columns) as float64. Only rows with an odd cell are read cell by cell."""
         if cells.dtype.kind in "fiub":
-            return cells.astype(np.float64)
+            return cells.astype(np.float64, copy=False)
         if self.decimal != ",":
-            with suppress(TypeError, ValueError):  # Arrow parses plain numbers three times faster.
-                parsed = pa.array(cells.ravel(), pa.string()).cast(pa.float64())
-                return np.array(parsed).reshape(cells.shape)
+            with suppress(TypeError, ValueError):
+                return cells.astype(np.float64)
+        if cells.shape[1] == 1 < len(cells):
+            return self.numbers(cells.T).T
         values = np.empty(cells.shape)
         for row, out in zip(cells.astype(object, copy=False), values, strict=True):
             with suppress(TypeError, ValueError):

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import ne
 
 import attrs
 import numpy as np
-import pandas as pd
 import spectracage as sc
 
+from spectracage_formats._block import Block
 from spectracage_formats._cells import listing, text
 from spectracage_formats._select import by_name, counts_rows, guess_id, is_index_name
-from spectracage_formats._table import Table
+from spectracage_formats._table import Table, positions
 
 UNMATCHED = -1
 
@@ -30,15 +30,27 @@ class Join:
 
     @classmethod
     def of(
-        cls, main: Table, side: Table, main_id: int | None, used: list[int], is_given: bool
+        cls,
+        main: Table,
+        side: Table,
+        main_id: int | None,
+        side_id: int | None,
+        used: list[int],
+        is_given: bool,
     ) -> Join:
         """``used`` are the columns wanted of ``side``. ``is_given`` if the user named the id."""
-        keys = _key_columns(main, side, main_id, used, is_given)
+        side.require_sound(side.head)
+        keys = _file_keys(main, side, side_id, used) or _key_columns(
+            main, side, main_id, used, is_given
+        )
         if keys is None:
             _require_same_gaps(main, side)
+            _require_unshuffled(main, side, used)
             return cls(main, side)
         main_keys, side_keys = _keys(main.head, keys[0]), _keys(side.head, keys[1])
-        values = side.head.iloc[:, used].to_numpy(object)
+        if main.aliases:
+            side_keys = list(map(_file_key, side_keys))
+        values = side.head.cells(used)
         row_of_key: dict[str, int] = {}
         for row, key in enumerate(side_keys):
             first = row_of_key.setdefault(key, row) if key else row
@@ -57,15 +69,27 @@ class Join:
             return f"joined: {self.side.title}, row by row"
         return f"joined: {self.side.title}, by {self.side.label(self.side_key)}"
 
-    def rows(self, block: pd.DataFrame, start: int) -> pd.DataFrame:
+    def rows(self, block: Block, start: int) -> Block:
         """One row of ``side`` for each row of the block. A blank one has the index UNMATCHED."""
         if self.main_key is None:
             found = np.arange(start, start + len(block))
             found[found >= len(self.side.head)] = UNMATCHED
         else:
-            keys = _keys(block, self.main_key)
-            found = np.array([self.row_of_key.get(key, UNMATCHED) for key in keys], dtype=int)
-        return self.side.head.reindex(np.where(found < 0, UNMATCHED, self.side.head.index[found]))
+            found = np.array([*map(self._row_of, block.texts(self.main_key))], dtype=int)
+        rows = self.side.head[found]
+        if (found != UNMATCHED).all():
+            return rows
+        cells = rows.cells().astype(object)
+        cells[found == UNMATCHED] = ""
+        return Block(np.where(found == UNMATCHED, UNMATCHED, rows.index), cells)
+
+    def lists(self, names: Iterable[str]) -> bool:
+        """Whether ``side`` has a row for any of these files or ids."""
+        return not self.row_of_key.keys().isdisjoint(map(_file_key, names))
+
+    def _row_of(self, id: str) -> int:
+        keys = map(_file_key, self.main.aliases[id]) if id in self.main.aliases else [_key(id)]
+        return next((self.row_of_key[key] for key in keys if key in self.row_of_key), UNMATCHED)
 
     def require_complete(self, rows: int, matched: int) -> None:
         if self.main_key is None and rows != len(self.side.head):
@@ -82,6 +106,25 @@ class Join:
                 f"({listing(self.row_of_key, most=3)}). Name the shared column with `id`, or "
                 "remove one table's ids to join them in order."
             )
+
+
+def _file_keys(
+    main: Table, side: Table, given: int | None, used: list[int]
+) -> tuple[int, int] | None:
+    """Where the ids are file names: the lab's column that holds most of them, whatever its name."""
+    if not main.aliases:
+        return None
+    names = {_file_key(name) for names in main.aliases.values() for name in names}
+    free = [column for column in side.filled if column not in used or side.holds_text(column)]
+    likely = guess_id(side, used)
+
+    def merit(column: int) -> tuple[bool, int, bool]:
+        shared = len(names & set(map(_file_key, side.head.texts(column))))
+        return column == given, shared, column == likely
+
+    if given is None and not free:
+        raise sc.DataError(f"{side.title} needs a column with the names of the files.")
+    return 0, max(free if given is None else [given], key=merit)
 
 
 def _key_columns(
@@ -109,15 +152,32 @@ def _possible_keys(
             yield main_id, same[0]
         if side_id is not None and (same := by_name(main, side.columns[side_id])):
             yield same[0], side_id
-    if main_id is None or _numbers_rows(main, main_id):
+    if main_id is None:
         return
     ours = set(_keys(main.head, main_id))
+    if _numbers_rows(main, main_id):
+        if side_id is not None and _are_its_ids(main, ours, side, side_id):
+            yield main_id, side_id
+        return
     for column in range(len(side.columns)):
         is_free = column not in used and not counts_rows(side, column)
         if is_free and ours == set(_keys(side.head, column)):
             yield main_id, column
     if side_id is not None and not _numbers_rows(side, side_id):
         yield main_id, side_id
+
+
+def _are_its_ids(main: Table, numbers: set[str], side: Table, side_id: int) -> bool:
+    """Whether unnamed numbers, such as a DataFrame's index, are the ids in the other table."""
+    theirs = set(_keys(side.head, side_id))
+    if _numbers_rows(side, side_id) or "0" in numbers - theirs or numbers.isdisjoint(theirs):
+        return False
+    if not numbers <= theirs:
+        raise sc.DataError(
+            f"Only some of the row numbers of {main.title} are ids in {side.title}. If they are "
+            f"ids, name their column {side.columns[side_id]!r}; if not, remove it."
+        )
+    return True
 
 
 def _numbers_rows(table: Table, column: int) -> bool:
@@ -139,6 +199,17 @@ def _require_same_order(main: Table, side: Table, keys: tuple[int, int] | None) 
         return
 
 
+def _require_unshuffled(main: Table, side: Table, used: list[int]) -> None:
+    """Rows without ids are numbered from 0, so a table with just those ids may mean them."""
+    column = guess_id(side, used)
+    ids = [] if column is None or side.is_array else _keys(side.head, column)
+    if sorted(ids) == sorted(places := positions(len(ids))) and tuple(ids) != places:
+        raise sc.DataError(
+            f"{side.title} has ids from 0 in another order, and {main.title} has none. Sort it by "
+            "them if they number the spectra, or remove them if its rows are in the right order."
+        )
+
+
 def _require_same_gaps(main: Table, side: Table) -> None:
     """Empty rows at different places in the two would shift the rows between those places."""
     ours, theirs = (np.diff(table.head.index) > 1 for table in (main, side))
@@ -149,7 +220,15 @@ def _require_same_gaps(main: Table, side: Table) -> None:
         )
 
 
-def _keys(frame: pd.DataFrame, column: int) -> list[str]:
+def _keys(block: Block, column: int) -> list[str]:
+    return list(map(_key, block.texts(column)))
+
+
+def _key(label: str) -> str:
     """A spreadsheet turns the id 007 into 7, and pandas turns 7 into 7.0."""
-    labels = map(text, frame.iloc[:, column])
-    return [re.sub(r"^0*(\d+)(\.0)?$", r"\1", label) for label in labels]
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", label)
+
+
+def _file_key(name: str) -> str:
+    """Windows does not mind case, and writes its own slash."""
+    return _key(name.casefold().replace("\\", "/"))

@@ -14,6 +14,14 @@ def block_rows(width: int) -> int:
     return max(50, _BLOCK_CELLS // max(width, 1))
 
 
+def block_characters(width: int) -> int:
+    return 10 * width * block_rows(width)
+
+
 def require_room(needed: int, what: str) -> None:
     advice = "use fewer rows (spectra to assess can be streamed from CSV, Parquet or npy)"
     sc.require_memory(needed, f"Reading {what} whole", advice)
+
+
+def require_room_for_numbers(count: int, what: str) -> None:
+    require_room(ARRAY_COST * 8 * count, what)

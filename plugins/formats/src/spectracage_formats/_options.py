@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, get_args
 
 import spectracage as sc
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 PathLike = str | os.PathLike[str]
 Column = str | int
 Columns = Column | Sequence[Column]
+LayoutName = Literal["rows", "columns", "pairs", "long"]
 
 
 class Options(TypedDict, total=False):
@@ -17,6 +18,7 @@ class Options(TypedDict, total=False):
 
     target: Columns | None
     group: Column | None
+    weights: Column | None
     id: Column | None
     features: Columns | None
     where: Mapping[str, object] | str | Sequence[str] | None
@@ -24,10 +26,13 @@ class Options(TypedDict, total=False):
     sigma: PathLike | ArrayLike | None
     axis: PathLike | ArrayLike | None
     expect: Sequence[str] | None
+    resample: tuple[ArrayLike, str | None] | None
     sheet: str | None
     header: int | None
+    layout: LayoutName | None
     transpose: bool | None
     decimal: Literal[".", ","] | None
+    encoding: str | None
 
 
 def check(options: Options) -> None:
@@ -38,6 +43,11 @@ def check(options: Options) -> None:
         raise sc.ConfigError(f"`decimal` must be '.' or ',', got {decimal!r}.")
     if (options.get("header") or 0) < 0:
         raise sc.ConfigError("`header` is a line number, from 1, or 0 if there is no header.")
+    if (layout := options.get("layout")) not in (None, *get_args(LayoutName)):
+        valid = ", ".join(get_args(LayoutName))
+        raise sc.ConfigError(f"`layout` must be one of {valid}, got {layout!r}.")
+    if layout and options.get("transpose") not in (None, layout == "columns"):
+        raise sc.ConfigError(f"`transpose` contradicts `layout`, which is {layout!r}. Give one.")
 
 
 def selectors(columns: Columns | None) -> list[str]:
@@ -66,5 +76,5 @@ def conditions(options: Options) -> dict[str, list[str]]:
 
 def named_columns(options: Options) -> list[str]:
     """The columns that the user named for anything but the spectrum."""
-    roles = options.get("target"), options.get("group"), options.get("id")
+    roles = options.get("target"), options.get("group"), options.get("weights"), options.get("id")
     return [name for role in roles for name in selectors(role)] + list(conditions(options))

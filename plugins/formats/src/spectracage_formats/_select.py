@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import islice
 
 import spectracage as sc
 
+from spectracage_formats._arrays import leaf
 from spectracage_formats._cells import fold, is_number, listing, text
 from spectracage_formats._table import Table
 from spectracage_formats._wavelengths import FEW
@@ -16,6 +18,7 @@ _ID = re.compile(r"(sample|specimen|spectrum|object|scan|file)?(ids?|names?|no\.
 _KEY = re.compile(r"[\W_](?i:id)$|[a-z]I[Dd]$")  # planet_id, LabID
 _COUNTERS = ("no", "no.", "number")
 _INDEX = re.compile(r"|unnamed:0|indexlevel0|index|\.\.\.1")
+_SAVED_INDEX = "__index_level_0__"
 _NUMBERS = re.compile(r"(-?\d*\.?\d*)\s*(:|(?<=\d)-|–)\s*(-?\d*\.?\d*)")
 
 
@@ -29,6 +32,12 @@ def by_name(table: Table, name: str) -> list[int]:
     """The column with this name, or failing that with this name in another case or spacing."""
     alike = table.by_folded_name.get(fold(name), [])
     return [column for column in alike if table.columns[column] == text(name)] or alike
+
+
+def is_named(table: Table, name: str) -> bool:
+    """Whether this is the name of the whole sheet or array."""
+    spellings = (table.name, leaf(table.name), f"{table.name}/data") * bool(table.name)
+    return fold(name.replace(".", "/")) in {fold(one.replace(".", "/")) for one in spellings}
 
 
 def select(table: Table, selector: str) -> list[int]:
@@ -70,6 +79,10 @@ def is_id_name(name: str) -> bool:
     return bool(fold(name) and _ID.fullmatch(fold(name)))
 
 
+def is_key_name(name: str) -> bool:
+    return is_id_name(name) or bool(_KEY.search(name))
+
+
 def is_index_name(name: str) -> bool:
     """Whether this is what pandas or R call the row labels that they save."""
     return bool(_INDEX.fullmatch(fold(name)))
@@ -77,36 +90,38 @@ def is_index_name(name: str) -> bool:
 
 def guess_id(table: Table, taken: list[int]) -> int | None:
     """The likeliest column of ids. One that only counts the rows gives way to any other."""
-    found = list(_possible_ids(table, [i for i in range(len(table.columns)) if i not in taken]))
+    found = _possible_ids(table, taken)
 
     def is_counter(column: int) -> bool:
         name = table.columns[column]
         return (is_index_name(name) or fold(name) in _COUNTERS) and counts_rows(table, column)
 
-    return min(found, key=is_counter, default=None)
+    first = next(found, None)
+    if first is None or not is_counter(first):
+        return first
+    return next((column for column in found if not is_counter(column)), first)
 
 
 def counts_rows(table: Table, column: int) -> bool:
-    labels = _labels(table, column)
+    labels = table.head.texts(column)
     return _count_up(labels) and int(labels[0]) <= 1
 
 
-def _possible_ids(table: Table, free: list[int]) -> Iterator[int]:
+def _possible_ids(table: Table, taken: list[int]) -> Iterator[int]:
     """Columns named like an id, then leading ones of labels, all different if they have a name."""
-    yield from (c for c in free if is_id_name(table.columns[c]) and any(_labels(table, c)))
-    for column in free[:2]:
-        labels = _labels(table, column)
-        is_label = table.holds_text(column) or is_index_name(table.columns[column])
+    others = {*taken, *table.long_run}
+    free = [column for column in range(len(table.columns)) if column not in others]
+    yield from (c for c in free if is_id_name(table.columns[c]) and any(table.head.texts(c)))
+    for column in islice((c for c in range(len(table.columns)) if c not in taken), 2):
+        is_text = column in free and table.holds_text(column)
         is_leading = column == 0 and len(free) > 1 and not (table.has_header or table.is_array)
-        is_leading_label = is_leading and (table.holds_text(column) or _count_up(labels))
-        if is_leading_label or (is_label and _are_distinct(labels)):
+        is_label = is_text or is_index_name(table.columns[column])
+        labels = table.head.texts(column) if is_leading or is_label else []
+        if (is_leading and (is_text or _count_up(labels))) or (is_label and _are_distinct(labels)):
             yield column
-    named = (column for column in free if _KEY.search(table.columns[column]))
-    yield from (column for column in named if _are_distinct(_labels(table, column)))
-
-
-def _labels(table: Table, column: int) -> list[str]:
-    return [text(cell) for cell in table.head.iloc[:, column].tolist()]
+    # Parquet keeps the index last.
+    named = (c for c in free if _KEY.search(table.columns[c]) or table.columns[c] == _SAVED_INDEX)
+    yield from (column for column in named if _are_distinct(table.head.texts(column)))
 
 
 def _are_distinct(labels: list[str]) -> bool:
@@ -116,14 +131,9 @@ def _are_distinct(labels: list[str]) -> bool:
 def is_label(table: Table, column: int) -> bool:
     """Whether a column is one that no range or pattern should take: an id, or text."""
     name = table.columns[column]
-    if (
-        table.families
-        and column in table.families[0].columns
-        and len(table.families[0].columns) > FEW
-    ):
+    if column in table.long_run:
         return False
-    is_named_so = is_index_name(name) or is_id_name(name) or bool(_KEY.search(name))
-    return is_named_so or table.holds_text(column)
+    return is_index_name(name) or is_key_name(name) or table.holds_text(column)
 
 
 def require_distinct(table: Table, columns: list[int], names: list[str]) -> None:

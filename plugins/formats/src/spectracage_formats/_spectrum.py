@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import attrs
@@ -15,6 +16,7 @@ from spectracage_formats._select import (
     by_name,
     describe,
     is_label,
+    is_named,
     not_found,
     require_distinct,
     select,
@@ -33,13 +35,13 @@ class Spectrum:
     names: list[str] | None
     axis: sc.Array | None = None
     unit: str | None = None
+    quantity: str | None = None
 
-
-def is_named(table: Table, name: str) -> bool:
-    return bool(table.name) and fold(name.replace(".", "/")) in {
-        fold(spelling.replace(".", "/"))
-        for spelling in (table.name, leaf(table.name), f"{table.name}/data")
-    }
+    def narrowed(self, values: sc.Array, table: Table) -> sc.Array:
+        """Values for all of the table's columns, as those for the columns that were chosen."""
+        if values.ndim > 1:
+            raise sc.DataError(f"Expected one number for each feature, got shape {values.shape}.")
+        return values[self.columns] if values.shape == (len(table.columns),) else values
 
 
 def choose_table(tables: list[Table], others: list[Table], options: Options) -> Table:
@@ -51,6 +53,8 @@ def choose_table(tables: list[Table], others: list[Table], options: Options) -> 
     if sheet:
         offers = listing(table.name for table in tables if table.name) or "only one table"
         raise sc.DataError(f"`sheet` is {sheet!r}, but the file has {offers}.")
+    if len(tables) == 1:
+        return tables[0]
     targets = split(selectors(options.get("target")), tables + others)
     holders = [t for t in tables + others if any(by_name(t, n) or is_named(t, n) for n in targets)]
     expected = set(options.get("expect") or ())
@@ -58,6 +62,7 @@ def choose_table(tables: list[Table], others: list[Table], options: Options) -> 
     def merit(table: Table) -> tuple[int, ...]:
         is_side = any(is_named(table, name) for name in targets) or "y" in words(table.name)
         return (
+            not table.is_hidden,
             len(expected & set(table.columns)),
             not (table.is_array and (is_side or names_errors(table.name))),
             len(table.columns) > 2
@@ -66,7 +71,7 @@ def choose_table(tables: list[Table], others: list[Table], options: Options) -> 
             any(len(holder.head) == len(table.head) for holder in holders),
             _is_x(table),
             max((closeness(table.name, name) for name in targets), default=0),
-            table.head.size,
+            table.head.matrix.size,
         )
 
     return max(tables, key=merit)
@@ -75,6 +80,7 @@ def choose_table(tables: list[Table], others: list[Table], options: Options) -> 
 def find_spectrum(table: Table, taken: list[int], has_target: bool, options: Options) -> Spectrum:
     """The spectrum's columns, none of which is ``taken`` for a target, a group or an id."""
     given = split(selectors(options.get("features")), [table])
+    given = [name for name in given if fold(name) != fold(table.values_name)]
     wanted = [name for name in given if by_name(table, name) or not is_named(table, name)]
     expected = options.get("expect")
     names = None
@@ -92,22 +98,43 @@ def find_spectrum(table: Table, taken: list[int], has_target: bool, options: Opt
     if not columns:
         raise _no_spectrum(table, expected)
     if not table.has_header:
-        return Spectrum(columns, _position_names(table, columns, expected))
+        return Spectrum(
+            columns, _chosen_positions(table, columns, expected), quantity=table.quantity
+        )
     names = names or [table.columns[column] for column in columns]
+    axis, unit = None if table.axis is None else table.axis[columns], table.unit
+    if axis is None or np.isnan(axis).all():
+        axis = None
+        for family in families(names)[:1]:
+            if 2 * len(family.columns) >= len(names):
+                axis, unit = np.full(len(names), np.nan), family.unit or unit
+                axis[family.columns] = family.values
+    names = _told_apart(names, axis)
     require_distinct(table, columns, names)
-    family = next((f for f in families(names) if 2 * len(f.columns) >= len(names)), None)
-    if family is None:
-        return Spectrum(columns, names)
-    axis = np.full(len(names), np.nan)
-    axis[family.columns] = family.values
-    return Spectrum(columns, names, axis, family.unit)
+    return Spectrum(columns, names, axis, unit, table.quantity)
+
+
+def position_names(table: Table) -> list[str]:
+    return [_POSITION.format(column, len(table.columns)) for column in range(len(table.columns))]
+
+
+def _told_apart(names: list[str], axis: sc.Array | None) -> list[str]:
+    """Two detectors may measure the same few wavelengths. Two whole spectra are another matter."""
+    if axis is None or not 0 < len(names) - len(set(names)) <= max(1, len(names) // 5):
+        return names
+    seen: Counter[str] = Counter()
+    told = []
+    for name, wavelength in zip(names, axis, strict=True):
+        seen[name] += np.isfinite(wavelength)
+        told.append(f"{name} ({seen[name]})" if seen[name] > 1 else name)
+    return told
 
 
 def _is_x(table: Table) -> bool:
     return table.is_array and "x" in words(leaf(table.name))
 
 
-def _position_names(
+def _chosen_positions(
     table: Table, columns: list[int], expected: Sequence[str] | None
 ) -> list[str] | None:
     width = len(table.columns)
@@ -118,10 +145,11 @@ def _position_names(
 
 def _selected(table: Table, wanted: list[str], taken: list[int]) -> list[int]:
     columns: dict[int, None] = {}
+    others = set(taken)
     for selector in wanted:
         found = select(table, selector)
         if len(found) > 1:
-            found = [c for c in found if c not in taken and not is_label(table, c)]
+            found = [c for c in found if c not in others and not is_label(table, c)]
         elif found and found[0] in taken:
             raise sc.DataError(
                 f"{table.label(found[0])} is a target, group or id, so it cannot be in `features`."
@@ -134,10 +162,7 @@ def _selected(table: Table, wanted: list[str], taken: list[int]) -> list[int]:
 
 def _expected(table: Table, expected: Sequence[str], taken: list[int]) -> dict[int, str] | None:
     """The columns that a cage was fitted on, with their names, if all of them are here."""
-    width = len(table.columns)
-    names = (
-        table.columns if table.has_header else [_POSITION.format(i, width) for i in range(width)]
-    )
+    names = table.columns if table.has_header else position_names(table)
     for spell in (str, fold):
         known = {spell(name): name for name in expected}
         found = {i: known[spell(name)] for i, name in enumerate(names) if spell(name) in known}
@@ -163,8 +188,9 @@ def _candidates(table: Table, taken: list[int]) -> list[Family]:
 
 def _unnamed(table: Table, taken: list[int]) -> list[int]:
     """Every column from the first number to the last."""
-    free = [c for c in range(len(table.columns)) if c not in taken and not table.holds_text(c)]
-    filled = [column for column in free if not table.is_blank(column)]
+    texts = filter(table.holds_text, range(len(table.columns))) if table.head.has_text else ()
+    free = sorted(set(range(len(table.columns))) - {*taken, *texts})
+    filled = sorted(set(free) & set(table.filled))
     return [column for column in free if filled and filled[0] <= column <= filled[-1]]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import spectracage as sc
 
-from spectracage_formats._cells import is_number, text
+from spectracage_formats._cells import is_number
 from spectracage_formats._options import Column, PathLike
 from spectracage_formats._select import describe, is_index_name, not_found, select
 from spectracage_formats._source import open_tables
@@ -20,7 +20,7 @@ def read_vector(path: PathLike, column: Column | None = None) -> sc.Array:
     They are the file's only row or only numeric column, or else ``column``. In a file with two
     numeric columns, the first of them the wavelengths, ``column=-1`` gives the second.
     """
-    tables = [table.whole() for table in open_tables(Path(path))]
+    tables = [table.whole() for table in open_tables(Path(path), {})]
     if column is not None:
         found = [(table, c) for table in tables for c in select(table, str(column))]
         if not found:
@@ -38,7 +38,7 @@ def read_vector(path: PathLike, column: Column | None = None) -> sc.Array:
 
 def read_on_axis(path: Path, axis: sc.Array | None) -> sc.Array | None:
     """The file's values at the wavelengths of ``axis``, or None if either lacks wavelengths."""
-    tables = [table.whole() for table in open_tables(path)]
+    tables = [table.whole() for table in open_tables(path, {})]
     table, numeric = tables[0], _numeric_columns(tables[0])
     if axis is None or np.isnan(axis).any() or len(tables) > 1:
         return None
@@ -60,13 +60,11 @@ def read_on_axis(path: Path, axis: sc.Array | None) -> sc.Array | None:
 
 
 def _numbers(table: Table, columns: list[int]) -> sc.Array:
-    cells = table.head.iloc[:, columns].to_numpy()
-    values = table.notation.numbers(cells)
+    table.require_sound(table.head)
+    values = table.numbers(columns)
     for row, place in np.argwhere(~np.isfinite(values))[:1]:
-        raise sc.DataError(
-            f"{table.title}, {table.where(table.head.index[row], columns[place])}: expected a "
-            f"number, got {text(cells[row, place])!r}."
-        )
+        cell = table.quote(table.head, row, columns[place])
+        raise sc.DataError(f"{table.title}, {cell}, where a number is expected.")
     return values.ravel()
 
 

@@ -66,10 +66,10 @@ class Unlabelled:
     ] = None
     decimal: Annotated[str | None, Option(metavar="MARK", help="'.' or ','.")] = None
     layout: Annotated[
-        str | None, Option(metavar="NAME", help="How the table is laid out, where two ways fit.")
+        str | None, Option(metavar="NAME", help="rows, columns, pairs or long, where two fit.")
     ] = None
     encoding: Annotated[
-        str | None, Option(metavar="NAME", help="A text file's encoding, such as cp1252.")
+        str | None, Option(metavar="NAME", help="A text file's encoding, such as cp1250.")
     ] = None
     added: tuple[ReadingOptions, ...] = ()
 
@@ -92,6 +92,7 @@ class _Labels:
     targets_from: Annotated[
         Path | None, Option(metavar="FILE", help="Another file with the targets, joined by id.")
     ] = None
+    weights: Annotated[str | None, _column("How much each row counts in training.")] = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,4 +102,4 @@ class Grouped(Unlabelled, _Grouping):
 
 @dataclasses.dataclass(frozen=True)
 class Labelled(Grouped, _Labels):
-    """Those, --group, --target and --targets-from."""
+    """Those, --group, --target, --targets-from and --weights."""

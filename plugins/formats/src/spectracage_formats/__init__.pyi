@@ -1,0 +1,11 @@
+from spectracage_formats._folder import files_of as files_of
+from spectracage_formats._plain import read_table as read_table
+from spectracage_formats._read import read as read
+from spectracage_formats._read import read_chunks as read_chunks
+from spectracage_formats._regrid import convert_axis as convert_axis
+from spectracage_formats._regrid import regridding as regridding
+from spectracage_formats._select import MissingColumnError as MissingColumnError
+from spectracage_formats._summary import Reading as Reading
+from spectracage_formats._text import open_text as open_text
+from spectracage_formats._vector import read_vector as read_vector
+from spectracage_formats._write import write_table as write_table

@@ -1,0 +1,65 @@
+"""What a heading or a setting says about the axis and about the values."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from spectracage_formats._cells import fold
+
+_UNITS = {
+    "nm": r"nm|nanomet(er|re)s?",
+    "µm": r"[uµμ]m|microns?|micromet(er|re)s?",
+    "cm⁻¹": r"cm\W*[1¹]|1/cm|wave\W?numbers?",
+    "Å": r"å|[aå]ngstr[oö]e?ms?",
+    **{name: name for name in ("eV", "keV", "ppm", "Hz", "MHz", "GHz", "THz")},
+}
+_UNIT = {name: re.compile(rf"(?<![a-z])({how})(?![a-z])", re.I) for name, how in _UNITS.items()}
+_QUANTITY = {
+    "absorbance": re.compile(r"absorbance|^\W*abs\W*$", re.I),
+    "transmittance": re.compile(r"transmittance|^\W*(%\W*t|t\W*%)\W*$", re.I),
+    "reflectance": re.compile(r"reflectance|^\W*(%\W*r|r\W*%)\W*$", re.I),
+}
+_AFTER = r"(\W.*|nm|[uμ]m|[km]?ev|cm\W*1)?"
+_AXIS = re.compile(
+    rf"(wave(length|number)?s?|wl|wn|wvl|lambda|λ|nm|[uμ]m|cm\W*1|1/cm|ramanshift){_AFTER}"
+)
+# These may as well be the name of a target.
+_LOOSE_AXIS = re.compile(
+    rf"(shift|freq(uency)?|energy|band|channel|pixel|x){_AFTER}|.*[(\[/](nm|[uμ]m|cm\W*1)[)\]]?"
+)
+_AXIS_SETTING = re.compile(r"\W*(x\W?(units?|axis|label)|(wave\w+|axis)\W?units?|abscissa)", re.I)
+_VALUE_SETTING = re.compile(r"\W*(y\W?(units?|axis|label)|ordinate|quantity|(\w+\W)?mode)", re.I)
+
+
+def unit(heading: str) -> str | None:
+    """The unit of an axis, in the spelling that cages compare."""
+    return next((name for name, pattern in _UNIT.items() if pattern.search(heading)), None)
+
+
+def quantity(heading: str) -> str | None:
+    named = [name for name, pattern in _QUANTITY.items() if pattern.search(heading)]
+    if len(named) != 1 or re.search("log|deriv", heading, re.I):
+        return None
+    is_percent = named != ["absorbance"] and re.search("%|percent", heading, re.I)
+    return f"percent {named[0]}" if is_percent else named[0]
+
+
+def names_axis(heading: str) -> bool:
+    return bool(_AXIS.fullmatch(fold(heading)))
+
+
+def may_name_axis(heading: str) -> bool:
+    return bool(_LOOSE_AXIS.fullmatch(fold(heading)))
+
+
+def unit_among(settings: Iterable[Sequence[str]]) -> str | None:
+    """The unit in a line such as ``XUNITS,NANOMETERS``."""
+    return next(filter(None, map(unit, _values(settings, _AXIS_SETTING))), None)
+
+
+def quantity_among(settings: Iterable[Sequence[str]]) -> str | None:
+    return next(filter(None, map(quantity, _values(settings, _VALUE_SETTING))), None)
+
+
+def _values(settings: Iterable[Sequence[str]], key: re.Pattern[str]) -> list[str]:
+    lines = (" ".join(cells).replace("_", " ") for cells in settings)
+    return [line[match.end() :] for line in lines if (match := key.match(line))]
