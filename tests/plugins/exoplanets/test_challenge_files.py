@@ -118,7 +118,7 @@ def test_the_catalogue_gives_values_and_errors(simulator, original, tmp_path):
     path.write_text(table.assign(**{headings["star_k_mag"]: [999, 9]}).to_csv())
     np.testing.assert_array_equal(read_catalogue(path)["star_k_mag"], [np.nan, 9])
     path.write_text(table.assign(Inclination=np.inf).to_csv())
-    with pytest.raises(sc.DataError, match="holds 'inf'"):
+    with pytest.raises(sc.DataError, match="'Inclination' is 'inf'"):
         read_catalogue(path)
 
 

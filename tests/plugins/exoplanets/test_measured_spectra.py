@@ -52,6 +52,15 @@ LAYOUTS = {
     + table(WAVELENGTH, DEPTH, SIGMA, HALF, SIGMA / 5),
     "a wider interval too": "wave depth 1sigma 3sigma\n"
     + table(WAVELENGTH, DEPTH, SIGMA, 3 * SIGMA),
+    "centre and width": "wv_center wv_wdth transit_depth tran_unc\n"
+    + table(WAVELENGTH, HALF, DEPTH, SIGMA),
+    "a LaTeX table": "wave & depth & err \\\\\n\\hline\n"
+    + PLAIN.replace(" ", " & ").replace("\n", " \\\\\n"),
+    "Fortran": PLAIN.replace("e-", "D-"),
+    "a row commented out": "#0.75 0.03 8e-05\n" + PLAIN + "\n#2.5 0.03 8e-05",
+    "citations": PLAIN.replace("\n", " Welbanks et al.\n") + " Sing",
+    "VizieR": "#INFO\nlambda\tDepth\te_Depth\nnm\t%\t%\n----\t----\t----\n"
+    + table(1e3 * WAVELENGTH, 100 * DEPTH, 100 * SIGMA, sep="\t"),
     "a parameter above": "# Rp/Rs = 0.142\n" + PLAIN,
     "a remark": "# Transit depths are in percent\n" + table(WAVELENGTH, 100 * DEPTH, 100 * SIGMA),
 }
@@ -117,13 +126,17 @@ def test_an_ambiguity_names_the_option_that_settles_it(read, text, option, value
         ("# 1: wavelength\n# 2: Rp/R*\n# 3: error\n" + PLAIN, "wavelength,ratio,error"),
         ("wavelength depth rel_err(%)\n" + PLAIN, "no absolute 1σ error"),
         ("wavelength depth err_2sigma\n" + PLAIN, "no absolute 1σ error"),
-        (PLAIN.replace("1.25 ", "#DIV/0! "), "line 2 has '#DIV/0!'"),
         ("wavenumber depth error\n" + PLAIN, "wavenumbers"),
         (PLAIN.replace("1.25 ", ""), "line 2 has 2 cells"),
         (PLAIN + "\n2.5", "line 7 has 1 cells"),
-        (PLAIN.replace("0.0204", "0.02o4"), "line 2 has '0.02o4'"),
+        (PLAIN.replace("0.0204", "0.02o4"), "line 2, column 1 is '0.02o4'"),
         (PLAIN.replace("9e-05", "0"), "errors are zero"),
-        ("", "no rows"),
+        ("", "is empty"),
+        (
+            "wave depth err flag\n" + table(WAVELENGTH, DEPTH, SIGMA, [1, 1, 1, 1, 0, 1]),
+            "5 of its 6",
+        ),
+        ("wave depth err\n" + table(WAVELENGTH, DEPTH * [1, 1, 1, 1, 0.1, 0.1], SIGMA), "far from"),
     ],
 )
 def test_what_is_no_transit_spectrum_is_refused(read, text, message):
@@ -147,9 +160,62 @@ def test_a_blank_or_repeated_row_is_left_out_aloud(read, row):
     np.testing.assert_allclose(spectrum.depth, DEPTH)
 
 
-def test_a_depth_far_from_the_others_is_pointed_out(read):
-    with pytest.warns(sc.SpectracageWarning, match="1 rows, the first at 1.25 µm"):
-        assert len(read("wave depth err\n" + PLAIN.replace("0.0204", "0"))) == 6
+@pytest.mark.parametrize(
+    ("heading", "depth", "sound", "bad"),
+    [
+        ("flag", 0.0204, 0, 1),
+        ("Bad_pixel?", 0.0204, False, True),
+        ("good", 0.0204, 1, 0),
+        ("PL_TRANDEPLIM", 0.0204, 0, -1),
+        ("order", 0, 1, 1),
+        ("order", 0.002, 1, 1),
+    ],
+)
+@pytest.mark.parametrize("columns", [None, "wavelength,depth,error"])
+def test_a_flagged_row_or_a_placeholder_is_left_out(read, heading, depth, sound, bad, columns):
+    rows = [f"{row} {sound}" for row in PLAIN.split("\n")]
+    text = "\n".join([f"wave depth err {heading}", *rows, f"2.5 {depth} 1e-5 {bad}"])
+    with pytest.warns(sc.SpectracageWarning, match="left out 1 rows"):
+        np.testing.assert_allclose(read(text, columns=columns).depth, DEPTH)
+
+
+def test_marks_without_a_heading_are_asked_about(read):
+    text = table(WAVELENGTH, DEPTH, SIGMA, [0, 0, 0, 0, 0, 1])
+    with pytest.raises(sc.DataError, match="wavelength,depth,error,flag"):
+        read(text)
+    assert len(read(text, columns="wavelength,depth,error,-")) == 6
+    with pytest.warns(sc.SpectracageWarning, match="left out 1 rows"):
+        assert len(read(text, columns="wavelength,depth,error,flag")) == 5
+
+
+@pytest.mark.parametrize("ppm", [5, 9, 12, 30])
+@pytest.mark.parametrize("level", [100, 300, 450])
+@pytest.mark.parametrize(("heading", "scale"), [("wave depth err(ppm)\n", 1), ("", 1e-4)])
+def test_a_shallow_transit_in_percent_is_never_taken_for_a_deep_one(
+    read, ppm, level, heading, scale
+):
+    depth = np.random.default_rng(ppm).normal(level, ppm, 30)
+    text = heading + table(np.linspace(1, 2, 30), depth / 1e4, np.full(30, ppm * scale))
+    with pytest.raises(sc.DataError, match=r"depth_unit.*percent"):
+        read(text)
+    spectrum = read(text, depth_unit="percent")
+    np.testing.assert_allclose([spectrum.depth, spectrum.sigma], [depth / 1e6, [ppm / 1e6] * 30])
+
+
+@pytest.mark.parametrize(
+    ("unit", "factor"), [("%", 100), ("10-2", 100), ("10-6", 1e6), ("ppm", 1e6)]
+)
+def test_a_cds_table_states_its_units(read, unit, factor):
+    rule = "-" * 80
+    columns = [" 1- 8 F8.1  0.1nm Wave Wavelength", f"10-21 F12.5 {unit} Depth Transit depth"]
+    columns += [f"23-34 F12.5 {unit} e_Depth Its uncertainty"]
+    rows = zip(1e4 * WAVELENGTH, factor * DEPTH, factor * SIGMA, strict=True)
+    lines = ["Title: A planet", "=" * 80, "Byte-by-byte Description of file: table2.dat", rule]
+    lines += ["   Bytes Format Units Label Explanations", rule, *columns, rule]
+    spectrum = read("\n".join(lines + [f"{w:8.1f} {d:12.5f} {e:12.5f}" for w, d, e in rows]))
+    np.testing.assert_allclose(
+        [spectrum.wavelength, spectrum.depth, spectrum.sigma], [WAVELENGTH, DEPTH, SIGMA]
+    )
 
 
 def test_a_saved_spectrum_reads_back(read):

@@ -42,7 +42,7 @@ def answers(linear, tmp_path):
 
 
 def test_answers_may_come_in_any_usual_form(linear, tmp_path, answers):
-    text = answers.to_csv(index=False, sep=";").replace("probe", " Probe")
+    text = answers.to_csv(index=False, sep=";", decimal=",").replace("probe", " Probe")
     (tmp_path / "typed.csv").write_text(f"\ufeffRun 4\n\n{text};;\n", encoding="utf-8")
     np.save(tmp_path / "answers.npy", answers.to_numpy()[:, 1:])
     shuffled = answers.set_index("probe")[::-1]
@@ -57,9 +57,9 @@ def test_answers_may_come_in_any_usual_form(linear, tmp_path, answers):
         (lambda table: table[1:].to_csv(index=False), "each of the 81 probes"),
         (lambda table: table.replace({"probe": {5: 6}}).to_csv(index=False), "lack probe 5"),
         (lambda table: table.to_csv(index=False, header=False), "needs a header"),
-        (lambda table: table.to_csv(index=False, sep=";", decimal=","), "line 2"),
-        (lambda table: table.mask(table.index.to_series() == 0).to_csv(), "column 'probe', got ''"),
-        (lambda table: table[:0].to_csv(index=False), "each of the 81 probes"),
+        (lambda table: table.to_csv(index=False).replace("\n1,", "\n1,about "), "line 3"),
+        (lambda table: table.mask(table.index.to_series() == 0).to_csv(), "lack probe 0"),
+        (lambda table: table[:0].to_csv(index=False), "no rows"),
         (lambda table: table.assign(haze="nan").to_csv(index=False), "probe 0 is NaN"),
     ],
 )
@@ -67,6 +67,21 @@ def test_bad_answers_are_named(tmp_path, answers, spoil, words):
     (tmp_path / "answers.csv").write_text(spoil(answers))
     with pytest.raises(sc.SpectracageError, match=words):
         pc.read_answers(tmp_path, tmp_path / "answers.csv")
+
+
+def test_another_packages_reader_for_csv_is_not_asked(linear, tmp_path, answers):
+    class Reader:
+        @sc.hookimpl
+        def spectracage_read(self, path):
+            return sc.Dataset(np.ones((2, 3)))
+
+    answers.to_csv(tmp_path / "answers.csv", index=False)
+    sc.hooks().register(reader := Reader())
+    try:
+        found = pc.read_answers(tmp_path, tmp_path / "answers.csv")
+    finally:
+        sc.hooks().unregister(reader)
+    np.testing.assert_allclose(found.values, sc.explain(slow, linear.x, sigma=0.1).values)
 
 
 def test_probes_are_never_overwritten_or_left_half_written(linear, tmp_path, answers):

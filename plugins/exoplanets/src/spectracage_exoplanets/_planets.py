@@ -9,9 +9,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 import spectracage as sc
+from spectracage_formats import read_table
 
 from spectracage_exoplanets import _physics as physics
-from spectracage_exoplanets._text import PathLike, numeric, read_table
+from spectracage_exoplanets._text import PathLike
 
 # Our name, the headings that the editions use for it, and their unit.
 _HEADINGS = {
@@ -47,22 +48,26 @@ def read_catalogue(path: PathLike) -> pd.DataFrame:
     ``tier_1_transits`` to ``tier_3_transits`` are NaN where an edition lacks them. The index holds
     the planets' names.
     """
-    table = read_table(path, "star temperature").rename(columns=str.lower)
-    table = table.loc[:, ~table.columns.duplicated()]  # "Star I Mag" and "Star i Mag"
-    table = table.dropna(subset=table.columns.intersection(["planet name"]))  # notes and totals
-    if table.empty:
+    table = read_table(path)
+    # The first of two that are alike, as "Star I Mag" and "Star i Mag" are.
+    column = {" ".join(name.lower().split()): c for c, name in reversed([*enumerate(table.names)])}
+    names = table.texts(column["planet name"]) if "planet name" in column else None
+    if names:
+        table = table.rows([bool(name) for name in names])  # notes and totals have none
+    if not len(table.lines):
         raise sc.DataError(f"{path} lists no planets.")
-    planets = pd.DataFrame(index=table.index)
+    planets = pd.DataFrame(index=range(len(table.lines)))
 
     def numbers(heading: str) -> "pd.Series[float]":
-        return numeric(table[heading], path) if heading in table else pd.Series(np.nan, table.index)
+        values = table.numbers(column[heading]) if heading in column else np.nan
+        return pd.Series(values, planets.index)
 
     def error(stem: str, unit: str) -> "pd.Series[float]":
         sides = [numbers(f"{stem} error {side}{unit}").abs() for side in ("lower", "upper")]
         return pd.concat(sides, axis=1).mean(axis=1)
 
     for name, (stems, unit) in _HEADINGS.items():
-        stem = next((stem for stem in stems if stem + unit in table), None)
+        stem = next((stem for stem in stems if stem + unit in column), None)
         if stem is None:
             raise sc.DataError(
                 f"{path} has no column {stems[0] + unit!r}, which every edition of the Ariel "
@@ -74,7 +79,9 @@ def read_catalogue(path: PathLike) -> pd.DataFrame:
         planets[f"{name}_error"] = error(stem, unit).fillna(converted)
     planets["star_k_mag"] = planets["star_k_mag"].where(planets["star_k_mag"] < _FAINTEST)
     planets = planets.assign(**{name: numbers(heading) for name, heading in SCHEDULE.items()})
-    return planets.set_axis(pd.Index(table.get("planet name", table.index), name="planet"))
+    return planets.set_axis(
+        pd.Index([*filter(None, names)] if names else planets.index, name="planet")
+    )
 
 
 def as_catalogue(catalogue: Catalogue) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 import spectracage as sc
 
 KEY = "probe"
-_TEXT = (".csv", ".tsv", ".txt", ".dat")
 
 
 def as_answers(
@@ -89,53 +88,25 @@ def _read(path: Path, notes: list[str]) -> tuple[Any, list[str] | None]:
             return np.load(path, mmap_mode="r", allow_pickle=False), None
         except (ValueError, EOFError) as error:
             raise sc.DataError(f"{path.name} is not a plain numpy array: {error}") from None
-    if path.suffix.lower() not in _TEXT:
-        raise sc.DataError(f"Expected answers in a .npy or .csv file, got {path.name}.")
-    lines = sc.hooks().hook.spectracage_read(path=path)
-    if lines is None:
+    try:
+        from spectracage_formats import read_table
+    except ImportError:
         raise sc.PluginError(
             f"No installed plugin reads {path.name}. Save the answers as .npy, or from the "
             "checkout run: pip install ./plugins/formats"
-        )
-    rows = ((number, [cell.strip() for cell in cells]) for number, cells in enumerate(lines, 1))
-    header = next(
-        (cells for _, cells in rows if KEY in map(str.casefold, cells) and cells[1:]), None
-    )
-    if header is None:
+        ) from None
+    table = read_table(path)
+    if KEY not in map(str.casefold, table.names):
         raise sc.DataError(
             f"{path.name} needs a header with the column {KEY!r}, as in probes.csv, and one column "
             "for each output."
         )
-    return _columns(path.name, header, rows, notes)
-
-
-def _columns(
-    file: str, header: list[str], rows: Iterable[tuple[int, list[str]]], notes: list[str]
-) -> tuple[sc.Array, list[str]]:
-    """The named columns as numbers. One with no digit at all holds remarks, and is left out."""
-    numbers: dict[int, list[float]] = {column: [] for column, name in enumerate(header) if name}
-    faults: dict[int, tuple[int, str]] = {}
-    has_digits = {column for column in numbers if header[column].casefold() == KEY}
-    for line, cells in rows:
-        if any(cells[len(header) :]):
-            raise sc.DataError(
-                f"{file}, line {line}: expected {len(header)} cells, as in the header, "
-                f"got {' | '.join(cells)[:80]!r}."
-            )
-        for column, values in numbers.items() if any(cells) else ():
-            cell = cells[column] if column < len(cells) else ""
-            try:
-                values.append(float(cell))
-            except ValueError:
-                faults.setdefault(column, (line, cell))
-                if any(map(str.isdigit, cell)):
-                    has_digits.add(column)
-    for column, (line, cell) in faults.items():
-        if numbers.pop(column) or column in has_digits:
-            raise sc.DataError(
-                f"{file}, line {line}: expected a number with a decimal point in the column "
-                f"{header[column]!r}, got {cell[:80]!r}. Correct it, or remove the column if it "
-                "is not an output."
-            )
-        notes.append(f"The column {header[column]!r} of {file} has no numbers, and is left out.")
-    return np.transpose(list(numbers.values())), [header[column] for column in numbers]
+    columns = []
+    for column, name in enumerate(table.names):
+        has_digits = any(map(str.isdigit, "".join(table.texts(column))))
+        # A column with no digit at all holds remarks, unless it says NaN throughout.
+        if name and not has_digits and "nan" not in map(str.casefold, table.texts(column)):
+            notes.append(f"The column {name!r} of {path.name} has no numbers, and is left out.")
+        elif name and not name.startswith("Unnamed: "):
+            columns.append(column)
+    return np.transpose([*map(table.numbers, columns)]), [table.names[c] for c in columns]

@@ -7,9 +7,10 @@ import h5py
 import numpy as np
 import pandas as pd
 import spectracage as sc
+from spectracage_formats import read_table
 
 from spectracage_exoplanets._physics import Array
-from spectracage_exoplanets._text import PathLike, numeric, read_table
+from spectracage_exoplanets._text import PathLike
 
 _SPECTRA = r"spectraldata\.(hdf5|h5)"
 _PARTS = ("instrument_wlgrid", "instrument_spectrum", "instrument_noise")
@@ -68,13 +69,16 @@ def _read_spectra(path: Path) -> tuple[list[str], Array, Array, Array]:
 def _joined(path: Path | None, ids: list[str]) -> pd.DataFrame:
     if path is None:
         return pd.DataFrame(index=ids)
-    table = read_table(path, "planet_id")
-    key = next(str(name) for name in table if "planet_id" in str(name).lower())
-    labels = table.pop(key).astype(str).str.strip().str.removesuffix(".0")
-    table.index = pd.Index(labels.str.removeprefix("Planet_"))
+    cells = read_table(path)
+    named = {
+        name: c for c, name in enumerate(cells.names) if name and not name.startswith("Unnamed")
+    }
+    if (key := next((name for name in named if "planet_id" in name.lower()), None)) is None:
+        raise sc.DataError(f"{path} has no column 'planet_ID'. Check that it is the right file.")
+    labels = [n.removesuffix(".0").removeprefix("Planet_") for n in cells.texts(named.pop(key))]
+    table = pd.DataFrame({name: cells.numbers(column) for name, column in named.items()}, labels)
     if table.index.has_duplicates:
         raise sc.DataError(f"{path} lists planet {table.index[table.index.duplicated()][0]} twice.")
     if missing := [planet for planet in ids if planet not in table.index]:
         raise sc.DataError(f"{path} lacks {len(missing)} of the planets, first {missing[0]}.")
-    columns = [name for name in table if not str(name).startswith("Unnamed")]
-    return pd.DataFrame({name: numeric(table[name], path) for name in columns}).loc[ids]
+    return table.loc[ids]

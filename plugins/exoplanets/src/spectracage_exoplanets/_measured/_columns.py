@@ -10,7 +10,7 @@ import spectracage as sc
 from spectracage_exoplanets._measured._sheet import Sheet
 from spectracage_exoplanets._physics import Array
 
-ROLES = ("wavelength", "low", "high", "width", "depth", "ratio", "error", "-")
+ROLES = ("wavelength", "low", "high", "width", "depth", "ratio", "error", "flag", "-")
 ECLIPSE = re.compile(
     r"(?i)eclip|(?<![a-z])(ecl|fp)(?![a-z])|occultation|secondary|emission|(day|night).?side"
     r"|f[_{]*p(lanet)?\}?.?/?.?f[_{\\]*(s|\*)|flux.?ratio|brightness.?temp|t_?bright"
@@ -29,6 +29,9 @@ _SIDE = (
     r"|(?<![a-z])[elump](?![a-z])|(?<=err)[lump]|(?<!\d)([12]|16|84)(?![a-z\d])|[\W_]"
 )
 _SQUARED = r"\^\s*2|\*\*\s*2|²|sq|(s|\*|star)\)?_?2"
+_FLAG = r"flag|(?<![a-z])(bad|dq)|ignore|mask|reject|exclu|outlier|^quality|(dep(th)?|ror)_?lim$"
+#: Under such a heading it is the zeros that mark bad rows.
+GOOD = re.compile(r"(?i)(?<![a-z])(good|valid|used?|keep|ok|included?)(?![a-z])")
 _DEPTH = r"depth|trandep|^yval|^d?ppm$|^td$|spectrum"
 
 # Layouts of files with no header. One is taken only if the numbers rule out all the others.
@@ -75,7 +78,7 @@ def identify(sheet: Sheet, given: str | Sequence[str] | None) -> Columns:
 
 def _is_header(cells: list[str]) -> bool:
     roles = set(map(_role, cells))
-    return bool(roles & {"wavelength", "low"}) and len(roles - {"-"}) > 1
+    return bool(roles & {"wavelength", "low"}) and len(roles - {"-", "flag"}) > 1
 
 
 def _plain(heading: str) -> str:
@@ -84,10 +87,12 @@ def _plain(heading: str) -> str:
 
 def _role(heading: str) -> str:
     name = _plain(heading)
-    if re.search(r"author|lim$|flag|^i_?wave|index|^(st_|pl_rad|pl_tranmid|obs_|espbri)", name):
+    if re.search(_FLAG, name) or GOOD.fullmatch(name.removeprefix("is_")):
+        return "flag"
+    if re.search(r"author|lim$|^i_?wave|index|^(st_|pl_rad|pl_tranmid|obs_|espbri)", name):
         return "-"
     waves = re.search(_WAVE, name)
-    if re.search(r"width|^hw|^d_?(wl|wave|lam)|bin.?size", name) or (
+    if re.search(r"wi?dth|^hw|^d_?(wl|wave|lam)|bin.?size", name) or (
         waves and re.search(rf"delta|δ|half|{_ERROR}", name)
     ):
         return "width"
@@ -187,7 +192,13 @@ def _as_given(given: str | Sequence[str], headings: tuple[str, ...]) -> Columns:
         raise sc.ConfigError(f"In columns={given!r}, {problem}. {_OPTION}")
     if len(roles) > len(headings):
         raise sc.DataError(f"it has {len(headings)} columns of numbers, not {len(roles)}.")
-    columns = Columns(tuple(roles), headings[: len(roles)])
+    roles += ["-"] * (len(headings) - len(roles))
+    # A row that the file calls bad stays so.
+    roles = [
+        "flag" if r == "-" and _role(h) == "flag" else r
+        for r, h in zip(roles, headings, strict=True)
+    ]
+    columns = Columns(tuple(roles), headings)
     if _role(heading := columns.heading("depth")) == "eclipse":
         raise eclipse_error(f"its column {heading!r}")
     return columns
@@ -195,10 +206,11 @@ def _as_given(given: str | Sequence[str], headings: tuple[str, ...]) -> Columns:
 
 def _by_values(sheet: Sheet, count: int) -> Columns:
     values = sheet.values[:, :count]
-    # Columns of text, and flags at the end, play no part.
+    # Columns of text, and small whole numbers at the end, are no measurements.
     used = [index for index in range(count) if np.isfinite(values[:, index]).mean() > 0.5]
+    marks = []
     while len(used) > 3 and np.isin(np.nan_to_num(values[:, used[-1]]), range(10)).all():
-        used.pop()
+        marks.append(used.pop())
     complete = values[:, used][np.isfinite(values[:, used]).all(axis=1)]
     layouts = [layout.split(",") for layout in _USUAL if layout.count(",") + 1 == len(used)]
     possible = [roles for roles in layouts if len(complete) and _can_be(roles, complete)]
@@ -209,6 +221,13 @@ def _by_values(sheet: Sheet, count: int) -> Columns:
             f"its {len(used)} columns of numbers have no names, and {what}. {_OPTION}"
         )
     roles = dict(zip(used, possible[0], strict=True))
+    for index in marks:
+        if 0 < np.count_nonzero(values[:, index] > 0) < len(values) / 2:
+            named = ",".join((roles | {index: "flag"}).get(i, "-") for i in range(count))
+            raise sc.DataError(
+                f"its column {index + 1} has no name, and may flag bad rows. Give "
+                f'columns="{named}" (--columns) to leave them out, or - for flag to keep them.'
+            )
     return Columns(tuple(roles.get(index, "-") for index in range(count)), ("",) * count)
 
 

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import attrs
 import numpy as np
@@ -13,6 +14,7 @@ from spectracage_exoplanets._bins import bin_edges
 from spectracage_exoplanets._measured import _units as units
 from spectracage_exoplanets._measured._columns import (
     ECLIPSE,
+    GOOD,
     Columns,
     eclipse_error,
     identify,
@@ -24,7 +26,7 @@ from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._text import PathLike
 
 _TRANSIT = re.compile(r"(?i)transit|transmission|trandep|tr_depth|r_?p.{0,3}r.?(s|\*)")
-_PLACEHOLDERS = (-99, -999, -9999)
+_PLACEHOLDERS = (0, -99, -999, -9999)
 
 
 def read_spectrum(
@@ -34,8 +36,10 @@ def read_spectrum(
     wavelength_unit: str | None = None,
     depth_unit: str | None = None,
     width: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
 ) -> Spectrum:
-    """Read a transmission spectrum from text, ECSV or an IPAC table, in order of wavelength.
+    """Read a transmission spectrum from text, ECSV, IPAC or CDS tables, in order of wavelength.
 
     Each option overrides what the file says, and an error names the one that is needed.
 
@@ -44,39 +48,38 @@ def read_spectrum(
     columns
         What each column holds, such as ``"wavelength,-,depth,error"``. The kinds are
         ``wavelength``, ``low`` and ``high`` (a bin's edges), ``width``, ``depth``, ``ratio``
-        (Rp/Rs), ``error`` (twice, for a lower and an upper one), and ``-`` to skip a column.
+        (Rp/Rs), ``error`` (twice, for a lower and an upper one), ``flag`` (not 0 in a bad row),
+        and ``-`` to skip a column.
     wavelength_unit : um, nm, angstrom, mm, cm or m
     depth_unit : fraction, percent, ppt or ppm
     width : half or full
         What the column of bin widths holds.
+    decimal, encoding
+        As for ``spectracage_formats.read``.
     """
     wavelength_unit = units.chosen("wavelength_unit", wavelength_unit, units.MICRONS)
     depth_unit = units.chosen("depth_unit", depth_unit, units.FRACTIONS)
     if width not in (None, "half", "full"):
         raise sc.ConfigError(f"width must be 'half' or 'full', got {width!r}.")
     try:
-        sheet = read_sheet(path)
+        sheet = read_sheet(path, decimal, encoding)
         layout = identify(sheet, columns)
         _refuse_eclipse(sheet, layout, Path(path).name, trusted=columns is not None)
         if columns is None and not any(layout.headings):
             _refuse_possible_ratio(sheet, layout, Path(path).name)
         reading = _Reading(sheet, layout)
         wavelength, edges = reading.bins(wavelength_unit, width)
-        depth, sigma = reading.depths(depth_unit)
+        depth, sigma = reading.depths(depth_unit, wavelength)
+        spectrum = Spectrum(wavelength, depth, sigma, edges)[np.lexsort((depth, wavelength))]
+        spectrum = _without_strays(spectrum, reading.doubts)
     except sc.DataError as error:
-        if str(path) in str(error):
+        if str(error).startswith((str(path), Path(path).name)):
             raise
         raise sc.DataError(f"Cannot use {path}: {error}") from None
-    spectrum = Spectrum(wavelength, depth, sigma, edges)[np.lexsort((depth, wavelength))]
     if _errors_exceed_scatter(spectrum):
         reading.doubts.append(
             "the errors are over twice the scatter between neighbouring bins. They may belong to "
             "another quantity, such as Rp/Rs, or the spectrum may be a model."
-        )
-    if (strays := _strays(spectrum)).any():
-        reading.doubts.append(
-            f"kept {strays.sum()} rows, the first at {spectrum.wavelength[strays][0]:.4g} µm, "
-            "whose depth is far from the others'. They may be placeholders, or of another planet."
         )
     name = Path(path).name
     for doubt in reading.doubts:
@@ -116,9 +119,9 @@ class _Reading:
         self.layout, self.preamble = layout, sheet.preamble
         self.notes: list[str] = []
         self.doubts: list[str] = []
-        used = [index for index, role in enumerate(layout.roles) if role != "-"]
+        used = [index for index, role in enumerate(layout.roles) if role not in ("-", "flag")]
         for index in set(used) & set(sheet.text):
-            raise sc.DataError(f"{sheet.text[index]} where the {layout.roles[index]} should be.")
+            raise sc.DataError(f"{sheet.text[index]}, where the {layout.roles[index]} should be.")
         needed = [index for index in used if layout.roles[index] != "width"]
         complete = np.isfinite(sheet.values[:, needed]).all(axis=1)
         measured = sheet.values[:, layout.find("depth") + layout.find("ratio")]
@@ -126,8 +129,12 @@ class _Reading:
         if not complete.any():
             raise sc.DataError("no row has a wavelength, a depth and an error.")
         if not complete.all():
-            self.doubts.append(f"left out {(~complete).sum()} rows that lack a value.")
+            self.doubts.append(
+                f"left out {(~complete).sum()} rows that lack a value or hold a placeholder."
+            )
         self.values = sheet.values[complete]
+        for index in layout.find("flag"):
+            self._leave_out_flagged(index)
         # A repeated row would count twice in a bin, and shrink its error.
         _, firsts = np.unique(self.values[:, needed], axis=0, return_index=True)
         if repeats := len(self.values) - len(firsts):
@@ -135,10 +142,19 @@ class _Reading:
             self.values = self.values[np.sort(firsts)]
         if not any(layout.headings):
             self.notes.append(f"took the columns as {','.join(layout.roles)}.")
-        for index, heading in enumerate(layout.headings):
-            flags = np.count_nonzero(np.nan_to_num(self.values[:, index]))
-            if flags and re.search(r"(?i)flag|bad|ignore|mask|lim$", heading):
-                self.doubts.append(f"kept {flags} rows that are marked under {heading!r}.")
+
+    def _leave_out_flagged(self, index: int) -> None:
+        heading = self.layout.headings[index]
+        marks, name = self.values[:, index], repr(heading) if heading else f"column {index + 1}"
+        is_bad = marks == 0 if GOOD.search(heading) else np.nan_to_num(marks) != 0
+        if is_bad.mean() > 0.5:
+            raise sc.DataError(
+                f"{name} marks {is_bad.sum()} of its {len(marks)} rows as bad. If the marks mean "
+                "good rows, call that column 'good'; if they mean neither, rename or remove it."
+            )
+        if is_bad.any():
+            self.doubts.append(f"left out {is_bad.sum()} rows that {name} marks as bad.")
+            self.values = self.values[~is_bad]
 
     def column(self, role: str) -> Array | None:
         return next((self.values[:, index] for index in self.layout.find(role)), None)
@@ -184,7 +200,7 @@ class _Reading:
         )
         return None
 
-    def depths(self, option: str | None) -> tuple[Array, Array]:
+    def depths(self, option: str | None, wavelength: Array) -> tuple[Array, Array]:
         role = "depth" if self.layout.find("depth") else "ratio"
         value, heading = self.values[:, self.layout.find(role)[0]], self.layout.heading(role)
         error = np.abs(self.values[:, self.layout.find("error")]).mean(axis=1)
@@ -205,11 +221,10 @@ class _Reading:
             stated = option or label or self._stated_elsewhere(heading)
             if error_label:
                 # The errors may have a unit of their own, as in "depth, error (ppm)".
-                stated = stated or ("fraction" if np.median(value) < 0.05 else None)
-                error = (
-                    error * units.FRACTIONS[error_label] / units.FRACTIONS[stated or error_label]
-                )
-                stated = stated or error_label
+                if stated is None:
+                    stated = units.beside_errors(value[wavelength.argsort()], error, error_label)
+                    self.notes.append(f"took the depths to be in {stated}.")
+                error = error * units.FRACTIONS[error_label] / units.FRACTIONS[stated]
             unit = units.to_fraction(value, error, stated)
             if stated is None:
                 self.notes.append(f"took the depths to be in {unit}.")
@@ -233,10 +248,20 @@ class _Reading:
         return None if remark is None else units.unit_in(remark[1], units.FRACTIONS)
 
 
-def _strays(spectrum: Spectrum) -> Array:
-    """Bins that differ from the rest by more than an atmosphere or the noise could explain."""
+def _without_strays(spectrum: Spectrum, doubts: list[str]) -> Spectrum:
+    """Leave out bins that differ from the rest by more than an atmosphere or the noise could."""
     level = np.median(spectrum.depth)
-    return np.asarray(np.abs(spectrum.depth - level) > np.maximum(level / 2, 10 * spectrum.sigma))
+    strays = np.abs(spectrum.depth - level) > np.maximum(level / 2, 10 * spectrum.sigma)
+    if not strays.any():
+        return spectrum
+    rows = f"{strays.sum()} rows, the first at {spectrum.wavelength[strays][0]:.4g} µm,"
+    if strays.mean() > 0.2:
+        raise sc.DataError(
+            f"{rows} have depths far from the others'. They may be of another planet, or in "
+            "another unit. Put them in a file of their own."
+        )
+    doubts.append(f"left out {rows} whose depth is far from the others', as a placeholder's is.")
+    return spectrum[~strays]
 
 
 def _errors_exceed_scatter(spectrum: Spectrum) -> bool:

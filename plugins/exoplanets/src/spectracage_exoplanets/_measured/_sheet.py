@@ -1,23 +1,20 @@
 """The numbers in a spectrum's file, with whatever is written above them."""
 
-import csv
 import re
 import warnings
-from collections import Counter
+from itertools import zip_longest
+from typing import Any, Literal
 
 import attrs
 import numpy as np
 import spectracage as sc
+from spectracage_formats import read_table
 
 from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._text import PathLike, read_lines
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 20,076 beside 1.5 is not twenty
-_BLANKS = {"", "-", "--", "---", "nan", "-nan", "null", "none", "na", "n/a", "#n/a", "...", "inf"}
-_COMMENT = ("#", "%", "!", "//", "\\", "@")
-_FAILED_FORMULA = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
-_SEPARATORS = ("\t", ";", ",", "|", "&", " ")
+_TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+_TRUTH |= {"bad": 1, "x": 1, "*": 1, "good": 0, "ok": 0, "": 0}
 
 
 @attrs.frozen(eq=False)
@@ -42,132 +39,90 @@ class Sheet:
     preamble: str
 
 
-def read_sheet(path: PathLike) -> Sheet:
-    lines = read_lines(path)
+def read_sheet(
+    path: PathLike, decimal: Literal[".", ","] | None = None, encoding: str | None = None
+) -> Sheet:
+    lines = read_lines(path, encoding)
     filled = [line.rstrip() for line in lines if line.strip()]
     if filled and filled[0].startswith("# %ECSV"):
-        return _described(filled, "ascii.ecsv")
+        return _described(filled, "ecsv")
     if filled and filled[0].startswith(("\\", "|")) and sum(n[0] == "|" for n in filled) <= 4:
-        return _described(filled, "ascii.ipac")
-    return _plain(lines)
+        return _described(filled, "ipac")
+    if any(line.lower().startswith("byte-by-byte description") for line in filled):
+        return _described(filled, "cds")
+    # The header is looked for here, since it is often a comment, spaced in a way of its own.
+    table = read_table(path, header=0, decimal=decimal, encoding=encoding)
+    table = table.rows([bool(re.search(r"[^-=\s|;,]", lines[n - 1])) for n in table.lines])  # rules
+    columns = range(len(table.names))
+    values = np.column_stack([table.numbers(column, strict=False) for column in columns])
+    if not np.isfinite(values).any():
+        raise sc.DataError("it holds no rows of numbers. Expected wavelength, depth and error.")
+    text = {column: word for column in columns if (word := table.first_word(column))}
+    for column in text:
+        if (marks := _marks(table.texts(column))) is not None:
+            values[:, column] = marks
+    above = [n for n in lines[: table.lines[0] - 1] if any(map(str.isalpha, n)) or "%" in n[1:]]
+    prose = np.delete(np.array(lines, object), table.lines - 1)
+    return Sheet(values, text, _headers(above[-100:]), "\n".join(prose))
+
+
+def _marks(cells: list[str]) -> Array | None:
+    """A column of flags in words, as ones and zeros."""
+    words = [cell.lower() for cell in cells]
+    return np.array([_TRUTH[word] for word in words], float) if {*words} <= {*_TRUTH} else None
 
 
 def _described(lines: list[str], layout: str) -> Sheet:
-    """ECSV and IPAC tables state their own names, units and blanks."""
+    """ECSV, IPAC and CDS tables state their own names, units and blanks."""
     from astropy.table import Table
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            table = Table.read(lines, format=layout, guess=False)
+            table = Table.read(lines, format=f"ascii.{layout}", guess=False)
     except (ValueError, TypeError, KeyError, IndexError) as error:
-        raise sc.DataError(f"it is not a whole {layout[6:].upper()} table: {error}") from None
-    columns = [c for c in table.itercols() if c.dtype.kind in "fiu" and c.ndim == 1]
+        raise sc.DataError(f"it is not a whole {layout.upper()} table: {error}") from None
+    columns = [c for c in table.itercols() if c.dtype.kind in "fiub" and c.ndim == 1]
     if not columns or not len(table):
         raise sc.DataError("it holds no numbers.")
+    factors, units = zip(*(_plain_unit(column.unit) for column in columns), strict=True)
     values = [np.ma.filled(np.ma.asarray(column).astype(float), np.nan) for column in columns]
-    names = [f"{c.name} [{c.unit}]" if str(c.unit or "") else c.name for c in columns]
-    return Sheet(np.column_stack(values), {}, [names], str(table.meta))
+    names = [column.name + unit for column, unit in zip(columns, units, strict=True)]
+    told = [(column.description or "") + unit for column, unit in zip(columns, units, strict=True)]
+    return Sheet(np.column_stack(values) * factors, {}, [names, told], str(table.meta))
 
 
-def _plain(lines: list[str]) -> Sheet:
-    candidates = {n: line for n, line in enumerate(lines) if not _is_comment(line)}
-    sample = [line for line in candidates.values() if line.strip()][-200:]
-    separator = max(_SEPARATORS, key=lambda mark: _merit(sample, mark))
-    split = {n: _cells(line, separator) for n, line in candidates.items()}
-    rows = _data_rows(split)
-    has_points = any("." in c for cells in rows.values() for c in cells if _is_number(c))
-    values = np.full((len(rows), max(map(len, rows.values()))), np.nan)
-    text: dict[int, str] = {}
-    for row, (number, cells) in enumerate(rows.items()):
-        for column, cell in enumerate(cells):
-            if _is_number(cell) and not (has_points and _THOUSANDS.fullmatch(cell)):
-                values[row, column] = float(cell.lower().replace(",", ".").replace("d", "e"))
-            elif cell.lower() not in _BLANKS:
-                text.setdefault(column, f"line {number + 1} has {cell!r}")
-    above = [line for line in lines[: min(rows)] if any(map(str.isalpha, line)) or "%" in line[1:]]
-    prose = [line for n, line in enumerate(lines) if n not in rows]
-    return Sheet(values, text, _headers(above[-100:], separator), "\n".join(prose))
+def _plain_unit(unit: Any) -> tuple[float, str]:
+    """A factor, and a label for what it gives. CDS writes percent as 10-2, and Å as 0.1nm."""
+    if getattr(unit, "scale", 1) == 1:
+        return 1.0, f" [{unit}]" * bool(str(unit or ""))
+    if unit.is_equivalent("um"):
+        return unit.to("um"), " [um]"
+    return (unit.to(""), " [fraction]") if unit.is_equivalent("") else (1.0, f" [{unit}]")
 
 
-def _is_comment(line: str) -> bool:
-    start = line.lstrip(' "')
-    return start.startswith(_COMMENT) and not start.startswith(_FAILED_FORMULA)
-
-
-def _is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def _is_data(cells: list[str]) -> bool:
-    """A title may hold a year or two, but it is mostly words, and starts with one."""
-    numbers = sum(map(_is_number, cells))
-    words = sum(cell.lower() not in _BLANKS for cell in cells) - numbers
-    return numbers >= 2 and (numbers > words or _is_number(cells[0]))
-
-
-def _merit(lines: list[str], separator: str) -> float:
-    """Numbers set free. A separator that splits only some of them leaves cells that mix two."""
-    cells = [cell for line in lines for cell in _cells(line, separator)]
-    mixed = sum(bool(re.fullmatch(r"[-+\d.]+[\s;|&][-+\d.\s;|&eE]+", cell)) for cell in cells)
-    # Spaces also free the years in a column of citations, so they have to win clearly.
-    return (sum(map(_is_number, cells)) - 2 * mixed) * (0.6 if separator == " " else 1)
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = line.replace("−", "-").replace("\u00a0", " ").removesuffix("\\\\")
-    if separator == " ":
-        return [cell.strip('"') for cell in line.split()]
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error as error:
-        raise sc.DataError(f"it is not a table ({error}).") from None
-    return [cell.strip() for cell in cells]
-
-
-def _data_rows(split: dict[int, list[str]]) -> dict[int, list[str]]:
-    """The lines of the table. A lost or split cell would move its row into the wrong columns."""
-
-    def numeric_span(cells: list[str]) -> int:
-        return max(index + 1 for index, cell in enumerate(cells) if _is_number(cell))
-
-    plain = {number: cells for number, cells in split.items() if _is_data(cells)}
-    if not plain:
-        raise sc.DataError(
-            "it holds no rows of plain numbers. Expected wavelength, depth and error, with no "
-            "thousands separators."
-        )
-    ((width, _),) = Counter(map(len, plain.values())).most_common(1)
-    ((span, _),) = Counter(map(numeric_span, plain.values())).most_common(1)
-    first, rows = min(plain), {}
-    for number, cells in split.items():
-        numbers = sum(map(_is_number, cells))
-        # A damaged row is still a row, so that it is refused or counted, never lost.
-        damaged = (numbers > 1 and len(cells) == width) or (
-            number > first and numbers and _is_number(cells[0])
-        )
-        if number not in plain and not damaged:
-            continue
-        if len(cells) != width and numeric_span(cells) != span:
-            raise sc.DataError(
-                f"line {number + 1} has {len(cells)} cells where most have {width}. "
-                "Write nan for a missing value."
-            )
-        rows[number] = cells
-    return rows
-
-
-def _headers(lines: list[str], separator: str) -> list[list[str]]:
+def _headers(lines: list[str]) -> list[list[str]]:
     """Each line split in every way that people write a header, from the data upwards."""
-    headers: list[list[str]] = []
-    for line in reversed(lines):
-        line = re.sub(r"(?i)^(format|columns?)\s*:\s*", "", re.sub(r"^\s*[#%!]+ *", "", line))
-        spaced = re.findall(r"\S+(?: (?:\(\S*?\)|\[\S*?\])(?!\S))?", line)  # "depth (ppm)" is one
-        ways = [_cells(line, mark) for mark in dict.fromkeys([separator, ",", "\t"]) if mark != " "]
-        headers += [*ways, re.split(r"\s{2,}|\t", line.strip()), spaced]
-    if len(lines) > 1:  # names, with their units on a line below
-        names, units = (_cells(line.lstrip("# "), separator) for line in lines[-2:])
-        if len(units) <= len(names) and all(len(unit) <= 11 for unit in units):
-            units += [""] * (len(names) - len(units))
-            labelled = [f"{n} [{u.strip('()[]')}]" for n, u in zip(names, units, strict=True)]
-            headers.insert(len(headers) // len(lines), labelled)
-    return headers
+    ways = [_splits(line) for line in reversed(lines)]
+    if len(ways) > 1:  # names, with their units on a line below
+        labelled = [
+            [f"{n} [{u.strip('()[]')}]" for n, u in zip_longest(names, units, fillvalue="")]
+            for units, names in zip(*ways[:2], strict=True)
+            if len(units) <= len(names) and all(len(unit) <= 11 for unit in units)
+        ]
+        ways.insert(1, labelled)
+    return [cells for way in ways for cells in way]
+
+
+def _splits(line: str) -> list[list[str]]:
+    line = re.sub(r"(?i)^(format|columns?)\s*:\s*", "", re.sub(r'^[ "]*[#%!]+ *', "", line))
+    line = line.replace("\u00a0", " ").rstrip(" ").removesuffix("\\\\")
+    # A separator inside quotation marks is none.
+    ways = [
+        re.split(rf'{mark}(?=(?:[^"]*"[^"]*")*[^"]*$)', line)
+        for mark in [r"\t", r";", r",", r"\|", r"&"]
+    ]
+    ways += [re.split(r"\s{2,}|\t", line.strip())]
+    ways += [
+        re.findall(r'"[^"]*"|\S+(?: (?:\(\S*?\)|\[\S*?\])(?!\S))?', line)
+    ]  # "depth (ppm)" is one
+    return [[cell.strip(' "') for cell in cells] for cells in ways]

@@ -56,7 +56,14 @@ def to_fraction(depth: Array, error: Array, unit: str | None) -> str:
     possible = [u for u, f in FRACTIONS.items() if 1e-5 < level * f < 0.6 and noise * f > 1e-6]
     if unit in possible:
         return unit
-    if unit is None and level < 0.05 and noise < 1e-3 and "fraction" in possible:
+    # In percent, larger errors would be 4 ppm or more, which a shallow transit can have. Hardly
+    # a planet is deeper than 2.5%, so there the doubt starts sooner.
+    if (
+        unit is None
+        and level < 0.05
+        and noise < (4e-4 if level < 0.025 else 1e-4)
+        and "fraction" in possible
+    ):
         return "fraction"
     if unit is None and level > 200 and "ppm" in possible:
         return "ppm"
@@ -65,6 +72,22 @@ def to_fraction(depth: Array, error: Array, unit: str | None) -> str:
     raise sc.DataError(
         f"its depths, about {level:.4g} ± {noise:.2g}, {fault}. "
         f"{_advice('depth_unit', possible)}{ratio}"
+    )
+
+
+def beside_errors(depth: Array, error: Array, error_unit: str) -> str:
+    """The unit of unlabelled depths, in order of wavelength, whose errors have a label."""
+    level, sigma = float(np.median(depth)), float(np.median(error)) * FRACTIONS[error_unit]
+    if error_unit == "fraction" or level > {"ppm": 200}.get(error_unit, 0.05):
+        return error_unit
+    # Fractions scatter by about their errors. Percent, taken for fractions, scatter 100 times more.
+    scatter = np.median(np.abs(np.diff(depth))) if len(depth) > 3 else np.inf
+    if level < 0.05 and sigma / 4 < scatter < 8 * sigma:
+        return "fraction"
+    possible = [unit for unit, factor in FRACTIONS.items() if sigma < level * factor < 0.6]
+    raise sc.DataError(
+        f"its depths, about {level:.4g}, have no unit, and need not be in the {error_unit} of "
+        f"their errors. {_advice('depth_unit', possible)}"
     )
 
 
