@@ -27,6 +27,7 @@ from spectracage._contracts.models import HasCloud as HasCloud
 from spectracage._contracts.models import HasDropout as HasDropout
 from spectracage._contracts.models import HasGradients as HasGradients
 from spectracage._contracts.models import HasHead as HasHead
+from spectracage._contracts.models import HasLatent as HasLatent
 from spectracage._contracts.models import HasQuantiles as HasQuantiles
 from spectracage._contracts.models import HasSteps as HasSteps
 from spectracage._contracts.models import HasWeights as HasWeights

@@ -121,6 +121,14 @@ class IsLinear(Protocol):
         """``(W, b)``, where the prediction is ``X @ W + b``."""
 
 
+class HasLatent(Protocol):
+    """Capability ``latent``: the k components of a PLS, for scores of unit variance."""
+
+    def latent(self) -> State | None:
+        """Orthonormal ``weights`` ``(features, k)``, the outputs' ``slopes`` ``(k, outputs)``, and
+        the features' ``correlations`` with the scores. None stands for what was not kept."""
+
+
 class HasQuantiles(Protocol):
     """Capability ``quantiles``: the model's own uncertainty."""
 
@@ -129,7 +137,10 @@ class HasQuantiles(Protocol):
 
 
 class HasSteps(Protocol):
-    """Capability ``steps``: the prediction is ``regressor.predict(inputs(X))``."""
+    """Capability ``steps``: the prediction is ``regressor.predict(inputs(X))``.
+
+    Optional: ``sources(features)``, the raw column that each input stands for, or -1 if none.
+    """
 
     @property
     def regressor(self) -> Model: ...
@@ -186,6 +197,7 @@ CAPABILITIES: dict[str, tuple[object, str, str]] = {
     "weights": (HasWeights, "weights with_weights", "a model whose weights can be saved"),
     "gradients": (HasGradients, "gradients", "a model with gradients"),
     "linear": (IsLinear, "linear_map", "a linear model"),
+    "latent": (HasLatent, "latent", "a PLS model"),
     "quantiles": (HasQuantiles, "quantiles", "a model that states its own uncertainty"),
     "steps": (HasSteps, "inputs regressor", "a model with preprocessing"),
     "masked": (None, "", "a model that takes NaN"),

@@ -118,9 +118,10 @@ class Stage(Protocol):
     """A step before the model, fitted anew in each fold. Group ``spectracage.preprocessors``.
 
     Optional: ``supervised``, true if it reads ``data.y``; ``output_grid(state)``, the ``axis``,
-    ``blocks`` and ``feature_names`` of its output, if the columns change;
-    ``tune(state, learner)``, the unfitted model as it should be after this step; and, for one that
-    chooses among recipes, ``settled(state)``: itself with that choice fixed, for the folds to use.
+    ``blocks`` and ``feature_names`` of its output, if the columns change, and ``sources(state)``,
+    the input column that each stands for; ``tune(state, learner)``, the unfitted model as it should
+    be after this step; and, for one that chooses among recipes, ``settled(state)``: itself with
+    that choice fixed, for the folds to use.
     """
 
     api_version: ClassVar[int]

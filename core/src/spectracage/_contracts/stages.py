@@ -35,6 +35,14 @@ class Staged:
             X = _applied(stage, X)
         return inputs_of(self.model, X)
 
+    def sources(self, features: int) -> Array:
+        columns = np.arange(features)
+        for stage in self.before:
+            if hasattr(stage.plugin, "output_grid"):
+                columns = _picked(columns, stage.optional("sources", np.array([-1])))
+        inner = getattr(self.model, "sources", np.arange)
+        return _picked(columns, inner(len(columns))) if (columns >= 0).all() else columns
+
     def predict(self, X: Array) -> Array:
         """NaN for a row that a step cannot take."""
         X = self.inputs(X)
@@ -99,6 +107,10 @@ def through(step: Fitted | Model, data: Dataset) -> Dataset:
         return attrs.evolve(data, X=X, sigma=None, covariance=None)
     grid = {"axis_unit": data.axis_unit, "target_names": data.target_names, **(grid or {})}
     return Dataset(X, data.y, data.groups, ids=data.ids, weights=data.weights, **grid)
+
+
+def _picked(columns: Array, places: Array) -> Array:
+    return np.where(places < 0, -1, columns.take(places, mode="clip"))
 
 
 def _applied(stage: Fitted, X: Array) -> Array:

@@ -152,6 +152,7 @@ def _cost_of_choosing(learning: Learning, prediction: Array) -> Array:
     for fold, rows in _rows_by_fold(learning.folds):
         model = learning.train(data[learning.folds != fold], learning.preprocess, [fold])
         nested[rows] = predict(model, data.X[rows])
+    nested = np.where(np.isnan(nested), prediction, nested)  # a row that a fold's steps refuse
     honest, chosen = np.linalg.norm(np.asarray(data.y) - [nested, prediction], axis=1)
     return np.asarray(np.fmax(honest / chosen, 1))
 

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from spectracage._base.arrays import Array
-from spectracage._base.errors import CertificationError, DataError
+from spectracage._base.errors import CertificationError, ConfigError, DataError
 from spectracage._base.findings import Finding
 from spectracage._contracts.adapt import adapt, for_features, is_fitted
 from spectracage._contracts.models import capabilities
@@ -108,6 +108,12 @@ def make_plan(
 def introduce(settings: Settings, given: Dataset | None, what: str) -> CalibrationPlan:
     """The model told of its columns, and checked rows with ids, groups and the model's names."""
     source = adapt(settings.model)
+    choosers = [step.name for step in settings.preprocess if hasattr(step.plugin, "settled")]
+    if choosers and is_fitted(source):
+        raise ConfigError(
+            f"{choosers[0]} picks the steps that a model is trained behind, but this one is fitted "
+            "already. Name the steps that it was trained with, or give it unfitted."
+        )
     masked = "masked" in capabilities(source)
     data, names = require_dataset(given, what, masked), getattr(source, "feature_names", None)
     if data.feature_names is None and isinstance(names, tuple) and len(names) == data.X.shape[1]:

@@ -18,7 +18,7 @@ from spectracage_models._weights import Weights, centre
 # A component whose scores are this small beside the widest is rounding error.
 _NEGLIGIBLE = 1e-10
 _CAPABILITIES = frozenset(
-    {"refit", "sample-weights", "head", "activations", "linear", "gradients", "store"}
+    {"refit", "sample-weights", "head", "activations", "linear", "gradients", "latent", "store"}
 )
 
 
@@ -32,6 +32,9 @@ class FittedPLS:
     mean: sc.Array
     rotation: sc.Array
     head: sc.Head
+    #: What ``latent`` needs. The first file format has neither.
+    scale: sc.Array | None = None
+    correlations: sc.Array | None = None
 
     def head_features(self, X: sc.Array) -> sc.Array:
         return affine(X, *self.activation_map)
@@ -50,6 +53,13 @@ class FittedPLS:
 
     def linear_map(self) -> tuple[sc.Array, sc.Array]:
         return self._map
+
+    def latent(self) -> sc.State | None:
+        if self.scale is None:
+            return None
+        # Each rotation is its component's weights less some of the earlier, orthogonal ones.
+        weights = np.linalg.qr(self.rotation * self.scale[:, None])[0]
+        return {"weights": weights, "slopes": self.head.weights, "correlations": self.correlations}
 
     def refit(
         self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
@@ -91,33 +101,38 @@ class PLS:
         self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
     ) -> FittedPLS:
         (mean, x_scale, X), (offset, y_scale, y) = centre(X, weights), centre(y, weights)
+        x_spread = x_scale
         if not self.standardise:
             x_scale, y_scale = np.ones_like(x_scale), np.ones_like(y_scale)
         if weights is not None:
             root = np.sqrt(weights / weights.mean())[:, None]
             X, y = np.multiply(X, root, out=X), y * root
-        rotation, slopes = _kernel_pls(X, x_scale, y / y_scale, self.components)
-        return FittedPLS(self, mean, rotation / x_scale[:, None], sc.Head(slopes * y_scale, offset))
+        rotation, loadings, slopes = _kernel_pls(X, x_scale, y / y_scale, self.components)
+        head, correlations = sc.Head(slopes * y_scale, offset), loadings * (x_scale / x_spread)
+        return FittedPLS(self, mean, rotation / x_scale[:, None], head, x_scale, correlations.T)
+
+    def with_components(self, *, scaled: int, unscaled: int) -> PLS:
+        """With the count that suits it, as it standardises the features or not."""
+        return attrs.evolve(self, components=scaled if self.standardise else unscaled)
 
     def memory(self, rows: int, features: int, outputs: int) -> float:
         """Peak bytes: the centred rows, and the components of the model and its refits."""
         components = min(self.components, rows, features)
-        return 8.0 * (rows * features + components * (rows + REFITS * features))
+        return 8.0 * (rows * features + components * (rows + 2 * REFITS * features))
 
     @staticmethod
     def restore(state: sc.State) -> FittedPLS:
-        return FittedPLS(
-            PLS(**state["learner"]), state["mean"], state["rotation"], sc.Head(**state["head"])
-        )
+        parts = {"learner": PLS(**state["learner"]), "head": sc.Head(**state["head"])}
+        return FittedPLS(**{**state, **parts})
 
 
 def _kernel_pls(
     X: sc.Array, scale: sc.Array, y: sc.Array, ceiling: int
-) -> tuple[sc.Array, sc.Array]:
-    """R ``(features, k)`` and Q ``(k, outputs)`` with ``y ≈ (X / scale) R Q``, for centred X and y.
+) -> tuple[sc.Array, sc.Array, sc.Array]:
+    """R ``(features, k)``, X's loadings and Q ``(k, outputs)``, with ``y ≈ (X / scale) R Q``.
 
-    Only the covariance Xᵀy is deflated, and the scale is
-    applied to vectors, so X is never written to.
+    X and y are centred. Only the covariance Xᵀy is deflated, and the scale is applied to vectors,
+    so X is never written to.
     """
     rows, features = X.shape
     ceiling = max(1, min(ceiling, rows - 1, features))
@@ -141,4 +156,4 @@ def _kernel_pls(
         covariance -= weights[found, :, None] * loadings[found]
         found += 1
     kept = max(found, 1)
-    return rotations[:kept].T.copy(), weights[:kept]
+    return rotations[:kept].T.copy(), loadings[:kept], weights[:kept]

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 import spectracage as sc
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -59,6 +59,13 @@ class SklearnLearner:
     def for_features(self, count: int, names: Sequence[str] | None) -> SklearnLearner:
         """A DataFrame slows every call, so only an estimator that picks columns is given one."""
         return attrs.evolve(self, names=names) if fitting.picks_columns(self.estimator) else self
+
+    def with_components(self, *, scaled: int, unscaled: int) -> SklearnLearner:
+        """A bare PLS takes the count that suits it. Any other estimator stays as it is."""
+        if structure.kind(self.estimator) not in structure.PLS:
+            return self
+        count = scaled if self.estimator.scale else unscaled
+        return attrs.evolve(self, estimator=clone(self.estimator).set_params(n_components=count))
 
     def fit(
         self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
@@ -132,6 +139,12 @@ class SklearnModel:
         for transformer in structure.split(self.estimator)[0]:
             values = transformer.transform(values)
         return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+
+    def sources(self, features: int) -> sc.Array:
+        return self._plain.sources(features)
+
+    def latent(self) -> sc.State | None:
+        return self._plain.latent()
 
     def head_features(self, X: sc.Array) -> sc.Array:
         return self._plain.head_features(X)

@@ -47,7 +47,8 @@ def _layers(fitted: Any) -> Step | None:
         centre, scale = _pls_standardisation(fitted)
         weights = (fitted.x_loadings_.T * scale) @ fitted.coef_.T
         rotation = fitted.x_rotations_ / scale[:, None]
-        return Latent(weights, dense(fitted.intercept_), 0.0, centre=centre, rotation=rotation)
+        intercept, components = dense(fitted.intercept_), _pls_components(fitted, weights)
+        return Latent(weights, intercept, 0.0, (), components, centre=centre, rotation=rotation)
     if name == "MLPRegressor":
         *hidden, last = zip(map(dense, fitted.coefs_), map(dense, fitted.intercepts_), strict=True)
         positive, activation = fitted.out_activation_ == "exp", fitted.activation
@@ -89,6 +90,17 @@ def _pls_standardisation(fitted: Any) -> tuple[sc.Array, sc.Array]:
         return fitted._x_mean, fitted._x_std
     centre, scale = dense(fitted.inner_.X_mean).ravel(), fitted.inner_.X_std
     return centre, np.ones_like(centre) if scale is None else dense(scale).ravel()
+
+
+def _pls_components(fitted: Any, slopes: sc.Array) -> sc.State | None:
+    if not hasattr(fitted, "x_scores_"):
+        return None
+    spread, weights = dense(fitted.x_scores_).std(axis=0, ddof=1), dense(fitted.x_weights_)
+    return {
+        "weights": weights,
+        "slopes": slopes * spread[:, None],
+        "correlations": fitted.x_loadings_ * spread if fitted.scale else None,
+    }
 
 
 def _linked(score: Step, loss: Any) -> Step:

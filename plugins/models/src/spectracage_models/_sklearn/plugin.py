@@ -46,6 +46,9 @@ class ScikitLearn:
     ) -> SklearnModel:
         return self._learner().fit(X, y, rng, weights)
 
+    def with_components(self, *, scaled: int, unscaled: int) -> SklearnLearner:
+        return self._learner().with_components(scaled=scaled, unscaled=unscaled)
+
     @staticmethod
     def restore(state: sc.State) -> sc.Model:
         from spectracage_models._sklearn.stored import restore

@@ -52,6 +52,8 @@ class Latent(Linear):
 
     centre: sc.Array = attrs.field(kw_only=True)
     rotation: sc.Array = attrs.field(kw_only=True)
+    #: As the capability ``latent`` gives them.
+    components: sc.State | None = None
 
     def activations(self, X: sc.Array) -> sc.Array:
         return np.asarray((X - self.centre) @ self.rotation)

@@ -16,7 +16,8 @@ from spectracage_models import _columns
 from spectracage_models._distributions import normal_quantiles
 from spectracage_models._linear import constant_gradients
 from spectracage_models._sklearn import convert, packing, recipe, records, structure
-from spectracage_models._sklearn.regressors import Linear, Network
+from spectracage_models._sklearn.regressors import Latent, Linear, Network
+from spectracage_models._sklearn.sources import sources_after
 from spectracage_models._sklearn.steps import Chain, Step
 from spectracage_models._weights import Weights
 
@@ -68,6 +69,10 @@ class StepModel:
     def inputs(self, X: sc.Array) -> sc.Array:
         return Chain(self.steps[:-1]).apply(_columns.select(X, self.columns, self.width))
 
+    def sources(self, features: int) -> sc.Array:
+        read = np.arange(features) if self.columns is None else self.columns
+        return sources_after(Chain(self.steps[:-1]), read)
+
     @cached_property
     def regressor(self) -> StepModel:
         final, offered = self.steps[-1], self.capabilities - _OF_THE_WHOLE
@@ -88,6 +93,9 @@ class StepModel:
 
     def linear_map(self) -> tuple[sc.Array, sc.Array]:
         return self._map
+
+    def latent(self) -> sc.State | None:
+        return last.components if isinstance(last := self.steps[-1], Latent) else None
 
     def gradients(self, X: sc.Array) -> sc.Array:
         return constant_gradients(self._map[0], X)

@@ -50,7 +50,7 @@ def capabilities(estimator: Any) -> set[str]:
     single = final.estimator if kind(final) == "MultiOutputRegressor" else final
     offered = {"steps"} if transformers else set()
     if kind(single) in LINEAR or kind(final) in PLS:
-        offered |= {"head", "activations"} if kind(final) in PLS else {"head"}
+        offered |= {"head", "activations", "latent"} if kind(final) in PLS else {"head"}
         if all(kind(step) in _AFFINE and not getattr(step, "clip", False) for step in transformers):
             offered |= {"linear", "gradients"}
     if kind(final) == "MLPRegressor" and np.size(final.hidden_layer_sizes):
