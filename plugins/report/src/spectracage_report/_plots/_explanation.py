@@ -38,6 +38,8 @@ def values(
             extra.bar(range(len(off)), off, color=np.where(off > 0, _UP, _DOWN).tolist())
         for each in (panel, *aside):
             each.axhline(0, color=INK, linewidth=0.6)
+            if "threshold" in result.info:
+                each.axhline(result.info["threshold"], color=INK, linewidth=0.8, linestyle="--")
             each.use_sticky_edges = False
         if len(names) > 1:
             panel.set_ylabel(text(name, 14))

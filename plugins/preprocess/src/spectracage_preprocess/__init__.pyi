@@ -1,0 +1,2 @@
+from spectracage_preprocess._check import PREPROCESSOR_CHECKS as PREPROCESSOR_CHECKS
+from spectracage_preprocess._check import check_preprocessor as check_preprocessor

@@ -1,0 +1,90 @@
+"""The step that picks other steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_preprocess._search import Search
+
+
+@attrs.frozen
+class Auto:
+    """Picks steps, and the components of a PLS after them, by grouped cross-validation of PLS.
+
+    The error that made the choice is too low, and is not kept. To learn the true one, a cage
+    lets it choose anew in each fold.
+    """
+
+    api_version: ClassVar[int] = 1
+    supervised: ClassVar[bool] = True
+
+    def fit(self, data: sc.Dataset) -> sc.State:
+        search = Search.of(data)
+        recipe = search.best_recipe()
+        choice = {
+            "picked": recipe.specs(),
+            "components": search.components(recipe, standardise=True),
+            "unscaled_components": search.components(recipe, standardise=False),
+            "tried": search.tried,
+        }
+        return _Settled(choice).fit(data)
+
+    def settled(self, state: sc.State) -> Auto:
+        return _Settled(state)
+
+    def prepare(self, state: sc.State) -> sc.State:
+        return {**state, "ready": list(_steps(state))}
+
+    def apply(self, state: sc.State, X: sc.Array) -> sc.Array:
+        for step, fitted in state.get("ready") or _steps(state):
+            X = step.apply(fitted, X)
+        return np.asarray(X)
+
+    def tune(self, state: sc.State, learner: Any) -> Any:
+        if not hasattr(learner, "with_components"):
+            return learner
+        counts = {"scaled": state["components"], "unscaled": state["unscaled_components"]}
+        return learner.with_components(**counts)
+
+    def notes(self, state: sc.State) -> Iterator[sc.Finding]:
+        yield sc.Finding.of(
+            "preprocessing-picked",
+            "Of {tried} recipes, cross-validation of PLS picked {recipe}, with {components} "
+            "components.",
+            tried=state["tried"],
+            recipe=", then ".join(map(_typed, state["picked"])) or "no preprocessing",
+            steps=state["picked"],
+            components=state["components"],
+        )
+
+
+@attrs.frozen(eq=False)
+class _Settled(Auto):
+    """Fits the steps that were picked, and picks nothing."""
+
+    choice: sc.State
+
+    def fit(self, data: sc.Dataset) -> sc.State:
+        steps = []
+        for spec in self.choice["picked"]:
+            step = sc.configure("preprocessors", spec)
+            state = step.plugin.fit(data)
+            steps.append({"spec": step.spec, "state": state})
+            data = attrs.evolve(data, X=step.plugin.apply(state, data.X))
+        return {**self.choice, "steps": steps}
+
+
+def _steps(state: sc.State) -> Iterator[tuple[Any, sc.State]]:
+    for step in state["steps"]:
+        yield sc.configure("preprocessors", step["spec"]).plugin, step["state"]
+
+
+def _typed(spec: sc.State) -> str:
+    """A step as the command line takes it."""
+    options = ",".join(f"{key}={value}" for key, value in spec.items() if key != "name")
+    return f"{spec['name']}:{options}".removesuffix(":")

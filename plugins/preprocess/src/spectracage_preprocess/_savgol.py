@@ -1,0 +1,101 @@
+"""Savitzky-Golay smoothing and derivatives."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spectracage_preprocess import _grid, _options
+
+
+@attrs.frozen
+class SavitzkyGolay:
+    """The value or a derivative of a polynomial fitted around each feature.
+
+    On an uneven grid the polynomial is fitted at the features' true positions. A derivative is
+    per mean step of the grid, in the order of the columns.
+
+    Parameters
+    ----------
+    window
+        An odd number of features.
+    order
+        Of the polynomial.
+    derivative
+        0 smooths.
+    edges
+        ``"nearest"`` repeats the last value past the end of a stretch. ``"interp"`` takes the
+        last whole window's polynomial.
+    """
+
+    api_version: ClassVar[int] = 1
+    citation: ClassVar[str] = "Savitzky and Golay (1964), Analytical Chemistry 36, 1627"
+
+    window: int = _options.whole(11, 3, 1001)
+    order: int = _options.whole(2, 0, 10)
+    derivative: int = _options.whole(0, 0, 10)
+    edges: str = _options.choice("nearest", "interp")
+
+    def __attrs_post_init__(self) -> None:
+        if self.window % 2 == 0:
+            raise ValueError(f"window must be odd, so that it has a middle, got {self.window}.")
+        if not self.derivative <= self.order < self.window:
+            raise ValueError(
+                f"order must be at least derivative ({self.derivative}) and less than window "
+                f"({self.window}), got {self.order}."
+            )
+
+    def fit(self, data: sc.Dataset) -> sc.State:
+        found = _grid.runs(data, f"savgol with window {self.window}", self.window)
+        return {"parts": [{"columns": run.columns, "weights": self._weights(run)} for run in found]}
+
+    def apply(self, state: sc.State, X: sc.Array) -> sc.Array:
+        return _grid.by_part(X, state["parts"], self._filter)
+
+    def _filter(self, X: sc.Array, part: sc.State) -> sc.Array:
+        weights, window, half = part["weights"], self.window, self.window // 2
+        filtered = np.empty(X.shape)
+        windows = sliding_window_view(X, window, axis=1)
+        inner = np.broadcast_to(weights[half:-half], windows.shape[1:])
+        np.einsum("rfw,fw->rf", windows, inner, out=filtered[:, half:-half])
+        filtered[:, :half] = X[:, :window] @ weights[:half].T
+        filtered[:, -half:] = X[:, -window:] @ weights[-half:].T
+        return filtered
+
+    def _weights(self, run: _grid.Stretch) -> sc.Array:
+        """A row for each feature, over the nearest whole window.
+
+        On an even grid, one row in the middle serves all the features away from the ends.
+        """
+        return _even_weights(self) if run.is_even else self._uneven_weights(run.in_steps)
+
+    def _uneven_weights(self, at: sc.Array) -> sc.Array:
+        half, last, features = self.window // 2, len(at) - 1, np.arange(len(at))[:, None]
+        first = np.clip(features - half, 0, len(at) - self.window)
+        places = (first if self.edges == "interp" else features - half) + np.arange(self.window)
+        read = np.clip(places, 0, last)
+        end_step = np.where(places < 0, at[1] - at[0], at[-1] - at[-2])
+        offsets = at[read] + (places - read) * end_step - at[:, None]
+        reach = np.abs(offsets).max(axis=1, keepdims=True)
+        solved = np.linalg.pinv((offsets / reach)[..., None] ** np.arange(self.order + 1))
+        shares = solved[:, self.derivative] * math.factorial(self.derivative)
+        weights = np.zeros(offsets.shape)
+        np.add.at(weights, (features, read - first), shares / reach**self.derivative)
+        return weights
+
+
+@cache
+def _even_weights(step: SavitzkyGolay) -> sc.Array:
+    """The filter is linear, so what chemotools makes of unit spectra is all there is to store."""
+    from chemotools.derivative import SavitzkyGolay as Filter
+
+    chemotools_filter = Filter(step.window, step.order, step.derivative, step.edges)
+    weights = np.ascontiguousarray(chemotools_filter.fit_transform(np.eye(step.window)).T)
+    weights.flags.writeable = False
+    return weights

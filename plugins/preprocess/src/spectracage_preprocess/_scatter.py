@@ -1,0 +1,139 @@
+"""Steps that take out a spectrum's gain, each block by itself.
+
+These are closed forms, so a saved cage applies them without importing scikit-learn. The tests
+hold them equal to chemotools.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_preprocess import _grid, _options
+
+#: A spread this small beside the values themselves is rounding error.
+_FLAT = 1e-12
+
+
+@attrs.frozen
+class SNV:
+    """Standard normal variate: each spectrum less its mean, over its standard deviation."""
+
+    api_version: ClassVar[int] = 1
+    citation: ClassVar[str] = "Barnes, Dhanoa and Lister (1989), Applied Spectroscopy 43, 772"
+
+    def fit(self, data: sc.Dataset) -> sc.State:
+        return {"parts": [{"columns": block.columns} for block in _grid.blocks(data, "snv", 3)]}
+
+    def apply(self, state: sc.State, X: sc.Array) -> sc.Array:
+        return _grid.by_part(X, state["parts"], self._standardise)
+
+    def _standardise(self, X: sc.Array, part: sc.State) -> sc.Array:
+        mean = X.mean(axis=1)
+        centred: sc.Array = X - mean[:, None]
+        centred /= _divisor(_length(centred) / np.sqrt(X.shape[1]), beside=mean)
+        return centred
+
+
+@attrs.frozen
+class MSC:
+    """Multiplicative scatter correction: ``(x - a) / b``, where ``x ≈ a + b · mean spectrum``."""
+
+    api_version: ClassVar[int] = 1
+    citation: ClassVar[str] = "Geladi, MacDougall and Martens (1985), Applied Spectroscopy 39, 491"
+
+    def fit(self, data: sc.Dataset) -> sc.State:
+        return _fit_scatter(data, "msc", order=0)
+
+    def apply(self, state: sc.State, X: sc.Array) -> sc.Array:
+        return _grid.by_part(X, state["parts"], _remove_scatter)
+
+
+@attrs.frozen
+class EMSC:
+    """Extended MSC, in which the offset ``a`` is a polynomial of this ``order`` in the axis."""
+
+    api_version: ClassVar[int] = 1
+    citation: ClassVar[str] = (
+        "Martens and Stark (1991), Journal of Pharmaceutical and Biomedical Analysis 9, 625"
+    )
+
+    order: int = _options.whole(2, 0, 10)
+
+    def fit(self, data: sc.Dataset) -> sc.State:
+        return _fit_scatter(data, "emsc", self.order)
+
+    def apply(self, state: sc.State, X: sc.Array) -> sc.Array:
+        return _grid.by_part(X, state["parts"], _remove_scatter)
+
+
+@attrs.frozen
+class Normalise:
+    """Each spectrum over its size.
+
+    Parameters
+    ----------
+    by
+        ``"length"``, the root of the sum of squares; ``"sum"``, of the absolute values;
+        ``"max"``, the highest value; or ``"range"``, which maps the spectrum onto 0 to 1.
+    """
+
+    api_version: ClassVar[int] = 1
+
+    by: str = _options.choice("length", "sum", "max", "range")
+
+    def fit(self, data: sc.Dataset) -> sc.State:
+        found = _grid.blocks(data, "normalise", 3)
+        return {"parts": [{"columns": block.columns} for block in found]}
+
+    def apply(self, state: sc.State, X: sc.Array) -> sc.Array:
+        return _grid.by_part(X, state["parts"], self._normalise)
+
+    def _normalise(self, X: sc.Array, part: sc.State) -> sc.Array:
+        match self.by:
+            case "length":
+                return X / _divisor(_length(X))
+            case "sum":
+                return X / _divisor(np.abs(X).sum(axis=1))
+            case "max":
+                return X / _divisor(X.max(axis=1))
+        low = X.min(axis=1)
+        return np.asarray((X - low[:, None]) / _divisor(X.max(axis=1) - low, beside=low))
+
+
+def _fit_scatter(data: sc.Dataset, step: str, order: int) -> sc.State:
+    parts = []
+    mean = data.X.mean(axis=0)
+    for block in _grid.blocks(data, step, order + 3):
+        basis, reference = block.polynomials(order), mean[block.columns]
+        shape = reference - basis @ (reference @ basis)
+        if np.linalg.norm(shape) <= _FLAT * np.abs(data.X).max() * np.sqrt(len(block)):
+            raise sc.DataError(
+                f"{step} compares each spectrum with the mean, which has no shape {block}. "
+                "Give spectra that were not centred, or use snv."
+            )
+        solver = np.column_stack([shape / (shape @ shape), basis])
+        solver[:, 1:] -= np.outer(solver[:, 0], reference @ basis)
+        parts.append({"columns": block.columns, "basis": basis, "solver": solver})
+    return {"parts": parts}
+
+
+def _remove_scatter(X: sc.Array, part: sc.State) -> sc.Array:
+    """``X @ solver`` is the least-squares gain, followed by the offset's coefficients."""
+    fitted = X @ part["solver"]
+    corrected: sc.Array = X - fitted[:, 1:] @ part["basis"].T
+    gain, largest = fitted[:, 0], _length(X) * np.linalg.norm(part["solver"][:, 0])
+    corrected /= np.copysign(_divisor(np.abs(gain), beside=largest), gain[:, None])
+    return corrected
+
+
+def _length(X: sc.Array) -> sc.Array:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", X, X)))
+
+
+def _divisor(size: sc.Array, beside: sc.Array | float = 0.0) -> sc.Array:
+    """Each row's size as a column, and NaN where there is none to divide by."""
+    return np.where((size > _FLAT * np.abs(beside)) & (size < np.inf), size, np.nan)[:, None]

@@ -1,0 +1,129 @@
+"""The recipes that ``auto`` tries, and the order in which it tries them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_preprocess._crossval import pls_errors
+
+_CORRECTIONS: tuple[dict[str, Any], ...] = (
+    {"name": "snv"},
+    {"name": "normalise", "by": "length"},
+    {"name": "msc"},
+    {"name": "emsc", "order": 2},
+    {"name": "detrend", "order": 2},
+)
+_FIRST_WINDOW, _OTHER_WINDOWS = 11, (5, 21, 41)
+_MOST_COMPONENTS = 40
+#: A later recipe, or further components, must cut the error by this share to be taken.
+_RECIPE_GAIN, _COMPONENT_GAIN = 0.01, 0.005
+#: More rows than this no longer change the choice, and only slow it.
+_MOST_ROWS = 2000
+_LEAST_GROUPS, _MANY_GROUPS = 5, 200
+
+
+@attrs.frozen
+class Recipe:
+    """In order: absorbance, a correction, a filter unless ``derivative`` is None, and SNV."""
+
+    absorbance: bool = False
+    correction: int | None = None
+    derivative: int | None = None
+    window: int = _FIRST_WINDOW
+    snv_last: bool = False
+
+    def specs(self) -> list[dict[str, Any]]:
+        specs: list[dict[str, Any]] = [{"name": "absorbance"}] if self.absorbance else []
+        if self.correction is not None:
+            specs.append(_CORRECTIONS[self.correction])
+        if self.derivative is not None:
+            specs.append({"name": "savgol", "window": self.window, "derivative": self.derivative})
+        return [*specs, {"name": "snv"}] if self.snv_last else specs
+
+
+@attrs.define(eq=False)
+class Search:
+    """Varies one part of the best recipe at a time, which takes about twenty trials."""
+
+    data: sc.Dataset
+    folds: sc.Array
+    _errors: dict[Recipe, sc.Array] = attrs.field(factory=dict)
+
+    @classmethod
+    def of(cls, data: sc.Dataset) -> Search:
+        if data.y is None:
+            raise sc.DataError("auto picks its steps by the targets, but the data has none.")
+        labels = np.arange(len(data)) if data.groups is None else data.groups
+        _, first, groups = np.unique(labels, return_index=True, return_inverse=True)
+        if len(first) < _LEAST_GROUPS:
+            raise sc.DataError(
+                f"auto needs {_LEAST_GROUPS} samples to cross-validate on, but a fold of the data "
+                f"has {len(first)}. Give more, or name the steps."
+            )
+        rng = np.random.default_rng(0)
+        # By order of appearance, so that renaming the groups changes nothing.
+        turn = rng.permutation(len(first))[np.argsort(np.argsort(first))][groups]
+        rows = np.sort(rng.permutation(len(data))[:_MOST_ROWS])
+        return cls(data[rows], turn[rows] % (5 if len(first) > _MANY_GROUPS else 10))
+
+    @property
+    def tried(self) -> int:
+        return sum(bool(np.isfinite(errors).any()) for errors in self._errors.values())
+
+    def best_recipe(self) -> Recipe:
+        filters = [Recipe(derivative=derivative) for derivative in (0, 1, 2)]
+        filters += [Recipe(derivative=derivative, snv_last=True) for derivative in (1, 2)]
+        corrections = range(len(_CORRECTIONS))
+        best = self._best(Recipe(), [*(Recipe(correction=one) for one in corrections), *filters])
+        if best.correction is not None:
+            best = self._best(best, (attrs.evolve(best, derivative=one) for one in (0, 1, 2)))
+        elif best.derivative is not None and not best.snv_last:
+            best = self._best(best, (attrs.evolve(best, correction=one) for one in corrections))
+        # Noise can sink every derivative at the first window, so a wider one is tried too.
+        wide = [attrs.evolve(best, derivative=one, window=_OTHER_WINDOWS[1]) for one in (1, 2)]
+        best = self._best(best, wide)
+        if best.derivative is not None:
+            best = self._best(best, (attrs.evolve(best, window=one) for one in _OTHER_WINDOWS))
+        return self._best(best, [attrs.evolve(best, absorbance=True)])
+
+    def components(self, recipe: Recipe, *, standardise: bool) -> int:
+        errors = self._errors[recipe] if standardise else self._measure(recipe, standardise=False)
+        return int(np.argmax(errors <= (1 + _COMPONENT_GAIN) * errors.min())) + 1
+
+    def _best(self, best: Recipe, rivals: Iterable[Recipe]) -> Recipe:
+        for rival in rivals:
+            if self._error(rival) < (1 - _RECIPE_GAIN) * self._error(best):
+                best = rival
+        return best
+
+    def _error(self, recipe: Recipe) -> float:
+        if recipe not in self._errors:
+            self._errors[recipe] = self._measure(recipe, standardise=True)
+        return float(self._errors[recipe].min())
+
+    def _measure(self, recipe: Recipe, *, standardise: bool) -> sc.Array:
+        """Infinite for a recipe that the grid, or any one spectrum, does not allow."""
+        data, ruled_out = self.data, np.array([np.inf])
+        for spec in recipe.specs():
+            step = sc.configure("preprocessors", spec).plugin
+            try:
+                state = step.fit(data)
+            except sc.DataError:
+                return ruled_out
+            data = attrs.evolve(data, X=step.apply(state, data.X))
+            if not np.isfinite(data.X).all():
+                return ruled_out
+        weights = np.ones(len(data)) if data.weights is None else data.weights
+        return pls_errors(
+            data.X,
+            np.asarray(data.y),
+            self.folds,
+            weights,
+            _MOST_COMPONENTS,
+            standardise=standardise,
+        )
