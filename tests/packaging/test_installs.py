@@ -27,7 +27,7 @@ import spectracage as sc
 
 print(json.dumps({f"{plugin.kind}/{plugin.name}": plugin.problem() for plugin in sc.plugins()}))
 """
-KINDS = ("indicator", "explainer", "aggregator")
+KINDS = ("indicator", "explainer", "aggregator", "model")
 
 
 @pytest.fixture(scope="module")
@@ -183,6 +183,6 @@ def test_a_new_plugin_passes_its_own_tests(with_new_plugins, kind):
 def test_new_plugins_work_by_name_on_the_command_line(with_new_plugins):
     write_spectra(with_new_plugins.cwd / "data.csv")
     options = " ".join(f"--{kind} my-{kind}" for kind in KINDS)
-    with_new_plugins.spectracage(f"fit data.csv --target fat --model ridge {options} --out a.cage")
+    with_new_plugins.spectracage(f"fit data.csv --target fat {options} --out a.cage")
     manifest = with_new_plugins.spectracage("inspect a.cage --json")
     assert all(f'"my-{kind}"' in manifest for kind in KINDS)

@@ -60,6 +60,7 @@ from spectracage._plugins.registry import kind as kind
 from spectracage._plugins.registry import kinds as kinds
 from spectracage._plugins.registry import plugins as plugins
 from spectracage._plugins.result import Result as Result
+from spectracage._plugins.result import plain_labels as plain_labels
 from spectracage._risk.gates import Certificate as Certificate
 from spectracage._risk.gates import Coverage as Coverage
 from spectracage._risk.gates import Gate as Gate

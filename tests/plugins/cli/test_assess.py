@@ -59,14 +59,15 @@ def workers(request):
 def assert_verdicts_are_the_library_s(cage="fat.cage"):
     new, written = pd.read_csv("new.csv", index_col="sample"), pd.read_csv("v.csv", index_col="id")
     expected = sc.Cage.load(cage).assess(new).to_frame().rename_axis("id")
-    pd.testing.assert_frame_equal(written.fillna({"reason": ""}), expected, check_dtype=False)
+    written = written.astype({"flags": object}).fillna({"reason": "", "flags": ""})
+    pd.testing.assert_frame_equal(written, expected, check_dtype=False)
 
 
 def test_one_verdict_for_each_row_with_its_id(cli, table):
     new = table(rows=50, seed=1)
     new.loc[13, "500"] = np.nan
     new.iloc[:, ::-1].to_csv("new.csv", index=False)
-    assert "1 could not be judged" in cli("assess fat.cage new.csv --out v.parquet").out
+    assert "missing-values" in cli("assess fat.cage new.csv --out v.parquet").out
     verdicts = pd.read_parquet("v.parquet")
     assert verdicts["id"].tolist() == new["sample"].tolist()
     assert not verdicts["accepted"][13]
@@ -138,7 +139,8 @@ def test_the_monitor_lives_across_runs_and_exits_with_its_own_status(cli, table)
     assert "cannot change" in cli(f"{ASSESS} --monitor state --false-alarm 0.5", 1).err
     out = cli("assess fat.cage drifted.csv --monitor state --out v.csv", 3).out
     assert "Drift alarm" in out
-    assert "applicability.q" in out.splitlines()[-1]
+    assert "Risen most: applicability.q" in out
+    assert "spectracage validate" in out
     monitor = sc.DriftMonitor.load("state")
     assert (monitor.samples, monitor.false_alarm) == (100, 0.02)
     assert len(pd.read_csv("v.csv")) == 50

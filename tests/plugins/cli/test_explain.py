@@ -66,6 +66,15 @@ def test_plan_ranks_targets(cli):
     assert sorted(pd.read_csv("plan/ranking.csv")["id"]) == ["s1-0", "s1-1", "s1-2"]
 
 
+@pytest.mark.parametrize("explainer", ["perturb-c", "perturb-c:tier=2", "ceteris-paribus"])
+def test_a_name_with_dollars_is_drawn_as_it_is(cli, table, explainer):
+    name = "US$ per kg (50% fat) in AU$"
+    data = sc.Dataset(table().iloc[:, 3:], table()["fat"].rename(name))
+    sc.Runner("ridge", ["applicability.q"]).fit(data).save("a.cage")
+    cli(f"explain a.cage new.csv --row 0 --explainer {explainer} --plot-format svg --out why")
+    assert name in Path("why/explanation.svg").read_text(encoding="utf-8")
+
+
 def test_a_result_steps_aside_for_an_input(cli):
     before = Path("new.csv").rename("values.csv").read_bytes()
     assert "is an input" in cli("explain fat.cage values.csv --row 0 --out nope/..").err

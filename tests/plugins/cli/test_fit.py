@@ -8,6 +8,17 @@ import spectracage as sc
 from sklearn.linear_model import Ridge
 
 QUICK = "--model ridge --indicator applicability.q"
+ODD = """
+import pathlib
+from sklearn.linear_model import Ridge
+
+class Odd(Ridge):
+    def fit(self, X, y):
+        pathlib.Path("trained").touch()
+        return super().fit(X, y)
+
+model = Odd()
+"""
 
 
 def test_fit_equals_the_library_and_says_what_it_took(cli, table):
@@ -75,6 +86,56 @@ def test_a_function_as_the_model_is_asked_for_again(cli, table):
     np.testing.assert_allclose(pd.read_csv("v.csv")["prediction_fat"], expected)
 
 
+def test_a_model_that_would_be_lost_is_not_trained(cli):
+    Path("odd.py").write_text(ODD)
+    fit = "fit train.csv --target fat --model odd.py:model --indicator applicability.q --out a.cage"
+    assert "it would be lost" in cli(fit, 1).err
+    assert not Path("trained").exists()
+
+
+def test_a_model_that_turns_out_not_to_fit_in_the_file_is_kept_beside_it(cli, monkeypatch):
+    fitted = type(sc.Cage.load("fat.cage").model)
+    monkeypatch.setattr(fitted, "capabilities", {"refit"}, raising=False)
+    reopen = "--model a.model.pkl --allow-pickle"
+    assert reopen in cli(f"fit train.csv --target fat {QUICK} --out a.cage").err
+    cli(f"assess a.cage new.csv {reopen} --out v.csv")
+
+
+def test_weights_a_screen_and_a_preset_beside_a_veto_reach_the_runner(cli, table):
+    frame = table().assign(weight=np.arange(120) % 3 + 1.0)
+    frame.to_csv("train.csv", index=False)
+    bounds = "'applicability.bounds:outputs={fat={min=0}}'"
+    cli(
+        f"fit train.csv --target fat --model ridge --indicator standard --indicator {bounds} "
+        "--screen 0.05 --weights weight --repeats independent --out a.cage"
+    )
+    data = sc.Dataset(frame.iloc[:, 3:-1], frame["fat"], weights=frame["weight"])
+    own, saved = sc.Runner("ridge", "applicability.q").fit(data), sc.Cage.load("a.cage")
+    np.testing.assert_allclose(saved.model.predict(data.X), own.model.predict(data.X))
+    assert saved.gate == sc.Screen(0.05)
+    assert {"applicability.bounds", "applicability.q"} <= {*saved.indicators}
+
+
+def test_steps_run_in_the_order_given(cli, table):
+    flags = "--preprocess snv --preprocess savgol:window=5,derivative=1"
+    cli(f"fit train.csv --target fat {QUICK} {flags} --out a.cage")
+    steps = ["snv", {"name": "savgol", "window": 5, "derivative": 1}]
+    data = sc.Dataset(table().iloc[:, 3:], table()["fat"])
+    own, saved = sc.Runner("ridge", "applicability.q", preprocess=steps), sc.Cage.load("a.cage")
+    np.testing.assert_allclose(saved.model.predict(data.X), own.fit(data).model.predict(data.X))
+    assert "derivative=1" in cli("inspect a.cage").out
+
+
+def test_rows_are_saved_only_on_request_and_inspect_says_so(cli):
+    fit = "fit train.csv --target fat --model ridge --indicator influence"
+    cli(f"{fit} --out shared.cage")
+    cli(f"{fit} --keep-rows --out own.cage")
+    holds = {name: sc.inspect(f"{name}.cage")["holds"] for name in ("shared", "own")}
+    assert holds["shared"] != holds["own"]
+    for name, sentences in holds.items():
+        assert all(sentence in cli(f"inspect {name}.cage").out for sentence in sentences)
+
+
 def test_a_pickle_is_opened_only_on_request(cli):
     Path("m.pkl").write_bytes(pickle.dumps(Ridge()))
     fit = "fit train.csv --target fat --model m.pkl --indicator applicability.q --out a.cage"
@@ -93,6 +154,8 @@ def test_a_pickle_is_opened_only_on_request(cli):
         ("--target fat --coverage 80", "between 0 and 1"),
         ("--target fat --coverage 0.8 --max-error 1", "A gate is"),
         ("--target fat --tolerance 1", "--rate"),
+        ("--target fat --screen 0.02 --confidence 0.9", "A gate is"),
+        ("--target fat --gate scren", "Did you mean 'screen'"),
         ("--target fat --memory 1e-9", "Raise --memory"),
         ("--target fat --calibration nowhere.csv", "does not exist"),
     ],

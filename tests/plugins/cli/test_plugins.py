@@ -5,9 +5,10 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from spectracage import testing
+import spectracage as sc
 
 HEAVY = {"numpy", "scipy", "pandas", "torch", "shap", "lightgbm", "matplotlib"}
+OPEN_KINDS = [one.name[:-1] for one in sc.plugins("kinds") if one.load().scaffold]
 COMMANDS = """
 import spectracage as sc
 
@@ -40,6 +41,13 @@ def test_listing_imports_nothing_heavy(spawn, third_party, line, shown):
     assert not imported & (HEAVY | {"greeter"})
 
 
+def test_assessing_imports_nothing_that_it_does_not_use(spawn):
+    _, err = spawn("assess fat.cage new.csv --out v.csv", ["-X", "importtime"]).communicate()
+    imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
+    assert Path("v.csv").exists()
+    assert not imported & {"matplotlib", "rich", "sklearn", "scipy.linalg", "scipy.special"}
+
+
 def test_another_plugin_s_command_runs(spawn, third_party):
     hello, gone = (spawn(line, env=third_party) for line in ("hello a --help", "gone"))
     assert (hello.communicate()[0], hello.returncode) == ("['a', '--help']\n", 7)
@@ -60,22 +68,27 @@ def test_one_plugin_is_described(cli):
     assert "Did you mean 'apm'" in cli("plugins appm", 1).err
 
 
-@pytest.mark.parametrize("kind", ["indicator", "explainer", "aggregator"])
+@pytest.mark.parametrize("kind", ["indicator", "explainer", "aggregator", "model", *OPEN_KINDS])
 def test_a_new_plugin_conforms_at_once(cli, monkeypatch, kind):
     cli(f"new-plugin 'My {kind}' --kind {kind} --out mine")
     project = tomllib.loads(Path("mine/pyproject.toml").read_text())["project"]
     target = project["entry-points"][f"spectracage.{kind}s"][f"my-{kind}"]
     monkeypatch.syspath_prepend("mine/src")
     tests = runpy.run_path(f"mine/tests/test_my_{kind}.py")
-    plugin = tests[target.partition(":")[2]]
+    plugin, checks = tests[target.partition(":")[2]], tests.get(f"{kind.upper()}_CHECKS")
     assert target == f"{plugin.__module__}:{plugin.__name__}"
-    for check in getattr(testing, f"{kind.upper()}_CHECKS"):
-        tests["test_conforms"](check)
+    for arguments in zip(checks) if checks else [()]:
+        tests["test_conforms"](*arguments)
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [("3d", "a letter"), ("apm", "already has that name"), ("fine --out .", "already there")],
+    [
+        ("3d", "a letter"),
+        ("apm", "already has that name"),
+        ("fine --out .", "already there"),
+        ("fine --kind hook", "explainer"),
+    ],
 )
 def test_a_new_plugin_displaces_nothing(cli, arguments, words):
     assert words in cli(f"new-plugin {arguments}", 1).err

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import spectracage as sc
+from spectracage_cli._assess import excerpt
 
 RUN = """
 model = "ridge"
@@ -43,6 +44,17 @@ def test_run_does_what_each_table_asks(cli):
     np.testing.assert_allclose(pd.read_csv("result/values.csv")["fat"], values)
     assert pd.read_csv("result/summary.csv")["domain"].tolist() == ["in-domain", "other"]
     assert "spectracage run jobs/run.toml" in Path("result/report.html").read_text()
+
+
+def test_run_streams_and_reports_on_a_random_part(cli, monkeypatch):
+    monkeypatch.setattr(excerpt, "_MOST_ROWS", 12)
+    tables = "part_rows = 10\n[save]\nkeep_rows = true\n"
+    write("jobs/run.toml", RUN.partition("[explain]")[0] + tables)
+    cli("run jobs/run.toml --out result")
+    cage, new = sc.Cage.load("result/model.cage"), pd.read_csv("new.csv")
+    np.testing.assert_allclose(pd.read_csv("result/verdicts.csv")["risk"], cage.assess(new).risk)
+    assert "a random 12 of the 50" in Path("result/report.html").read_text(encoding="utf-8")
+    assert np.isclose(cage.background[:, 0], pd.read_csv("train.csv")["400"][0]).any()
 
 
 def test_the_search_ends_with_a_file_that_runs_from_anywhere(cli, table, monkeypatch):

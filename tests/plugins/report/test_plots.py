@@ -12,7 +12,7 @@ from spectracage_report import save_plot
 
 VIEWS = {
     "verdict": ("risk", "indicators", "predictions", "t2-q"),
-    "evaluation": ("curves", "risk", "scores", "cost", "domains", "t2-q"),
+    "evaluation": ("curves", "risk", "predictions", "scores", "cost", "domains", "t2-q"),
     "search": ("map", "size"),
 }
 
@@ -115,7 +115,7 @@ def test_features_off_the_axis_get_named_bars_and_gaps_stay_empty():
     ax = drawn(one, log=False)
     aside = ax.figure.axes[-1]
     assert list(aside.containers[0].datavalues) == list(one.values[10:, 0])
-    assert [label.get_text() for label in aside.get_xticklabels()] == [r"\$f_{10\$", r"\$f_{11\$"]
+    assert [label.get_text() for label in aside.get_xticklabels()] == ["$f_{10$", "$f_{11$"]
     assert [patch.get_data().edges[-1] for patch in ax.patches[::2]] == [5.5, 54.5]
 
 
@@ -125,6 +125,37 @@ def test_few_outputs_get_panels_and_many_a_map():
     np.testing.assert_array_equal(drawn(many).collections[0].get_array(), many.values.T)
     assert "54" in drawn(many, output="$y^^54$").get_ylabel()
     assert drawn(sc.Explanation([0.0])).has_data()
+
+
+def test_predictions_are_drawn_against_their_true_values(parts):
+    home = parts["evaluation"].domains["in-domain"]
+    accepted, ax = (
+        home.accepted["scaled-error"],
+        drawn(parts["evaluation"], view="predictions", output=1),
+    )
+    expected = home.data.y[accepted, 1], home.prediction[accepted, 1]
+    np.testing.assert_array_equal(line(ax, "accepted"), expected)
+
+
+def test_named_bands_are_bars_over_their_ranges():
+    bands = {"$H_2O$": (2, 5), "CO": (4, 9)}
+    one = attrs.evolve(explanation(axis=np.arange(12.0)), values=[3.0, -1.0], bands=bands)
+    ax = drawn(one)
+    assert [(bar.get_x(), bar.get_width(), bar.get_height()) for bar in ax.patches] == [
+        (2, 3, 3),
+        (4, 5, -1),
+    ]
+    assert [label.get_text() for label in ax.texts] == [*bands]
+    assert [label.get_text() for label in drawn(one, view="map").get_xticklabels()] == [*bands]
+
+
+def test_the_callers_own_formulas_and_logarithmic_ticks_stay_mathematics():
+    own, ax = Figure().subplots(2)
+    own.set_title(r"$\chi^2$")
+    explanation(axis=np.geomspace(1e-9, 1e-2, 12)).plot(ax=ax)
+    ax.figure.draw_without_rendering()
+    assert all(label.get_parse_math() for label in (own.title, *ax.get_xticklabels()))
+    assert not ax.yaxis.label.get_parse_math()
 
 
 def test_panels_stay_in_the_room_of_the_given_axes():
@@ -138,7 +169,7 @@ def test_panels_stay_in_the_room_of_the_given_axes():
 @pytest.mark.parametrize(
     ("kind", "options", "valid"),
     [
-        ("evaluation", {"view": "curve"}, "curves, risk, scores"),
+        ("evaluation", {"view": "curve"}, "curves, risk, predictions"),
         ("evaluation", {"colour": "red"}, "view, domain, metric, orderings"),
         ("evaluation", {"domain": "away"}, "in-domain"),
         ("evaluation", {"metric": "sam"}, "scaled-error"),

@@ -1,6 +1,7 @@
 import html
 import json
 import re
+from collections import Counter
 
 import attrs
 import matplotlib as mpl
@@ -38,13 +39,28 @@ def test_the_page_opens_with_the_answer(report, parts):
 def test_the_page_has_its_evidence_and_its_provenance(report, parts):
     source, text = report.read_text(encoding="utf-8"), words(report)
     assert 'alt="T² against Q, for the spectra assessed"' in source
-    assert re.search(r"Reason =<script>alert\(7\)</script> risk .*? applicability\.q", text)
+    assert f"Reason =<script>alert(7)</script> {parts['verdict'].reasons[7]}" in text
     assert "What the risk of =<script>alert(7)</script> rests on." in text
     assert parts["verdict"].reasons[9] in text
     assert "spectracage 'a b'" in text
     assert parts["evaluation"].runner.to_toml() in html.unescape(source)
     assert "Hotelling (1931)" in text
     assert "Hoerl and Kennard" in text
+
+
+def test_codes_and_expected_errors_are_shown(report, parts):
+    verdict = parts["verdict"]
+    counts = pd.read_csv(report.with_name("codes.csv")).query("kind == 'reason'")
+    assert dict(counts[["code", "rows"]].to_numpy()) == Counter(
+        np.array(verdict.codes)[~verdict.accepted]
+    )
+    error = np.sqrt(np.mean(verdict.expected_error[verdict.accepted, 1] ** 2))
+    assert f"{number(error)} in =SUM(A1)" in words(report)
+
+
+def test_a_screen_is_described_in_its_own_words(parts, tmp_path):
+    cage = parts["cage"].recalibrate(gate=sc.Screen(0.03))
+    assert cage.gate.promise in words(write_report(tmp_path, title="", cage=cage))
 
 
 def test_a_foreign_indicator_is_listed_and_cited(report):
@@ -255,7 +271,7 @@ def test_a_veto_and_a_foreign_aggregator_are_reported(spectra, tmp_path):
     evaluation = runner.evaluate(spectra(outputs=1), folds=2)
     search = evaluation.search(aggregators=["max", Median()])
     page = write_report(tmp_path, title="", evaluation=evaluation, search=search)
-    assert "vetoed by applicability.bounds" in words(page)
+    assert "(applicability.bounds)" in words(page)
     assert "The middle way (2026). For median." in words(page)
     assert list(pd.read_csv(tmp_path / "search.csv").aggregator) == ["max", "median"]
     assert "prediction_y" in pd.read_csv(tmp_path / "out-of-fold.csv")

@@ -18,8 +18,14 @@ def _share(help: str) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class GateOptions:
+    """The options that choose a gate."""
+
     coverage: Annotated[
         float | None, _share("Gate: accept this share of rows like the data.  [default: 0.8]")
+    ] = None
+    screen: Annotated[
+        float | None,
+        _share("Gate: stop only faulty and foreign spectra, and this share of others."),
     ] = None
     max_error: Annotated[
         float | None,
@@ -35,23 +41,32 @@ class GateOptions:
     ] = None
     rate: Annotated[float | None, _share("With --tolerance: how few, such as 0.05.")] = None
     confidence: Annotated[float | None, _share("Of a certified gate.  [default: 0.9]")] = None
+    other: Annotated[
+        str | None, Option("--gate", metavar="SPEC", help="Gate: any installed one, by its name.")
+    ] = None
 
     def gate(self) -> Any:
         """The gate that was asked for, or None."""
         given = {name: value for name, value in vars(self).items() if value is not None}
-        match sorted(given.keys() - {"confidence"}):
-            case [] if not given:
+        match sorted(given):
+            case []:
                 return None
-            case ["coverage"] if "confidence" not in given:
+            case ["coverage"]:
                 return sc.Coverage(**given)
+            case ["screen"]:
+                return sc.Screen(given["screen"])
+            case ["other"]:
+                return sc.configure("gates", plugin_spec(given["other"])).plugin
+        match sorted(given.keys() - {"confidence"}):
             case ["max_error"] | ["cap", "max_error"]:
                 return sc.MaxError(given.pop("max_error"), **given)
             case ["rate", "tolerance"]:
                 return sc.Tolerance(given.pop("tolerance"), **given)
-        flags = " ".join(f"--{name.replace('_', '-')}" for name in given)
+        flags = " ".join(f"--{name.replace('_', '-').replace('other', 'gate')}" for name in given)
         raise sc.ConfigError(
-            "A gate is --coverage SHARE, or --max-error LIMIT [--cap ERROR] [--confidence SHARE], "
-            f"or --tolerance ERROR --rate SHARE [--confidence SHARE]. Got {flags}."
+            "A gate is --coverage SHARE, or --screen SHARE, or --max-error LIMIT [--cap ERROR] "
+            "[--confidence SHARE], or --tolerance ERROR --rate SHARE [--confidence SHARE], or "
+            f"--gate SPEC. Got {flags}."
         )
 
 
@@ -64,6 +79,17 @@ class Recipe:
             help="A name, one with options such as elm:units=500, a file, or module:attribute.",
         ),
     ] = "pls"
+    preprocess: Annotated[
+        list[str] | None,
+        Option(metavar="SPEC", help="A step before the model, such as snv, or auto. Repeats."),
+    ] = None
+    repeats: Annotated[
+        str,
+        Option(
+            metavar="HOW",
+            help="Without --group: auto, independent, or the sample's part of the id, as (.*)_",
+        ),
+    ] = "auto"
     indicator: Annotated[
         list[str] | None,
         Option(metavar="SPEC", help="An indicator or a preset. Repeats.  [default: standard]"),
@@ -76,13 +102,14 @@ class Recipe:
     allow_pickle: AllowPickle = False
 
     def runner(self, gate: GateOptions, metric: str) -> sc.Runner:
-        indicators = plugin_specs(self.indicator or ["standard"])
-        chosen: dict[str, Any] = {
-            "gate": gate.gate() or sc.Coverage(),
-            # A preset on its own leaves out what the model cannot serve; in a list it does not.
-            "indicators": indicators[0] if len(indicators) == 1 else indicators,
-            "aggregator": plugin_spec(self.aggregator),
-            "explainers": self.explainer and plugin_spec(self.explainer),
-        }
-        model = find_model(self.model, self.allow_pickle)
-        return sc.Runner(model, metric=find_metric(metric), seed=self.seed, **chosen)
+        return sc.Runner(
+            find_model(self.model, self.allow_pickle),
+            plugin_specs(self.indicator) if self.indicator else None,
+            plugin_spec(self.aggregator),
+            gate.gate() or sc.Coverage(),
+            find_metric(metric),
+            self.explainer and plugin_spec(self.explainer),
+            self.seed,
+            preprocess=plugin_specs(self.preprocess or []),
+            repeats=self.repeats,
+        )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import inspect
-import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -13,8 +12,9 @@ from pathlib import Path
 from typing import Any, get_origin
 
 import spectracage as sc
+import tomli_w
 
-from spectracage_cli._kit.assessing import AssessOptions
+from spectracage_cli._assess.stream import Assessing
 from spectracage_cli._kit.command import bare_types, build, flat_values, leaves
 from spectracage_cli._kit.reading import Grouped, Labelled
 from spectracage_cli._kit.sources import Source
@@ -26,7 +26,7 @@ _FILE = (str, dict)
 #: Where TOML can say more than the command line.
 _WIDER: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("target", "features"), _COLUMNS),
-    **dict.fromkeys(("group", "id"), (str, int)),
+    **dict.fromkeys(("group", "id", "weights"), (str, int)),
     "where": (str, list, dict),
     "sigma": (str, int, float, list),
     "axis": (str, list),
@@ -34,11 +34,6 @@ _WIDER: dict[str, tuple[type, ...]] = {
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 _KINDS |= {list: "a list", dict: "a table"}
 _FILE_KEYS = ("path", "targets_from", "sigma", "axis", "model", "metric", "metrics")
-
-
-@dataclasses.dataclass(frozen=True)
-class _Assessing:
-    added: tuple[AssessOptions, ...]
 
 
 def _keys(options: type) -> dict[str, Any]:
@@ -56,9 +51,10 @@ def _tables() -> dict[str, dict[str, Any]]:
     unlabelled = {"path": str} | _keys(Grouped)
     return {
         "data": {"path": str} | _keys(Labelled) | {"calibration": _FILE},
-        "assess": unlabelled | _keys(_Assessing),
+        "assess": unlabelled | _keys(Assessing),
         "explain": unlabelled | {"rows": _COLUMNS, "of": str, "explainer": _FILE},
         "evaluate": {"folds": int, "metrics": list, "shifted": dict, "search": bool},
+        "save": {"keep_rows": bool},
     }
 
 
@@ -89,7 +85,11 @@ class RunFile:
         if "path" not in first:
             raise sc.ConfigError(f'{path.name} needs a table [data], with path = "FILE".')
         data = Source(Path(first["path"]), build(Labelled, first))
-        bare, assess, explain = data.having(target=None, targets_from=None, group=None), None, None
+        bare, assess, explain = (
+            data.having(target=None, targets_from=None, group=None, weights=None),
+            None,
+            None,
+        )
         if "assess" in settings:
             assess = _further(settings["assess"], bare)
         if "explain" in settings:
@@ -98,8 +98,10 @@ class RunFile:
         study = _study(settings["evaluate"], data) if "evaluate" in settings else None
         return cls(settings, data if "path" in table else None, calibration, assess, explain, study)
 
-    def assess_options(self) -> tuple[AssessOptions, ...]:
-        return tuple(build(_Assessing, self.settings["assess"]).added)
+    @property
+    def assessing(self) -> Assessing:
+        how: Assessing = build(Assessing, self.settings.get("assess", {}))
+        return how
 
     def runner(self, allow_pickle: bool) -> sc.Runner:
         given = {key: value for key, value in self.settings.items() if key not in _tables()}
@@ -158,28 +160,27 @@ def best_run_file(
 
     ``typed`` holds the runner's keys that only their text can bring back, such as a model's file.
     """
-    lines = search.to_toml().splitlines()
-    replaced = tuple(form for key in typed for form in (f"{key} = ", f"# {key} holds "))
-    lines = [line for line in lines if not line.startswith(replaced)]
-    lines += [_line(key, value, folder) for key, value in typed.items()]
-    for name, table in tables.items():
-        pairs = [_line(key, value, folder) for key, value in table.items() if value is not None]
-        lines += ["", f"[{name}]", *pairs]
-    return "\n".join(lines) + "\n"
+    remarks = (f"The search's pick, with a held-out Cov-Opt of {search.held_out_score:.3f}.",)
+    comments = "".join(f"# {line}\n" for line in (*remarks, *search.notes))
+    return comments + tomli_w.dumps(
+        _portable({**search.runner.settings(), **typed, **tables}, folder)
+    )
 
 
 def as_table(source: Source | None) -> dict[str, Any] | None:
     return None if source is None else {"path": source.path, **flat_values(source.options)}
 
 
-def _line(key: str, value: Any, folder: Path) -> str:
-    name = key if key.isascii() and key.isidentifier() else json.dumps(key, ensure_ascii=False)
-    if isinstance(value, Mapping):
-        pairs = (_line(inner, item, folder) for inner, item in value.items() if item is not None)
-        return f"{name} = {{ {', '.join(pairs)} }}"
-    if key in _FILE_KEYS:
-        value = _seen_from(folder, value)
-    return f"{name} = {json.dumps(value, ensure_ascii=False)}"
+def _portable(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Without what is not given, and with files as they are seen from the folder."""
+    portable = {}
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            portable[key] = _portable(value, folder)
+        elif value is not None:
+            is_file = key in _FILE_KEYS or isinstance(value, Path)
+            portable[key] = _seen_from(folder, value) if is_file else value
+    return portable
 
 
 def _seen_from(folder: Path, value: Any) -> Any:
@@ -189,7 +190,8 @@ def _seen_from(folder: Path, value: Any) -> Any:
     source, _, attribute = str(value).rpartition(":")
     forms = ((value, ""), (source, f":{attribute}"), (f"{source}.py", f":{attribute}"))
     for file, rest in forms:
-        if Path(file).is_file():
+        # A path may also be a folder or a pattern, where text may be the name of a column.
+        if Path(file).is_file() or isinstance(file, Path):
             path, home = Path(file).resolve(), folder.resolve()
             is_near = path.parts[:2] == home.parts[:2]  # else the two will not move together
             return Path(os.path.relpath(path, home) if is_near else path).as_posix() + rest

@@ -9,6 +9,7 @@ from typing import Any
 
 import spectracage as sc
 
+from spectracage_cli._fitting import is_fitted
 from spectracage_cli._kit.console import columns, say, section
 from spectracage_cli._kit.sources import Source
 from spectracage_cli._kit.specs import find_metric
@@ -60,11 +61,7 @@ class Study:
 
 def can_learn(model: object) -> bool:
     """Whether folds can train the model. If not, it is evaluated on rows that it never saw."""
-    try:
-        fitted = sc.as_model(model)
-    except sc.ModelError:  # it is not fitted yet
-        return True
-    return "refit" in getattr(fitted, "capabilities", dir(fitted))
+    return not is_fitted(model) or "refit" in sc.capabilities(sc.as_model(model))
 
 
 def _describe(evaluation: sc.Evaluation, folds: int) -> None:

@@ -38,13 +38,10 @@ def spectracage_render(result: Any, ax: Any, options: Mapping[str, Any]) -> Any:
         return None
     if find_spec("matplotlib") is None:
         raise sc.PluginError("plot() needs matplotlib. Run: pip install matplotlib")
-    from matplotlib import rc_context
-
     draw = resolve_name(f"spectracage_perturb_c._plots.{_PLOTS[result.kind]}")
     valid = list(inspect.signature(draw).parameters)[2:]
     if unknown := sorted(set(options) - set(valid)):
         raise sc.ConfigError(
             f"This plot has no option {unknown[0]!r}. Valid: {', '.join(valid) or 'none'}."
         )
-    with rc_context({"text.parse_math": False}):  # a user's labels may hold dollar signs
-        return draw(result, ax, **options)
+    return draw(result, ax, **options)

@@ -24,6 +24,8 @@ def summary_tables(results: Results) -> Tables:
         tables["scores"] = evaluation.to_frame()
         tables["curves"] = _curves(evaluation)
     tables["errors"] = _errors(results)
+    if results.verdict is not None:
+        tables["codes"] = _codes(results.verdict)
     tables["indicators"] = _indicators(results)
     if results.search is not None:
         tables["search"] = results.search.to_frame()
@@ -54,6 +56,10 @@ def facts(results: Results) -> dict[str, Any]:
             "accepted": verdict.accepted.sum(),
             "threshold": verdict.threshold,
         }
+        if (level := interval_level(verdict)) is not None:
+            found["verdict"]["interval_level"] = level
+    if results.cage is not None:
+        found["findings"] = [attrs.asdict(one) for one in results.cage.findings]
     if search is not None:
         found["search"] = {
             "metric": search.metric,
@@ -63,6 +69,11 @@ def facts(results: Results) -> dict[str, Any]:
             "held_out_cage_score": search.held_out_cage_score,
         }
     return found
+
+
+def interval_level(verdict: sc.Verdict) -> float | None:
+    levels = [one["interval_level"] for one in verdict.details.values() if "interval_level" in one]
+    return float(np.nanmax(levels[0])) if levels and np.isfinite(levels[0]).any() else None
 
 
 def plain(value: Any) -> Any:
@@ -81,6 +92,20 @@ def plain(value: Any) -> Any:
     if value is None or value is pd.NA or value is pd.NaT:
         return None
     return value if isinstance(value, str | int) else str(value)
+
+
+def _codes(verdict: sc.Verdict) -> pd.DataFrame:
+    """How often each reason for rejection and each flag occurs, with the first of its sentences."""
+    found = pd.DataFrame(
+        [
+            ("reason" if place == 0 and not accepted else "flag", one.code, one.sentence)
+            for accepted, findings in zip(verdict.accepted, verdict.findings, strict=True)
+            for place, one in enumerate(findings)
+        ],
+        columns=["kind", "code", "sentence"],
+    )
+    counts = found.groupby(["kind", "code"])["sentence"].agg(rows="size", example="first")
+    return counts.reset_index().sort_values(["kind", "rows"], ascending=False, kind="stable")
 
 
 def _curves(evaluation: sc.Evaluation) -> pd.DataFrame:

@@ -68,8 +68,8 @@ def as_dataset(data: Any, cage: sc.Cage | None) -> sc.Dataset:
 
 def plugin_attribute(kind: str, label: str, attribute: str) -> str:
     """What an installed plugin's class declares, or "". A label may end in a copy's ``#2``."""
-    for plugin in sc.plugins(kind):
-        if plugin.name == label.partition("#")[0] and plugin.problem() is None:
+    for plugin in sc.plugins():
+        if plugin[:2] == (kind, label.partition("#")[0]) and plugin.problem() is None:
             return str(getattr(plugin.load(), attribute, ""))
     return ""
 

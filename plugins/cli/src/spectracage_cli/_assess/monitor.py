@@ -21,6 +21,7 @@ def kept_monitor(
         return
     from filelock import FileLock
 
+    _opened(cage, state, false_alarm)  # a slip leaves no lock file behind
     lock = state.resolve().with_name(f".{state.resolve().name}.lock")
     with FileLock(lock):
         yield (monitor := _opened(cage, state, false_alarm))

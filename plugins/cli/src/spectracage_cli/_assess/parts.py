@@ -7,10 +7,12 @@ an interrupted one finished, and can never take one that came from another cage 
 from __future__ import annotations
 
 import hashlib
+import json
 import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +21,7 @@ import spectracage as sc
 
 from spectracage_cli._kit.console import say
 
-_KIND, _VERSION = "verdict-part", 1
+_KIND, _VERSION = "verdict-part", 2
 _LABELS = ("ids", "groups")  # these come from the input each time, and may be any objects
 
 
@@ -71,8 +73,8 @@ class Parts:
 
     def _path(self, place: int, chunk: sc.Dataset) -> Path:
         digest = self._maker.copy()
-        digest.update(repr(chunk.feature_names).encode())
-        for values in (chunk.X, chunk.sigma, chunk.axis):
+        digest.update(repr((chunk.feature_names, chunk.axis_unit, chunk.quantity)).encode())
+        for values in (chunk.X, chunk.sigma, chunk.axis, chunk.covariance, chunk.unreadable):
             digest.update(b"-" if values is None else b"%a%b" % (values.shape, values.tobytes()))
         return self.folder / f"{place}-{digest.hexdigest()}.part"
 
@@ -83,6 +85,7 @@ def _assess(cage: sc.Cage, chunk: sc.Dataset | None) -> sc.Verdict | None:
 
 def _save(verdict: sc.Verdict, path: Path) -> None:
     fields = attrs.asdict(verdict, recurse=False, filter=attrs.filters.exclude(*_LABELS))
+    fields["findings"] = json.dumps([[*map(attrs.astuple, row)] for row in verdict.findings])
     with suppress(sc.StoreError, OSError):  # a part that is not saved only costs the resuming
         sc.write_archive(path, _KIND, _VERSION, {"verdict": fields})
 
@@ -92,5 +95,7 @@ def _load(path: Path, chunk: sc.Dataset) -> sc.Verdict | None:
         fields = sc.read_archive(path, _KIND, _VERSION)["verdict"]
     except (sc.StoreError, OSError):  # missing or damaged
         return None
-    fields |= {name: tuple(fields[name]) for name in ("reasons", "target_names")}
+    rows = json.loads(fields["findings"])
+    fields["findings"] = tuple(tuple(starmap(sc.Finding, row)) for row in rows)
+    fields["target_names"] = tuple(fields["target_names"])
     return sc.Verdict(**fields, ids=chunk.ids, groups=chunk.groups)

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Option
 
 from spectracage_cli._assess.monitor import kept_monitor
-from spectracage_cli._assess.stream import assess_stream
+from spectracage_cli._assess.stream import Assessing
 from spectracage_cli._assess.tally import Tally
-from spectracage_cli._kit.assessing import AssessJob, AssessOptions
+from spectracage_cli._kit.assessing import AssessJob
 from spectracage_cli._kit.cages import SavedCage, describe_cage
 from spectracage_cli._kit.command import command
 from spectracage_cli._kit.console import Status, say, section
@@ -35,7 +35,7 @@ def assess(
     fail_on_reject: Annotated[
         bool, Option("--fail-on-reject", help="Exit with status 5 if any row is rejected.")
     ] = False,
-    added: tuple[AssessOptions, ...],
+    how: Assessing,
     monitor: Annotated[
         OutFile | None,
         Option(metavar="STATE", help="Watch for drift across runs. An alarm exits with status 3."),
@@ -46,9 +46,6 @@ def assess(
     ] = None,
     reading: Grouped,
     resources: Resources,
-    part_rows: Annotated[
-        int | None, Option(min=1, metavar="N", help="The rows in each part of the stream.")
-    ] = None,
 ) -> Status:
     """Predict for each row of DATA, and accept or reject it.
 
@@ -59,7 +56,7 @@ def assess(
         with kept_monitor(cage, monitor, false_alarm) as watching:
             describe_cage(cage)
             job, tally = AssessJob(cage, Source(data, reading), out, workers), Tally(watching)
-            assess_stream(job, added, tally, makers=files_in(saved), part_rows=part_rows)
+            how.run(job, tally, files_in(saved))
     if watching is not None:
         say(watching)
         if watching.alarm:

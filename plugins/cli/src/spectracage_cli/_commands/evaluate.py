@@ -8,7 +8,7 @@ from typing import Annotated
 import spectracage as sc
 from typer import Argument, Option
 
-from spectracage_cli._commands.fit import read_sets
+from spectracage_cli._fitting import read_sets
 from spectracage_cli._kit.cages import describe_cage
 from spectracage_cli._kit.command import command
 from spectracage_cli._kit.console import say, warn

@@ -21,6 +21,7 @@ from spectracage_cli._kit.specs import plugin_spec
 class Of(StrEnum):
     prediction = "prediction"
     risk = "risk"
+    width = "width"
 
 
 @command
@@ -28,7 +29,9 @@ def explain(
     *,
     subject: CageOrModel,
     out: OutFolder,
-    of: Annotated[Of, Option(help="With risk: why the cage doubts the spectrum.")] = Of.prediction,
+    of: Annotated[
+        Of, Option(help="risk: why the cage doubts it. width: the model's own uncertainty.")
+    ] = Of.prediction,
     explainer: Annotated[
         str | None, Option(metavar="SPEC", help="A name, or one with options: NAME:KEY=VALUE.")
     ] = None,
@@ -50,8 +53,10 @@ def explain(
             describe_cage(model)
             _say_verdicts(model.assess(x[:MOST_ROWS_SHOWN]), numbers)
             explanation = model.explain(x, of=of.value, **given)
-        elif of is Of.risk:
-            raise sc.ConfigError("A bare model has no risk. Fit a cage around it, and give that.")
+        elif of is not Of.prediction:
+            raise sc.ConfigError(
+                f"--of {of} needs a cage. Fit one around the model, and give that."
+            )
         else:
             explanation = sc.explain(model, x, **given)
         write_explanation(explanation, numbers, out, plots)

@@ -36,6 +36,8 @@ def inspect(
         *columns(
             [
                 ("features", f"{len(features):,}, {features[0]} to {features[-1]}"),
+                *([("axis unit", schema["axis_unit"])] if schema["axis_unit"] else []),
+                *([("quantity", schema["quantity"])] if schema["quantity"] else []),
                 ("targets", ", ".join(schema["target_names"])),
                 ("model", inside),
                 ("metric", manifest["metric"]["spec"]),
@@ -47,6 +49,10 @@ def inspect(
             ]
         ),
     )
+    section("It holds", manifest["holds"])
+    section("Steps before the model", map(_plugin, manifest["stages"]["before"]))
+    section("Steps after the model", map(_plugin, manifest["stages"]["after"]))
+    section("Derived by, oldest first", map(_pairs, manifest["lineage"]))
     section("Indicators", map(_plugin, manifest["indicators"].values()))
     section("Notes", manifest["notes"])
     say(f"Certificate: {certificate['sentence'] if certificate else 'none'}")
@@ -60,6 +66,10 @@ def _origin(entry: Mapping[str, Any]) -> str:
     if "distribution" not in entry:
         return f"{entry['name']}, unregistered"
     return f"{entry['name']} from {entry['distribution']} {entry['version']}"
+
+
+def _pairs(step: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}: {value}" for key, value in step.items())
 
 
 def _with_options(name: str, options: Mapping[str, Any]) -> str:

@@ -57,6 +57,10 @@ def _describe(plugin: Any) -> None:
         hooks = [name for name in dir(loaded) if hasattr(getattr(loaded, name), "spectracage_impl")]
         say(f"Implements: {', '.join(hooks)}", "")
         return
+    if plugin.kind == "kinds":
+        methods = ", ".join(loaded.methods)
+        say(f"Opens the group spectracage.{plugin.name}, of classes with: {methods}", "")
+        return
     if loaded.__doc__:
         say(inspect.cleandoc(loaded.__doc__), "")
     options = [_option(one) for one in inspect.signature(loaded).parameters.values()]

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import spectracage as sc
 from typer import Argument
 
-from spectracage_cli._assess.sample import Sample
-from spectracage_cli._assess.stream import assess_stream
+from spectracage_cli._assess.excerpt import Excerpt
+from spectracage_cli._assess.stream import Assessing
 from spectracage_cli._assess.tally import Tally
-from spectracage_cli._commands.fit import keeping_the_work, read_sets
-from spectracage_cli._kit.assessing import AssessJob, AssessOptions
-from spectracage_cli._kit.cages import AllowPickle, describe_cage
+from spectracage_cli._fitting import CageFile, read_sets
+from spectracage_cli._kit.assessing import AssessJob
+from spectracage_cli._kit.cages import AllowPickle
 from spectracage_cli._kit.command import command
 from spectracage_cli._kit.explaining import Plots, write_explanation
 from spectracage_cli._kit.inputs import files_in
@@ -38,14 +37,14 @@ def run(
 ) -> None:
     """Fit the cage that a TOML file describes, do what its tables ask for, and write a report.
 
-    Its top-level keys are those of spectracage.Runner. [data] is needed; [assess], [explain] and
-    [evaluate] are optional. Paths are relative to the file.
+    Its top-level keys are those of spectracage.Runner. [data] is needed; [assess], [explain],
+    [evaluate] and [save] are optional. Paths are relative to the file.
     """
     require_report()
     job, file, folder = RunFile.read(file), file.absolute(), Folder(out.root.absolute())
     with resources.open() as workers, contextlib.chdir(file.parent):
         invocation().inputs.add(job)
-        runner = job.runner(allow_pickle)
+        runner, assessing = job.runner(allow_pickle), job.assessing
         # Every file is tried first, so that a slip in the last does not waste the fit.
         data, calibration = read_sets(runner, job.data, job.calibration)
         known = data or calibration
@@ -59,15 +58,15 @@ def run(
             x, numbers = job.explain.pick(rows, known, "the spectra to explain")
         sets = job.study.read(known) if job.study else {}
 
-        with keeping_the_work(folder, _CAGE, allow_pickle):
-            cage = runner.fit(data, calibration)
-        describe_cage(cage)
-        saved = folder.save(cage, _CAGE, allow_pickle=allow_pickle)
+        keep_rows = job.settings.get("save", {}).get("keep_rows", False)
+        cage, saved = CageFile(folder, _CAGE, allow_pickle, keep_rows).fit(
+            runner, data, calibration
+        )
         results: dict[str, Any] = {"title": file.name, "cage": cage, "runner": runner}
         if job.assess:
             work = AssessJob(cage, job.assess, folder.path(_VERDICTS), workers)
             makers = [saved, *files_in(job.settings.get("model"))]
-            results |= _assess(work, job.assess_options(), makers, file.name, runner.seed)
+            results |= _assess(work, assessing, makers, file.name, runner.seed)
         if job.explain:
             options = {key: asked[key] for key in asked.keys() & {"of", "explainer"}}
             explanation = cage.explain(x, workers=workers, **options)
@@ -84,16 +83,16 @@ def run(
 
 
 def _assess(
-    job: AssessJob, options: Sequence[AssessOptions], makers: list[Path], title: str, seed: int
+    job: AssessJob, how: Assessing, makers: list[Path], title: str, seed: int
 ) -> dict[str, Any]:
     """Write the verdicts, and return what the report is to show of them."""
-    tally, sample = Tally(), Sample(seed)
-    assess_stream(job, options, tally, makers=makers, watch=sample.add)
-    if sample.data is not None and len(sample.data) < tally.rows:
-        title += f": a random {len(sample.data):,} of the {tally.rows:,} spectra assessed"
-    sections = [section for one in options for section in one.sections(job)]
-    verdict = sample.verdict(job.cage)
-    return {"title": title, "data": sample.data, "verdict": verdict, "sections": sections}
+    excerpt = Excerpt(seed)
+    how.run(job, Tally(), makers, excerpt.add)
+    if excerpt.data is not None and len(excerpt.data) < excerpt.rows:
+        title += f": a random {len(excerpt.data):,} of the {excerpt.rows:,} spectra assessed"
+    sections = [section for one in how.added for section in one.sections(job)]
+    verdict = excerpt.verdict(job.cage)
+    return {"title": title, "data": excerpt.data, "verdict": verdict, "sections": sections}
 
 
 def _best(job: RunFile, search: sc.Search, out: Path) -> str:

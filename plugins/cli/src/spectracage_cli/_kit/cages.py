@@ -9,13 +9,16 @@ from typing import Annotated, Any
 import spectracage as sc
 from typer import Argument, Option
 
-from spectracage_cli._kit.console import say, section
+from spectracage_cli._kit.console import listing, say, section
 from spectracage_cli._kit.outputs import OutFile
-from spectracage_cli._kit.specs import find_model
+from spectracage_cli._kit.specs import find_model, spelled
 
 _MODEL_FILES = (".onnx", ".skops", ".txt", ".pkl", ".pickle", ".joblib", ".pt", ".pth")
 
 OutCage = Annotated[OutFile, Option(metavar="FILE", help="The cage file to write.")]
+KeepRows = Annotated[
+    bool, Option("--keep-rows", help="Save training spectra and ids in the file, for your own use.")
+]
 AllowPickle = Annotated[
     bool, Option("--allow-pickle", help="Save and open pickles. Opening one runs its code.")
 ]
@@ -55,14 +58,23 @@ class CageOrModel(SavedCage):
 
 def describe_cage(cage: sc.Cage) -> None:
     """Print its make-up, its error, its notes and what it promises."""
-    lines = [
+    lines = [f"steps: {', '.join(map(spelled, cage.stages))}"] if cage.stages else []
+    lines += [
         f"indicators: {', '.join(cage.indicators)}",
         f"fused by: {cage.aggregator}",
         f"gate: {cage.gate}, which accepts a risk up to {cage.threshold:.4g}",
     ]
     if (error := cage.held_out_error) is not None:
         each = [f"{name} {one:.4g}" for name, one in zip(cage.target_names, error, strict=True)]
-        lines.append(f"held-out RMSE: {', '.join(each[:6])}{', ...' * (len(each) > 6)}")
+        lines.append(f"held-out RMSE: {listing(each, 6)}")
     section("Cage", lines)
-    section("Notes", cage.notes)
-    say(f"Certificate: {cage.certificate or 'none. The gate promises nothing about the error.'}")
+    section("Notes", cage.findings)
+    say(promise_of(cage))
+
+
+def promise_of(cage: sc.Cage) -> str:
+    if cage.certificate is not None:
+        return f"Certificate: {cage.certificate}"
+    if cage.gate.certifies:
+        return "Certificate: none. The gate could not be certified, so it rejects every row."
+    return f"Certificate: none. The gate promises nothing about the error. {cage.gate.promise}"

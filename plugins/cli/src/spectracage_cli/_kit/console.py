@@ -58,6 +58,12 @@ def columns(rows: Iterable[Sequence[object]]) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
+def listing(items: Sequence[object], most: int) -> str:
+    """The first few, and how many more there are."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
+
+
 def as_flags(message: str) -> str:
     """A library's message, with its keywords spelled as on the command line."""
 

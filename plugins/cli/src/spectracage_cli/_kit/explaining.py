@@ -78,10 +78,11 @@ def write_explanation(
     """Print the strongest features, and write the values, the file and the plots."""
     label = explanation.info.get("label", "value")
     strongest = np.argsort(-np.abs(explanation.values), axis=0)[:5].T
+    names = [*(explanation.bands or explanation.feature_names)]
     section(
         f"Explained by {explanation.method} ({label}), from {explanation.model_rows:,} model rows",
         [
-            f"{name} rests most on {', '.join(explanation.feature_names[at] for at in features)}"
+            f"{name} rests most on {', '.join(names[at] for at in features)}"
             for name, features in zip(explanation.output_names[:6], strongest, strict=False)
         ]
         + list(explanation.notes),

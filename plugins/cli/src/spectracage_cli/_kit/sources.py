@@ -13,7 +13,7 @@ import spectracage as sc
 import spectracage_formats
 from typer import Argument, Option
 
-from spectracage_cli._kit.console import as_flags, section, warn
+from spectracage_cli._kit.console import as_flags, listing, section, warn
 from spectracage_cli._kit.inputs import files_in
 from spectracage_cli._kit.invocation import invocation
 from spectracage_cli._kit.reading import Like, Unlabelled
@@ -78,9 +78,8 @@ class Source:
         numbers = list(dict.fromkeys(chosen))
         is_whole = np.asarray(np.isfinite(data.X).all(axis=1))
         whole = [number for number in numbers if is_whole[number]]
-        if gaps := [str(number) for number in numbers if not is_whole[number]]:
-            listed = ", ".join(gaps[:5]) + (f" and {len(gaps) - 5:,} more" if gaps[5:] else "")
-            fault = f"The spectrum has a gap in row {listed} of {self.path}"
+        if gaps := [number for number in numbers if not is_whole[number]]:
+            fault = f"The spectrum has a gap in row {listing(gaps, 5)} of {self.path}"
             if not whole:
                 raise sc.DataError(f"{fault}. Fill it in, or choose another row.")
             warn(f"{fault}. Such rows are left out.")
@@ -97,7 +96,7 @@ class Source:
 
     def another(self, path: Path) -> Source:
         """Another file that is read alike, but for the options that only suit this one."""
-        own = self.options.keywords.keys() & {"where", "targets_from"}
+        own = self.options.keywords.keys() & {"where", "targets_from", "weights"}
         return Source(path, self.options).having(**dict.fromkeys(own))
 
     def _keywords(self, like: Like) -> dict[str, Any]:

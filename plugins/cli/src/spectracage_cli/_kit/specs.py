@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,14 @@ def plugin_spec(text: str) -> str | dict[str, Any]:
     if match := _WITH_OPTIONS.fullmatch(text.strip()):
         return {"name": match[1], **settings(_NEXT_OPTION.split(match[2]))}
     return text.strip()
+
+
+def spelled(spec: str | Mapping[str, Any]) -> str:
+    """The inverse of ``plugin_spec``, for people to read."""
+    if isinstance(spec, str):
+        return spec
+    options = ",".join(f"{key}={value}" for key, value in spec.items() if key != "name")
+    return f"{spec['name']}:{options}".rstrip(":")
 
 
 def plugin_specs(texts: Iterable[str]) -> list[Any]:

@@ -22,6 +22,7 @@ _VIEWS: dict[type, dict[str, Callable[..., None]]] = {
     sc.Evaluation: {
         "curves": _evaluation.curves,
         "risk": _evaluation.risk,
+        "predictions": _evaluation.predictions,
         "scores": _evaluation.scores,
         "cost": _evaluation.cost,
         "domains": _evaluation.domains,

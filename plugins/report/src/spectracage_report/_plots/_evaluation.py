@@ -14,16 +14,18 @@ from spectracage_report._plots._style import (
     GREY,
     INK,
     PALE,
-    REJECTED,
     colour,
     legend,
     log_scale,
     name_rows,
+    outcomes,
     points,
+    position,
     require,
     text,
     tidy,
 )
+from spectracage_report._results import target_names
 
 HOME = "in-domain"
 _CURVE_POINTS = 400
@@ -72,10 +74,7 @@ def risk(
     rows, risks = result.domains[domain], result.risk(ordering, domain, metric)
     error, accepted = rows.error[metric], rows.accepted[metric]
     shown = np.isfinite(error) & np.isfinite(risks)
-    for label, shade, chosen in (
-        ("accepted", ACCEPTED, accepted),
-        ("rejected", REJECTED, ~accepted),
-    ):
+    for label, shade, chosen in outcomes(accepted):
         own = chosen & shown
         points(ax, risks[own], error[own], shown.sum(), color=shade, label=label)
     if shown.sum() >= 30:
@@ -89,6 +88,26 @@ def risk(
     tidy(ax, xlabel=f"Risk, by {'the cage' if ordering == 'cage' else text(ordering)}")
     ax.set_ylabel(f"Error ({text(metric)})")
     legend(ax)
+
+
+def predictions(result: sc.Evaluation, ax: Axes, domain: str = HOME, output: int | str = 0) -> None:
+    """One output's out-of-fold predictions against the true values."""
+    rows = result.domains[require("domain", domain, result.domains)]
+    if rows.data.y is None:
+        raise sc.ConfigError(f"The set {domain!r} has no true values to draw against.")
+    names = target_names(rows.data)
+    column, accepted = position("output", output, names), rows.accepted[_metric(result, None)]
+    true, predicted = rows.data.y[:, column], rows.prediction[:, column]
+    known = np.isfinite(true) & np.isfinite(predicted)
+    for label, shade, chosen in outcomes(accepted):
+        if (own := chosen & known).any():
+            label += f", RMSE {np.sqrt(np.mean(np.square(predicted - true)[own])):.3g}"
+            points(ax, true[own], predicted[own], known.sum(), color=shade, label=label)
+    tidy(ax, xlabel=f"True {text(names[column])}", ylabel=f"Predicted {text(names[column])}")
+    if known.any():
+        ends = [true[known].min(), true[known].max()]
+        ax.plot(ends, ends, color=GREY, linewidth=1, linestyle="--", zorder=1)
+        legend(ax, 2)
 
 
 def scores(
@@ -136,10 +155,7 @@ def domains(result: sc.Evaluation, ax: Axes, metric: str | None = None) -> None:
     for line, rows in enumerate(result.domains.values()):
         risks, accepted = rows.risk[metric], rows.accepted[metric]
         heights = line + rng.uniform(-0.3, 0.3, len(risks))
-        for label, shade, own in (
-            ("accepted", ACCEPTED, accepted),
-            ("rejected", REJECTED, ~accepted),
-        ):
+        for label, shade, own in outcomes(accepted):
             points(ax, risks[own], heights[own], crowd, color=shade, label="_" * line + label)
     name_rows(ax, list(result.domains))
     tidy(ax, xlabel="Risk")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import spectracage as sc
@@ -30,12 +30,10 @@ def values(
         )
     axis, rows = _panels(result, ax, log, [1.0 if len(names) > 1 else 2.5] * len(names))
     for (panel, *aside), column, name in zip(rows, columns.T, names, strict=True):
-        for run in axis.runs:
-            for side, shade in ((np.maximum, _UP), (np.minimum, _DOWN)):
-                panel.stairs(side(column[run], 0), axis.edges(run), fill=True, color=shade)
-        for extra in aside:
-            off = column[axis.off]
-            extra.bar(range(len(off)), off, color=np.where(off > 0, _UP, _DOWN).tolist())
+        if result.bands:
+            _bands(panel, result.bands, column)
+        else:
+            _bins(panel, aside, axis, column)
         for each in (panel, *aside):
             each.axhline(0, color=INK, linewidth=0.6)
             if "threshold" in result.info:
@@ -50,6 +48,28 @@ def values(
     ax.figure.align_ylabels([row[0] for row in rows])
 
 
+def _bins(panel: Axes, aside: list[Axes], axis: SpectralAxis, column: sc.Array) -> None:
+    for run in axis.runs:
+        for side, shade in ((np.maximum, _UP), (np.minimum, _DOWN)):
+            panel.stairs(side(column[run], 0), axis.edges(run), fill=True, color=shade)
+    for extra in aside:
+        off = column[axis.off]
+        extra.bar(range(len(off)), off, color=np.where(off > 0, _UP, _DOWN).tolist())
+
+
+def _bands(panel: Axes, bands: Mapping[str, Sequence[float]], column: sc.Array) -> None:
+    """A bar over each band's range. They may overlap, and the largest are named."""
+    low, high = np.transpose([*bands.values()])
+    shades = np.where(column > 0, _UP, _DOWN).tolist()
+    bars = panel.bar(
+        low, column, high - low, align="edge", color=shades, edgecolor=shades, alpha=0.7
+    )
+    named = np.argsort(-np.abs(column))[:_MOST_NAMES]
+    labels = [text(name, 18) if place in named else "" for place, name in enumerate(bands)]
+    panel.bar_label(bars, labels, padding=2, fontsize=8)
+    panel.margins(y=0.2)
+
+
 def heat_map(
     result: sc.Explanation, ax: Axes, output: Outputs = None, log: bool | None = None
 ) -> None:
@@ -59,9 +79,13 @@ def heat_map(
     if sizes.max() > 10 * sizes.min():
         columns, label = columns / np.where(sizes > 0, sizes, 1), f"{label}\n÷ output's largest"
     top, signed = np.abs(np.nan_to_num(columns)).max() or 1.0, bool((columns < 0).any())
-    axis, [[_, *aside]] = _panels(result, ax, log, [3.0])
-    parts = [(ax, axis.edges(run), run) for run in axis.runs]
-    parts += [(extra, np.arange(len(axis.off) + 1) - 0.5, axis.off) for extra in aside]
+    if result.bands:
+        parts = [(ax, np.arange(len(columns) + 1) - 0.5, np.arange(len(columns)))]
+        _name(ax, "x", [*result.bands], upright=True)
+    else:
+        axis, [[_, *aside]] = _panels(result, ax, log, [3.0])
+        parts = [(ax, axis.edges(run), run) for run in axis.runs]
+        parts += [(extra, np.arange(len(axis.off) + 1) - 0.5, axis.off) for extra in aside]
     for panel, edges, features in parts:
         mesh = panel.pcolormesh(
             edges,
@@ -81,7 +105,9 @@ def _panels(
     result: sc.Explanation, ax: Axes, log: bool | None, heights: list[float]
 ) -> tuple[SpectralAxis, list[list[Axes]]]:
     """Rows of panels under the spectrum, with one beside each for the features off the axis."""
-    axis = SpectralAxis.of(len(result.values), result.axis, result.axis_unit, log)
+    count = len(result.values if result.x is None else result.x)
+    features = result.feature_names or [str(place) for place in range(count)]
+    axis = SpectralAxis.of(len(features), result.axis, result.axis_unit, log)
     above = int(result.x is not None)
     widths = [1, min(0.06 + 0.025 * len(axis.off), 0.45)] if len(axis.off) else [1]
     rows = split(ax, [1.0] * above + heights, widths, main=above)
@@ -101,7 +127,6 @@ def _panels(
         for extra in unused:
             extra.set_axis_off()
     axis.frame(rows[-1][0])
-    features = result.feature_names or [str(place) for place in range(len(result.values))]
     if result.axis is None and result.feature_names and len(features) <= _MOST_NAMES:
         _name(rows[-1][0], "x", features, upright=len(features) * max(map(len, features)) > 70)
     for extra in rows[-1][1:]:

@@ -65,16 +65,21 @@ def position(what: str, key: int | str, names: Sequence[str]) -> int:
 
 
 def text(name: object, longest: int = 40) -> str:
-    """A user's name as a label: on one line, of bounded length, and never read as mathematics."""
+    """A user's name as a label: on one line and of bounded length."""
     label = "".join(char if char.isprintable() else " " for char in str(name))
     if len(label) > longest:
         label = f"{label[: longest // 2]}…{label[-(longest // 2 - 1) :]}"
     # A legend skips a label that starts with an underscore.
-    return ("\N{ZERO WIDTH SPACE}" * label.startswith("_") + label).replace("$", r"\$")
+    return "\N{ZERO WIDTH SPACE}" * label.startswith("_") + label
 
 
 def colour(place: int) -> str:
     return PALETTE[place % len(PALETTE)]
+
+
+def outcomes(accepted: sc.Array) -> list[tuple[str, str, sc.Array]]:
+    """The label, the colour and the rows of each outcome."""
+    return [("accepted", ACCEPTED, accepted), ("rejected", REJECTED, ~accepted)]
 
 
 def tidy(ax: Axes, **labels: Any) -> None:

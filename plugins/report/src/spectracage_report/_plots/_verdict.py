@@ -16,6 +16,7 @@ from spectracage_report._plots._style import (
     REJECTED,
     legend,
     name_rows,
+    outcomes,
     points,
     position,
     text,
@@ -88,8 +89,8 @@ def predictions(result: sc.Verdict, ax: Axes, output: int | str = 0) -> None:
 
 
 def _outcomes(result: sc.Verdict) -> Iterator[tuple[str, str, sc.Array]]:
-    yield f"accepted ({result.accepted.sum():,})", ACCEPTED, result.accepted
-    yield f"rejected ({(~result.accepted).sum():,})", REJECTED, ~result.accepted
+    for label, shade, rows in outcomes(result.accepted):
+        yield f"{label} ({rows.sum():,})", shade, rows
 
 
 def _row(result: sc.Verdict, row: int | str) -> int:

@@ -13,6 +13,8 @@ from spectracage_report._numbers import Tables
 from spectracage_report._results import Results
 from spectracage_report._words import counted, number, percent
 
+_MOST_TARGETS = 4
+
 
 @attrs.define
 class Answer:
@@ -70,7 +72,7 @@ def _verdict(told: Answer, results: Results, verdict: sc.Verdict, tables: Tables
             told.tiles.append(_fall_tile(fall, "among those accepted"))
     elif results.evaluation is None:
         sentence += " Their true values were not given, so the fall in error is not measured here."
-    told.sentences.append(sentence)
+    told.sentences.append(sentence + _expectation(verdict))
 
     if results.cage is not None and (usual := _usual_share(results.cage)) is not None:
         groups = len(verdict if verdict.groups is None else np.unique(verdict.groups))
@@ -83,6 +85,17 @@ def _verdict(told: Answer, results: Results, verdict: sc.Verdict, tables: Tables
             )
 
 
+def _expectation(verdict: sc.Verdict) -> str:
+    errors, sentence = verdict.expected_error[verdict.accepted], ""
+    if errors.size and np.isfinite(errors).all() and errors.shape[1] <= _MOST_TARGETS:
+        each = zip(verdict.target_names, np.sqrt(np.square(errors).mean(axis=0)), strict=True)
+        listed = ", ".join(f"{number(error)} in {name}" for name, error in each)
+        sentence = f" For those accepted, expect a root-mean-square error of {listed}."
+    if flagged := sum(bool(verdict.flags[row]) for row in np.flatnonzero(verdict.accepted)):
+        sentence += f" Of those accepted, {flagged:,} {'has' if flagged == 1 else 'have'} a flag."
+    return sentence
+
+
 def _single(told: Answer, verdict: sc.Verdict) -> None:
     outcome, risk = "accepted" if verdict.accepted[0] else "rejected", number(verdict.risk[0])
     against = f"at a risk of {risk}, where the limit is {number(verdict.threshold)}"
@@ -93,12 +106,20 @@ def _single(told: Answer, verdict: sc.Verdict) -> None:
         f"The cage {outcome} the spectrum, {against}."
         + " Its prediction should not be used." * (outcome == "rejected")
     )
+    if verdict.accepted[0] and len(verdict.target_names) <= _MOST_TARGETS:
+        each = zip(
+            verdict.target_names, verdict.prediction[0], verdict.expected_error[0], strict=True
+        )
+        for name, value, error in each:
+            spread = f" ± {number(error, 2)}" if np.isfinite(error) else ""
+            told.tiles.append(
+                (number(value, 4) + spread, name + ", with its expected error" * bool(spread))
+            )
+    told.warnings += [f"Flagged: {flag}." for flag in verdict.flags[0]]
 
 
 def _usual_share(cage: sc.Cage) -> float | None:
-    if isinstance(cage.gate, sc.Coverage):
-        return cage.gate.coverage
-    return None if cage.certificate is None else cage.certificate.coverage
+    return cage.gate.share if cage.certificate is None else cage.certificate.coverage
 
 
 def _evaluation(told: Answer, evaluation: sc.Evaluation) -> None:
@@ -161,12 +182,10 @@ def _certificate(told: Answer, results: Results) -> None:
         told.tiles.append(("Certified", f"with {100 * cage.certificate.confidence:g}% confidence"))
         told.sentences.append(str(cage.certificate))
         return
-    gate = cage.gate if cage is not None else results.runner and results.runner.gate
-    if isinstance(gate, sc.Coverage):
+    gate = cage.gate if cage is not None else getattr(results.runner, "gate", None)
+    if gate is not None and not gate.certifies:
         why = (
-            f"The gate is set to accept about {percent(gate.coverage)} of spectra like the "
-            "calibration data, and promises no error. For a promise, use the gate max-error or "
-            "tolerance."
+            f"The gate promises no error. {gate.promise} For a promise, use a gate that certifies."
         )
     elif cage is not None:
         why = "The calibration data could not support the gate's promise, so it rejects everything."

@@ -5,19 +5,23 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import spectracage as sc
 from matplotlib.figure import Figure
 
-from spectracage_report._numbers import Tables
+from spectracage_report._numbers import Tables, interval_level
 from spectracage_report._plots._evaluation import HOME
 from spectracage_report._plots._explanation import MOST_PANELS
+from spectracage_report._results import row_ids, target_names
 from spectracage_report._save import figure_of
 from spectracage_report._section import Section
 from spectracage_report._words import MISSING, number, percent
 
 _MOST_CURVES = 6
 _MOST_EXPLANATIONS = 12
+_MOST_VALUES = 10
+_CODES = {"kind": "Kind", "code": "Code", "rows": "Spectra", "example": "For example"}
 _RMSE = {
     "target": "Target",
     "rmse": "All",
@@ -39,6 +43,9 @@ def curves(evaluation: sc.Evaluation, tables: Tables) -> Section:
         for view, what in (("curves", "Error against coverage"), ("risk", "Error against risk")):
             drawn = figure_of(evaluation, view=view, domain=domain, metric=metric)
             figures[f"{what}: {domain}, {metric}"] = drawn
+    for output, name in enumerate(target_names(evaluation.domains[HOME].data)[:MOST_PANELS]):
+        drawn = figure_of(evaluation, view="predictions", output=output)
+        figures[f"Predicted against true {name}, out of fold"] = drawn
     lines = [
         {
             "Set": line["domain"],
@@ -70,14 +77,40 @@ def verdict(result: sc.Verdict, tables: Tables) -> Section:
         figures["The fused risk, and the gate's limit"] = figure_of(result, view="risk")
     caption = "Each indicator's risk" + ": the median, and the middle 80%" * (len(result) > 1)
     figures[caption] = figure_of(result, view="indicators")
+    shown = _rmse(tables, "verdict")
+    if "codes" in tables:
+        shown["Reasons for rejection, and flags"] = tables["codes"].rename(columns=_CODES)
+    if result.accepted.any():
+        shown[_values_caption(result)] = _values(result)
     return Section(
         "The spectra assessed" if len(result) > 1 else "The spectrum assessed",
         "An indicator's risk is the share of calibration spectra that have a lower value, and is "
         "more than 1 past them all. The cage fuses these into one risk, and rejects a spectrum "
         "whose risk is over the limit.",
-        _rmse(tables, "verdict"),
+        shown,
         figures,
     )
+
+
+def _values_caption(result: sc.Verdict) -> str:
+    count, level = int(result.accepted.sum()), interval_level(result)
+    caption = (
+        "The accepted values" if count <= _MOST_VALUES else f"The first {_MOST_VALUES} accepted"
+    )
+    return caption + (f", with {percent(level)} intervals" if level else "")
+
+
+def _values(result: sc.Verdict) -> pd.DataFrame:
+    rows, bounds = np.flatnonzero(result.accepted)[:_MOST_VALUES], result.intervals or {}
+    columns = {"": result.prediction, ", expected error": result.expected_error}
+    columns |= {f", {side}": bounds[side] for side in ("lower", "upper") if side in bounds}
+    table = {"Spectrum": row_ids(result.ids, len(result))[rows]} | {
+        f"{name}{what}": values[rows, output]
+        for output, name in enumerate(result.target_names[:MOST_PANELS])
+        for what, values in columns.items()
+    }
+    flags = [", ".join(flag.code for flag in result.flags[row]) for row in rows]
+    return pd.DataFrame(table | ({"Flags": flags} if any(flags) else {}))
 
 
 def indicators(evaluation: sc.Evaluation | None, tables: Tables) -> Section:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 
 from spectracage_report._results import Results, plugin_attribute
 from spectracage_report._section import Listing
 
-_NUMBER = re.compile(r"\b\d[\d,.]*")
-
 
 def notes(results: Results) -> tuple[str, ...]:
-    """The cage's notes, then those of a fold's cage that differ from them in more than numbers."""
-    own = () if results.cage is None else results.cage.notes
-    folds = () if results.evaluation is None else results.evaluation.notes
-    prefix = "In cross-validation: " if own else ""
-    said = {_NUMBER.sub("", note) for note in own}
-    return (*own, *(prefix + note for note in folds if _NUMBER.sub("", note) not in said))
+    """The cage's notes, then those of a fold's cage that are of another kind."""
+    own = () if results.cage is None else results.cage.findings
+    folds = () if results.evaluation is None else results.evaluation.findings
+    prefix, said = "In cross-validation: " if own else "", {one.code for one in own}
+    return (*map(str, own), *(f"{prefix}{one}" for one in folds if one.code not in said))
 
 
 def citations(results: Results) -> dict[str, list[str]]:
@@ -63,7 +59,9 @@ def _plugins_used(results: Results) -> Iterator[tuple[str, str, object]]:
         yield "models", model if isinstance(model, str) else type(model).__name__, model
         yield "aggregators", runner.aggregator.name, runner.aggregator.plugin
         for one in () if isinstance(runner.indicators, str) else runner.indicators:
-            yield "indicators", one.name, one.plugin
+            if not isinstance(one, str):  # a preset's members are named by the results
+                yield "indicators", one.name, one.plugin
+        yield from (("preprocessors", one.name, one.plugin) for one in runner.preprocess)
     names = [
         *(() if results.evaluation is None else results.evaluation.roles),
         *(() if results.verdict is None else results.verdict.indicator_risks),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 import attrs
@@ -21,8 +20,6 @@ _LISTED, _LISTED_UNJUDGED, _EXPLAINED = 5, 3, 3
 _MOST_USUAL = 2000
 #: A feature that varies this many times as much as the typical one would flatten all the others.
 _UNLIKE = 100
-#: Where a reason goes on to its next indicator.
-_CLAUSE = re.compile(r"(?<=\.\d{3}): |(?<=calibration row); |(?<=calibration rows); ")
 
 
 @attrs.frozen(eq=False)
@@ -54,9 +51,7 @@ def rejections(results: Results) -> Iterator[Section]:
         caption = "The worst rejected spectra"
         caption += f", over the middle 90% of the {label}" if len(usual) else ""
         figures.append((caption, _spectra(worst[:_LISTED], data, usual, label)))
-    table = pd.DataFrame(
-        {"Spectrum": one.name, "Reason": _CLAUSE.sub("\n• ", one.reason)} for one in worst
-    )
+    table = pd.DataFrame({"Spectrum": one.name, "Reason": one.reason} for one in worst)
     yield Section("The worst rejections", prefix, [table], figures)
     judged = [one for one in worst if np.isfinite(one.risk) and one.row is not None]
     if cage is not None and judged:
@@ -121,6 +116,7 @@ def _spectra(worst: list[_Rejection], data: sc.Dataset, usual: sc.Array, label: 
     axis.frame(panels[-1])
     legend(panels[0], 6 if max(len(one.name) for one in worst) < 9 else 3)
     figure.align_ylabels()
+    sc.plain_labels(figure)
     return figure
 
 
@@ -160,7 +156,11 @@ def _among(ready: Sequence[sc.Explanation], row: sc.Dataset | None) -> sc.Explan
 
 def _raised_by(found: sc.Explanation) -> Iterator[str]:
     """Without an axis the picture only numbers the features, so the largest are named."""
-    if found.feature_names is not None and (found.axis is None or np.isnan(found.axis).all()):
+    if (
+        found.feature_names
+        and not found.bands
+        and (found.axis is None or np.isnan(found.axis).all())
+    ):
         values = found.values[:, 0]
         if names := [found.feature_names[i] for i in np.argsort(-values)[:3] if values[i] > 0]:
             yield f"It is raised most by {', '.join(names)}."

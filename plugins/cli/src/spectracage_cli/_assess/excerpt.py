@@ -10,15 +10,17 @@ _MOST_VALUES, _MOST_ROWS = 2**22, 20_000
 _PER_ROW = ("X", "y", "groups", "ids", "weights", "unreadable")
 
 
-class Sample:
+class Excerpt:
     """All rows while they are few, and else a random choice of them, in their order."""
 
     def __init__(self, seed: int) -> None:
+        self.rows = 0
         self.data: sc.Dataset | None = None
         self._verdict: sc.Verdict | None = None
         self._lots, self._rng = np.empty(0), np.random.default_rng(seed)
 
     def add(self, data: sc.Dataset, verdict: sc.Verdict) -> None:
+        self.rows += len(data)
         self._verdict = verdict if self.data is None else None
         self._lots = np.append(self._lots, self._rng.random(len(data)))
         self.data = data if self.data is None else _joined(self.data, data)
@@ -34,7 +36,7 @@ class Sample:
 
 
 def _joined(first: sc.Dataset, second: sc.Dataset) -> sc.Dataset:
-    names = [name for name in _PER_ROW if getattr(first, name, None) is not None]
+    names = [name for name in _PER_ROW if getattr(first, name) is not None]
     names += ["sigma"] * (np.ndim(first.sigma) == 2)  # type: ignore[arg-type]
     both = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names}
     return attrs.evolve(first, **both)

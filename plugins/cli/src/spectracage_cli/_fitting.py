@@ -1,0 +1,94 @@
+"""Fitting a cage into its file without losing the work, as ``fit`` and ``run`` both do."""
+
+from __future__ import annotations
+
+import dataclasses
+import pickle
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import spectracage as sc
+
+from spectracage_cli._kit.cages import describe_cage
+from spectracage_cli._kit.console import say, warn
+from spectracage_cli._kit.outputs import Folder
+from spectracage_cli._kit.sources import Source
+
+
+@dataclasses.dataclass(frozen=True)
+class CageFile:
+    folder: Folder
+    name: str
+    allow_pickle: bool
+    keep_rows: bool
+
+    def fit(
+        self, runner: sc.Runner, data: sc.Dataset | None, calibration: sc.Dataset | None
+    ) -> tuple[sc.Cage, Path]:
+        # A fitted model can be given again when the cage is opened. One trained here cannot.
+        is_trained_here = not is_fitted(runner.model)
+        if is_trained_here and (why := runner.can_save()):
+            raise sc.ConfigError(
+                f"{why} Trained here, it would be lost. Train it yourself, and give the fitted "
+                "model as `model` now and whenever the cage is opened."
+            )
+        with self.keeping_the_work():
+            cage = runner.fit(data, calibration)
+        is_kept = not is_trained_here
+        try:
+            path = self.save(cage)
+            is_kept = is_kept or "external" not in sc.inspect(path)["model"]
+        finally:
+            if not is_kept:
+                self._rescue(cage.model)
+        return cage, path
+
+    def save(self, cage: sc.Cage) -> Path:
+        describe_cage(cage)
+        return self._write(cage, self.name)
+
+    @contextmanager
+    def keeping_the_work(self) -> Iterator[None]:
+        """If the gate cannot be certified, save the rest under another name, to need no refit."""
+        try:
+            yield
+        except sc.CertificationError as error:
+            if isinstance(error.cage, sc.Cage):
+                name = Path(self.name)
+                self._write(error.cage, f"{name.stem}.uncertified{name.suffix}")
+                say("It rejects every row. `spectracage recalibrate` gives it another gate.")
+            raise
+
+    def _rescue(self, model: sc.Model) -> None:
+        """For a model that was expected to go into the file, and did not."""
+        with sc.atomic_path(
+            path := self.folder.path(f"{Path(self.name).stem}.model.pkl")
+        ) as scratch:
+            scratch.write_bytes(pickle.dumps(model))
+        warn(f"The trained model is in {path}. To use it: --model {path} --allow-pickle")
+
+    def _write(self, cage: sc.Cage, name: str) -> Path:
+        return self.folder.save(
+            cage, name, allow_pickle=self.allow_pickle, keep_rows=self.keep_rows
+        )
+
+
+def is_fitted(model: object) -> bool:
+    try:
+        sc.as_model(model)
+    except sc.ModelError:
+        return False
+    return True
+
+
+def read_sets(
+    runner: sc.Runner, training: Source | None, held_out: Source | None
+) -> tuple[sc.Dataset | None, sc.Dataset | None]:
+    """The two arguments of ``Runner.fit``."""
+    if training is None and held_out is None:
+        raise sc.ConfigError("Give a file of spectra, as in: spectracage fit DATA --target NAME")
+    data = training.read() if training else None
+    if data is not None and data.y is None and isinstance(runner.model, str | Mapping):
+        raise sc.ConfigError("`target` is missing. Name the column that the model should predict.")
+    return data, held_out.read(data, "calibration") if held_out else None

@@ -1,0 +1,1 @@
+from spectracage_dask._connect import connect as connect

@@ -1,0 +1,59 @@
+"""What assess writes and says about its rows."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import spectracage as sc
+
+
+@pytest.fixture
+def repeats(cli, table):
+    """Three scans of each of ten samples, which lie far apart in the file."""
+    scans, rng = (
+        pd.concat([table(rows=10, seed=1)] * 3, ignore_index=True),
+        np.random.default_rng(0),
+    )
+    scans.iloc[:, 3:] += rng.normal(0, 0.002, (30, 21))
+    scans["sample"] += [f"_{row // 10}" for row in range(30)]
+    scans.to_csv("new.csv", index=False)
+    return scans.set_index("sample")
+
+
+def test_json_holds_the_library_s_records_and_the_summary_counts_their_codes(cli, table):
+    new = table(rows=50, seed=1)
+    new.loc[13, "500"] = np.nan
+    new.to_csv("new.csv", index=False)
+    out = cli("assess fat.cage new.csv --part-rows 20 --out v.json").out
+    written = json.loads(Path("v.json").read_text(), parse_constant=pytest.fail)
+    verdict = sc.Cage.load("fat.cage").assess(pd.read_csv("new.csv", index_col="sample"))
+    pd.testing.assert_frame_equal(pd.DataFrame(written), pd.DataFrame(verdict.to_records()))
+    counted = {line.split()[1]: line.split()[0] for line in out.splitlines() if "such as" in line}
+    assert counted["missing-values"] == "1"
+    assert int(counted["high-risk"]) == [*verdict.codes].count("high-risk")
+    error = np.sqrt(np.mean(verdict.expected_error[verdict.accepted] ** 2))
+    assert f"root mean square: fat {error:.3g}" in out
+
+
+def test_one_spectrum_gets_its_value(cli):
+    cli("assess fat.cage new.csv --out all.csv")
+    row = pd.read_csv("all.csv").query("accepted").iloc[0]
+    out = cli(f"assess fat.cage new.csv --where sample={row['id']} --out v.csv").out
+    assert f"Accepted: fat {row['prediction_fat']:.4g} ± {row['expected_error_fat']:.2g}." in out
+
+
+def test_repeats_are_joined_across_parts(cli, repeats):
+    out = cli("assess fat.cage new.csv --by-sample --repeats '(.*)_' --part-rows 7 --out v.csv").out
+    assert " of 10 samples" in out
+    expected = sc.Cage.load("fat.cage").assess(repeats).by_sample("(.*)_")
+    written = pd.read_csv("v.csv")
+    assert written["id"].tolist() == [f"s1-{row}" for row in range(10)]
+    assert written["repeats"].tolist() == [3] * 10
+    np.testing.assert_allclose(written["prediction_fat"], expected.prediction[:, 0])
+
+
+def test_a_request_for_samples_that_joins_nothing_is_pointed_out(cli, repeats):
+    assert "Add --by-sample" in cli("assess fat.cage new.csv --repeats '(.*)_' --out v.csv", 1).err
+    assert "a sample of its own" in cli("assess fat.cage new.csv --by-sample --out v.csv").err
