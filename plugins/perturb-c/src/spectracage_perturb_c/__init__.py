@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from spectracage_perturb_c._offline import read_answers as read_answers
     from spectracage_perturb_c._offline import write_probes as write_probes
     from spectracage_perturb_c._perturb import PerturbC as PerturbC
-    from spectracage_perturb_c._plan import plan as plan
-    from spectracage_perturb_c._plan_results import Plan as Plan
-    from spectracage_perturb_c._plan_results import Ranking as Ranking
+    from spectracage_perturb_c._planning.plan import plan as plan
+    from spectracage_perturb_c._planning.results import Plan as Plan
+    from spectracage_perturb_c._planning.results import Ranking as Ranking
     from spectracage_perturb_c._scan import WidthScan as WidthScan
     from spectracage_perturb_c._scan import scan_widths as scan_widths
     from spectracage_perturb_c._width import WidthFit as WidthFit
@@ -28,8 +28,8 @@ else:
             "_contrast": ["Contrast"],
             "_offline": ["read_answers", "write_probes"],
             "_perturb": ["PerturbC"],
-            "_plan": ["plan"],
-            "_plan_results": ["Plan", "Ranking"],
+            "_planning.plan": ["plan"],
+            "_planning.results": ["Plan", "Ranking"],
             "_scan": ["WidthScan", "scan_widths"],
             "_width": ["WidthFit", "fit_width"],
         },

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from spectracage_perturb_c._plan_results import Plan, Ranking, headline
+from spectracage_perturb_c._planning.results import Plan, Ranking, headline
 from spectracage_perturb_c._plots._canvas import (
     BLUE,
     GOLD,

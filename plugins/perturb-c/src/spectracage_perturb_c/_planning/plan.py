@@ -10,10 +10,10 @@ import numpy as np
 import spectracage as sc
 from numpy.typing import ArrayLike
 
-from spectracage_perturb_c._noise import PerBin
 from spectracage_perturb_c._options import is_count, is_positive
-from spectracage_perturb_c._plan_results import Plan, Ranking, counted
-from spectracage_perturb_c._planner import Planner
+from spectracage_perturb_c._planning.noise import PerBin
+from spectracage_perturb_c._planning.planner import Planner
+from spectracage_perturb_c._planning.results import Plan, Ranking, counted
 from spectracage_perturb_c._subject import ask, cage_of
 from spectracage_perturb_c._tolerance import Spec, Tolerance
 

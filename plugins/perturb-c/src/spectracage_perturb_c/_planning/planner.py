@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from spectracage.numerics import in_feature_order
 
 from spectracage_perturb_c import _curves, _options
-from spectracage_perturb_c._noise import Noise, PerBin
-from spectracage_perturb_c._plan_results import LIMIT_SPAN
+from spectracage_perturb_c._planning.noise import Noise, PerBin
+from spectracage_perturb_c._planning.results import LIMIT_SPAN
+from spectracage_perturb_c._planning.visits import Trials, fewest_visits, overshoot
 from spectracage_perturb_c._prober import Prober
 from spectracage_perturb_c._tolerance import Tolerance
-from spectracage_perturb_c._visits import Trials, fewest_visits, overshoot
 from spectracage_perturb_c._width import choose_epsilon
 from spectracage_perturb_c._windows import DEFAULT_EPSILON, Windows
 

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 
-from spectracage_perturb_c._noise import Noise
+from spectracage_perturb_c._planning.noise import Noise
 from spectracage_perturb_c._windows import chunks
 
 
