@@ -19,7 +19,8 @@ def lazy_exports(
     homes = {name: module for module, names in (modules or {}).items() for name in names}
     if modules is None:
         stub = Path(f"{sys.modules[package].__file__}i").read_text(encoding="utf-8")
-        homes = {name: at for at, name in re.findall(rf"from {package}\.(\S+) import (\w+)", stub)}
+        imports = re.findall(rf"from {package}\.(\S+) import [(\s]*(\w+)", stub)
+        homes = {name: module for module, name in imports}
 
     def attribute(name: str) -> Any:
         if name not in homes:
