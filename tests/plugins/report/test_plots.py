@@ -13,7 +13,7 @@ from spectracage_report import save_plot
 VIEWS = {
     "verdict": ("risk", "indicators", "predictions", "t2-q"),
     "evaluation": ("curves", "risk", "predictions", "scores", "cost", "domains", "t2-q"),
-    "search": ("map", "size"),
+    "search": ("map", "size", "fusions"),
 }
 
 
@@ -94,6 +94,11 @@ def test_the_search_is_drawn_with_its_own_scores(parts):
     assert drawn(search, top=1).collections[0].get_array().max() == scores.max()
     sizes, best = line(drawn(search, view="size"), "best")
     assert (list(sizes), best[0]) == ([1, 2, 3], scores[:3].max())
+    spearman = search.spearman["in-domain"]
+    shown = drawn(search, score="spearman").collections[0].get_array()
+    assert sorted(shown.ravel()) == sorted(spearman.ravel())
+    fusions = drawn(search, view="fusions", score="spearman", pool="mean")
+    assert line(fusions, search.aggregators[1])[1][0] == pytest.approx(spearman[:3, 1].mean())
 
 
 def test_values_stand_at_their_wavelengths_whatever_the_order_of_the_axis():

@@ -27,7 +27,7 @@ _VIEWS: dict[type, dict[str, Callable[..., None]]] = {
         "cost": _evaluation.cost,
         "domains": _evaluation.domains,
     },
-    sc.Search: {"map": _search.heat_map, "size": _search.by_size},
+    sc.Search: {"map": _search.heat_map, "size": _search.by_size, "fusions": _search.by_fusion},
 }
 _PANEL, _WIDE = (5.4, 3.9), (8.0, 4.6)
 
@@ -44,7 +44,7 @@ def render(result: Any, ax: Axes | None, options: Mapping[str, Any]) -> Axes | N
 def figure_size(result: Any, options: Mapping[str, Any]) -> tuple[float, float]:
     """Inches. A view with a line for each name grows with their number."""
     view = _view(result, options)
-    if isinstance(result, sc.Search) and view != "size":
+    if isinstance(result, sc.Search) and view not in ("size", "fusions"):
         return 9.0, 1.5 + 0.2 * (len(result.aggregators) + len(set().union(*result.subsets)))
     if isinstance(result, sc.Evaluation) and view in ("scores", "cost"):
         return _PANEL[0], max(2.4, 1.5 + 0.24 * len(result.roles))

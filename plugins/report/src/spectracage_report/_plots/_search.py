@@ -13,25 +13,38 @@ from spectracage_report._plots._style import (
     GREY,
     INK,
     PALE,
+    PALETTE,
     REJECTED,
+    colour,
     colour_bar,
     legend,
     name_rows,
     require,
     split,
+    text,
     tidy,
 )
 
 _MOST_DOTTED = 70
+_SCORES = {"cov-opt": "Cov-Opt", "spearman": "Spearman's ρ of risk and error"}
+_POOLS = {"best": np.max, "mean": np.mean}
 
 
-def heat_map(result: sc.Search, ax: Axes, domain: str = HOME, top: int | None = None) -> None:
+def _scores(result: sc.Search, domain: str, score: str) -> tuple[sc.Array, str]:
+    tables = result.spearman if require("score", score, _SCORES) == "spearman" else result.scores
+    return tables[require("domain", domain, tables)], _SCORES[score]
+
+
+def heat_map(
+    result: sc.Search, ax: Axes, domain: str = HOME, top: int | None = None, score: str = "cov-opt"
+) -> None:
     """A column for each subset, or for the ``top`` best, above a chart of who is in it.
 
     Subsets are grouped by size, and rise in score within each group. That order shows which
     indicators the good subsets share, even where a column is too thin to follow.
     """
-    scores = result.scores[require("domain", domain, result.scores)]
+    scores, label = _scores(result, domain, score)
+    scores = np.nan_to_num(scores)  # a constant risk has no correlation
     if top is not None and not (isinstance(top, int | np.integer) and top >= 1):
         raise sc.ConfigError(f"top must be a number of subsets, at least 1, got {top!r}.")
     sizes, peaks = np.array([len(subset) for subset in result.subsets]), scores.max(axis=1)
@@ -44,7 +57,7 @@ def heat_map(result: sc.Search, ax: Axes, domain: str = HOME, top: int | None = 
     floor = np.quantile(scores, 0.05)  # a few bad subsets should not take up the colour scale
     columns, lines = (np.arange(count + 1) - 0.5 for count in scores.shape)
     mesh = ax.pcolormesh(columns, lines, scores.T, vmin=floor, cmap="viridis", rasterized=True)
-    colour_bar(mesh, ax, "Cov-Opt", extend="min" if scores.min() < floor else "neither")
+    colour_bar(mesh, ax, label, extend="min" if scores.min() < floor else "neither")
     name_rows(ax, result.aggregators)
     if result.best[0] in subsets:
         picked = subsets.index(result.best[0]), result.aggregators.index(result.best[1])
@@ -74,16 +87,32 @@ def heat_map(result: sc.Search, ax: Axes, domain: str = HOME, top: int | None = 
         panel.tick_params(length=0, labelsize=9)
 
 
-def by_size(result: sc.Search, ax: Axes, domain: str = HOME) -> None:
-    """The best and the mean Cov-Opt of the configurations with each number of indicators."""
-    scores = result.scores[require("domain", domain, result.scores)]
-    sizes = np.array([len(subset) for subset in result.subsets])
-    found = np.unique(sizes)
-    for label, pool, shade, marks in (
-        ("best", np.max, ACCEPTED, "o-"),
-        ("mean", np.mean, INK, "s--"),
-    ):
-        pooled = [pool(scores[sizes == size]) for size in found]
-        ax.plot(found, pooled, marks, color=shade, markersize=5, linewidth=1.4, label=label)
-    tidy(ax, xlabel="Indicators in the subset", ylabel="Cov-Opt", xticks=found)
+def by_size(result: sc.Search, ax: Axes, domain: str = HOME, score: str = "cov-opt") -> None:
+    """The best and the mean score of the configurations with each number of indicators."""
+    scores, label = _scores(result, domain, score)
+    for pool, shade, marks in (("best", ACCEPTED, "o-"), ("mean", INK, "s--")):
+        sizes, pooled = _pooled(result, scores, pool)
+        ax.plot(sizes, pooled, marks, color=shade, markersize=5, linewidth=1.4, label=pool)
+    tidy(ax, xlabel="Indicators in the subset", ylabel=label, xticks=sizes)
     legend(ax)
+
+
+def by_fusion(
+    result: sc.Search, ax: Axes, domain: str = HOME, score: str = "cov-opt", pool: str = "best"
+) -> None:
+    """A line for each aggregator: the best or the mean score of the subsets of each size."""
+    scores, label = _scores(result, domain, score)
+    for place, (name, own) in enumerate(zip(result.aggregators, scores.T, strict=True)):
+        sizes, pooled = _pooled(result, own, require("pool", pool, _POOLS))
+        marks = ("o-", "s--", "^:")[place // len(PALETTE) % 3]
+        ax.plot(
+            sizes, pooled, marks, color=colour(place), ms=4, linewidth=1.2, label=text(name, 16)
+        )
+    tidy(ax, xlabel="Indicators in the subset", ylabel=f"{label}, {pool}", xticks=sizes)
+    legend(ax, 4)
+
+
+def _pooled(result: sc.Search, scores: sc.Array, pool: str) -> tuple[sc.Array, list[float]]:
+    sizes, scores = np.array([len(subset) for subset in result.subsets]), np.nan_to_num(scores)
+    found = np.unique(sizes)
+    return found, [_POOLS[pool](scores[sizes == size]) for size in found]
