@@ -108,12 +108,50 @@ def test_a_model_that_ignores_its_input_gets_no_count():
     assert (found.visits, found.problem) == (None, "no response")
 
 
+def test_the_models_own_error_adds_to_the_noise():
+    found = plan(tolerance=1, held_out_error=0.4, draws=50_000)
+    assert found.visits == pytest.approx(4 / ((1 / Z) ** 2 - 0.4**2), rel=0.08)
+    forward = plan(visits=16, held_out_error=0.5, draws=20_000)
+    assert np.ptp(forward.interval) == pytest.approx(2 * Z * np.sqrt(0.5), rel=0.03)
+    assert plan(tolerance=1, held_out_error=0.55).problem == "model error"
+
+
+def test_a_known_truth_counts_the_bias_in_its_place():
+    found = plan(tolerance=1, truth=10.5, held_out_error=9, draws=20_000)
+    assert found.visits == pytest.approx((2 * norm.ppf(0.95) / 0.5) ** 2, rel=0.06)
+    assert found.allowed == (9.5, 11.5)
+    assert "own error in y, 1.5," in plan(tolerance=1, truth=11.5).reason
+
+
+def test_several_outputs_must_hold_at_once():
+    given = {"sigma": 1, "draws": 40_000}
+    found = pc.plan(lambda X: X, np.ones(3), tolerance={"y0": 0.2, "y2": 0.2}, **given)
+    assert found.visits == pytest.approx((norm.ppf((1 + 0.95**0.5) / 2) / 0.2) ** 2, rel=0.04)
+    assert found.by_output["y2"].coverage == pytest.approx(0.95**0.5, abs=0.003)
+    mixed = {"tolerance": {0: 0.5, 1: "10%"}, "relative": {1: "linear"}}
+    found = pc.plan(lambda X: X, np.ones(3), **mixed, **given)
+    assert (found.output, found.limiting[0], list(found.by_output)) == ("y1", 1, ["y0", "y1"])
+    assert "y0 within ±0.5 and y1 within ±10%" in found.summary()
+
+
+def test_visits_are_added_until_the_cage_would_accept_the_observations(cage, accepted):
+    given = {"sigma": 0.05, "output": 0, "draws": 500, "tolerance": 3 * cage.held_out_error[0]}
+    loose, found = (pc.plan(cage, accepted[0], acceptance=share, **given) for share in (0, 0.8))
+    assert loose.accepted < 0.1 < 0.8 <= found.accepted
+    assert f"alone would take {loose.visits} visit" in found.summary()
+    noise = found.arrays["sigma"] * np.random.default_rng(5).normal(size=(2000, 40))
+    assert cage.assess(accepted[0] + noise).accepted.mean() == pytest.approx(
+        found.accepted, abs=0.06
+    )
+
+
 def test_a_cage_brings_its_verdict_and_its_error(cage, accepted):
     error, spoilt = cage.held_out_error[0], accepted[0] + np.eye(40)[5]
     given = {"sigma": 0.05, "output": 0, "draws": 500}
-    ranking = pc.plan(cage, [spoilt, accepted[0]], tolerance=1.1 * error, **given)
+    ranking = pc.plan(cage, [spoilt, accepted[0]], tolerance=2.5 * error, **given)
     assert [(one.target, one.problem) for one in ranking] == [("1", None), ("0", "rejected")]
-    assert pc.plan(cage, accepted[0], tolerance=0.9 * error, **given).problem == "model error"
+    assert pc.plan(cage, accepted[0], tolerance=1.5 * error, **given).problem == "model error"
+    assert not any("probes" in note for note in ranking[0].notes)
 
 
 def test_targets_are_ranked_by_visits():
@@ -145,6 +183,8 @@ def test_the_cheapest_bins_to_drop_are_unused_or_easily_filled_in():
         ({"floor": -1}, "floor must be finite"),
         ({"floor": [1, 2]}, "floor must be one number or 4"),
         ({"held_out_error": np.ones(2)}, "held_out_error must be"),
+        ({"truth": "high"}, "truth must be"),
+        ({"acceptance": 80}, "from 0 to 1"),
         ({"visits": 0}, "visits must be"),
         ({"sigma": None}, "sigma is missing"),
         ({"sigma": {"a": 1}}, "per instrument"),
@@ -181,6 +221,6 @@ def test_labelled_floors_and_instruments_are_matched_by_name():
         lambda X: total(X - X.mean(axis=0)),
     ],
 )
-def test_a_model_that_depends_on_chance_or_on_its_batch_is_named(model):
-    with pytest.warns(sc.SpectracageWarning, match="several answers"):
+def test_a_model_that_depends_on_chance_or_on_its_batch_is_refused(model):
+    with pytest.raises(sc.ModelError, match="in two ways"):
         pc.plan(model, np.ones(4), sigma=1, draws=100)

@@ -201,7 +201,7 @@ def test_a_bad_model_is_named(model, words):
         sc.explain(model, [0.0, 0.0], sigma=1, epsilon=0.1)
 
 
-def test_tier_1_takes_one_call_of_the_model():
+def test_tier_1_takes_one_batch():
     batches = []
 
     def model(X):
@@ -209,7 +209,7 @@ def test_tier_1_takes_one_call_of_the_model():
         return X @ [2.0, 3.0]
 
     assert sc.explain(model, [1.0, 10.0], sigma=1).prediction == [32]
-    assert batches == [9]
+    assert batches == [9, 1]  # core asks for x again, to see that the answer is the same
 
 
 def test_an_estimated_sigma_is_owned_up_to(linear):
@@ -235,15 +235,15 @@ def test_rough_slopes_are_owned_up_to():
     assert not sc.explain(np.tanh, [0.0], sigma=0.1).notes
 
 
-def test_a_model_that_depends_on_chance_is_named():
+def test_a_model_that_depends_on_chance_or_its_batch_is_refused():
     rng = np.random.default_rng(0)
 
     def f(X):
         return X.sum(axis=1) + rng.normal(size=len(X))
 
-    assert "depends on chance" in sc.explain(f, np.zeros(20), sigma=0.1).notes[0]
-    with pytest.warns(sc.SpectracageWarning, match="several answers"):
-        sc.explain(f, np.zeros(20), sigma=0.1, tier=2)
+    for model in (f, lambda X: (X - X.mean(axis=0) ** 2 - X.std()).sum(axis=1)):
+        with pytest.raises(sc.ModelError, match="in two ways"):
+            sc.explain(model, np.zeros(20), sigma=0.1, tier=2)
 
 
 @pytest.mark.parametrize("options", [{"span": 4}, {"span": 100}, {"span": 3000}, {"samples": 4}])

@@ -39,6 +39,9 @@ def one_of(*choices: Any) -> Validator:
 
 positive = _rule("a positive number", is_positive)
 share = _rule("between 0 and 1", lambda value: is_positive(value) and value < 1)
+share_or_none = _rule(
+    "from 0 to 1", lambda value: value == 0 or (is_positive(value) and value <= 1)
+)
 width = _rule('a positive number of bins or "fit"', lambda v: is_positive(v) or str(v) == "fit")
 
 
@@ -61,15 +64,6 @@ def output_index(output: int | str | None, names: Sequence[str]) -> int:
         raise sc.ConfigError(f"The model has several outputs. Choose one with `output`: {listed}.")
     raise sc.ConfigError(
         f"output must be one of {listed}, or a number from 0 to {len(names) - 1}, got {output!r}."
-    )
-
-
-def caution_unsteady(query: sc.Query) -> None:
-    caution(
-        query,
-        "The model gives several answers for the same spectrum, and these results mistake that "
-        "for a response. Seed it, switch its dropout off, and scale with the training rows' "
-        "statistics, not the batch's.",
     )
 
 

@@ -23,15 +23,13 @@ _NODES, _MOST_NODES, _GRID = 4, 100, 65
 _DRAWS = {1: 50, 2: 2000}
 #: A grid must reach this many σ, in steps of at most one, to stand for the whole Gaussian.
 _FULL_SPAN = 3.0
-#: A response to no move at all, as a share of the largest, that is more than rounding.
-_UNSTEADY = 0.05
 _STEPPED = (
     "The model answers in steps, so a dense grid gave the slopes. Unless it is made of trees or "
     "neighbours, the steps are its rounding: run it in float64, or use a larger sigma."
 )
 _ROUGH = (
     f"The slopes are rough: their estimated error is over {_slopes.ROUGH:.0%} of their size, and "
-    "the true one is larger if the model has steps or depends on chance. Look at tier=2."
+    "the true one is larger if the model has steps. Look at tier=2."
 )
 
 
@@ -151,8 +149,6 @@ class PerturbC:
             curves = _curves.resample(draws, responses, steps)
         else:
             base, curves = _curves.trace(prober, steps, self.refine)
-            if (np.abs(curves[:, half]) > _UNSTEADY * np.abs(curves).max(axis=(0, 1))).any():
-                _options.caution_unsteady(query)
             if self.span > half:
                 slopes, _ = _slopes.by_quadrature(prober, _NODES, self.refine)
             else:

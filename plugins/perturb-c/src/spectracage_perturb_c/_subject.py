@@ -27,7 +27,12 @@ def ask(subject: object, x: Any, explainer: object, **given: Any) -> sc.Explanat
 def listen(subject: object, x: Any, **given: Any) -> tuple[sc.Explanation, list[sc.Query]]:
     """An empty explanation that bears the labels, and the question about each spectrum."""
     listener = _Listener()
-    return ask(subject, x, listener, **given), listener.queries
+    echo, cage = ask(subject, x, listener, **given), cage_of(subject)
+    spectra = x if cage is None else cage.align(x)
+    # Core fills masked bins for an explainer, and asking again would take them for measured.
+    if np.isnan(np.asarray(getattr(spectra, "X", spectra), dtype=float)).any():
+        raise sc.DataError("Plans and comparisons need whole spectra, and x has masked bins.")
+    return echo, listener.queries
 
 
 def dataset_of(queries: Sequence[sc.Query], echo: sc.Explanation, with_sigma: bool) -> sc.Dataset:
@@ -35,6 +40,8 @@ def dataset_of(queries: Sequence[sc.Query], echo: sc.Explanation, with_sigma: bo
     first = queries[0]
     return sc.Dataset(
         [query.x for query in queries],
+        np.zeros((len(queries), len(echo.output_names))),  # only to carry the names
+        target_names=echo.output_names,
         axis=first.axis,
         sigma=[query.sigma for query in queries] if with_sigma else None,
         feature_names=first.feature_names,

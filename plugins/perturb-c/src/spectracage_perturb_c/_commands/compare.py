@@ -8,7 +8,6 @@ import spectracage_cli as cli
 from typer import Option
 
 import spectracage_perturb_c
-from spectracage_perturb_c._commands.output import Output, output_of
 
 
 @cli.command
@@ -20,7 +19,9 @@ def compare(
         list[str] | None,
         Option(metavar="SPEC", help="Repeats.  [default: PERTURB-c's three explainers]"),
     ] = None,
-    output: Output = None,
+    output: Annotated[
+        str | None, Option(metavar="NAME", help="Which output, by name or number.")
+    ] = None,
     band: Annotated[
         list[str] | None,
         Option(metavar="LOW:HIGH", help="A band that is known to matter. Repeats."),
@@ -36,7 +37,7 @@ def compare(
         model, x, _, given = chosen.ask(subject)
         given |= {"explainers": cli.plugin_specs(explainer)} if explainer else {}
         comparison = spectracage_perturb_c.compare(
-            model, x, output=output_of(output, model), bands=bands or None, seeds=seeds, **given
+            model, x, output=output, bands=bands or None, seeds=seeds, **given
         )
     cli.say(comparison.summary())
     out.table(comparison.to_frame(), "comparison.csv")

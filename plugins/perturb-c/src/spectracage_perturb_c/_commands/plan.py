@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,30 +14,42 @@ import spectracage_formats
 from typer import Option
 
 import spectracage_perturb_c
-from spectracage_perturb_c._commands.output import Output, output_of
 
 
 @dataclasses.dataclass(frozen=True)
 class Goal:
-    """Keywords of the planner, passed on as they are."""
+    """What to plan for."""
 
+    output: Annotated[
+        list[str] | None, Option(metavar="NAME", help="An output, by name or number. Repeats.")
+    ] = None
     tolerance: Annotated[
-        str | None,
-        Option(metavar="RANGE", help="Such as 0.1 or +15%/-5%. Without it, an interval is given."),
+        list[str] | None,
+        Option(
+            metavar="[NAME=]RANGE",
+            help="Such as 0.1 or +15%/-5%, for all outputs or for one. Without it, an interval.",
+        ),
     ] = None
     relative: Annotated[
-        str | None,
-        Option(metavar="SCALE", help="What a percentage is of: linear, log10 or ln outputs."),
+        list[str] | None,
+        Option(
+            metavar="[NAME=]SCALE", help="What a percentage is of: linear, log10 or ln outputs."
+        ),
     ] = None
     confidence: Annotated[
-        float, Option(metavar="SHARE", help="Of the noise draws that must meet it.")
+        float, Option(metavar="SHARE", help="Of the observations that must meet the tolerance.")
     ] = 0.95
-    held_out_error: Annotated[
-        float | None, Option(metavar="ERROR", help="The model's own error. A cage knows it.")
-    ] = None
+    acceptance: Annotated[
+        float, Option(metavar="SHARE", help="Of the observations that the cage must accept.")
+    ] = 0.8
     draws: Annotated[int, Option(min=1, metavar="N", help="The noise draws.")] = 20_000
     max_visits: Annotated[int, Option(min=1, metavar="N", help="Where to give up.")] = 10_000
     seed: Annotated[int, Option(min=0, metavar="N", help="Of all that is random.")] = 0
+
+    def keywords(self) -> dict[str, Any]:
+        """For ``spectracage_perturb_c.plan``."""
+        named = {"tolerance": self.tolerance, "relative": self.relative}
+        return vars(self) | {key: _one_or_each(texts, str) for key, texts in named.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +73,7 @@ class Observing:
 
     def keywords(self, axis: sc.Array | None) -> dict[str, Any]:
         given = {"sigma": self.noise, "floor": self.floor, "visits": self.visits}
-        keywords = {key: _per_instrument(texts) for key, texts in given.items() if texts}
+        keywords = {key: _one_or_each(texts, _numbers) for key, texts in given.items() if texts}
         if self.instrument:
             keywords["instruments"] = _instruments(self.instrument, axis)
         return keywords
@@ -73,8 +86,17 @@ def plan(
     out: Annotated[
         cli.Folder | None, Option(metavar="DIR", help="A folder for the table and the plot.")
     ] = None,
-    output: Output = None,
     goal: Goal,
+    held_out_error: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]ERROR", help="The model's own error. A cage knows it."),
+    ] = None,
+    truth: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]VALUE", help="Behind simulated spectra: a number, or a file of them."
+        ),
+    ] = None,
     observing: Observing,
     plots: cli.Plots,
     chosen: cli.ChosenRows,
@@ -88,12 +110,10 @@ def plan(
         model, x, _, given = chosen.ask(subject, all_by_default=True)
         if isinstance(model, sc.Cage):
             cli.describe_cage(model)
-        given |= vars(goal) | observing.keywords(
-            model.axis if isinstance(model, sc.Cage) else x.axis
-        )
-        found = spectracage_perturb_c.plan(
-            model, x, output=output_of(output, model), workers=workers, **given
-        )
+        given |= observing.keywords(model.axis if isinstance(model, sc.Cage) else x.axis)
+        given |= {"held_out_error": _one_or_each(held_out_error, _numbers)}
+        given |= {"truth": _one_or_each(truth, _numbers)}
+        found = spectracage_perturb_c.plan(model, x, workers=workers, **goal.keywords(), **given)
     cli.say(found.summary())
     if out:
         stem = "plan" if len(x) == 1 else "ranking"
@@ -101,21 +121,24 @@ def plan(
         plots.draw(found, out, stem)
 
 
-def _per_instrument(texts: list[str]) -> Any:
-    """One value for all, or a mapping from instruments. A file's name stands for its numbers."""
+def _one_or_each(texts: list[str] | None, read: Callable[[str], Any]) -> Any:
+    """One value for all, or a mapping from the names of instruments or outputs."""
+    if not texts:
+        return None
     if len(texts) == 1 and "=" not in texts[0]:
-        return _numbers(texts[0])
-    return {name: _numbers(value) for name, value in map(_named, texts)}
+        return read(texts[0])
+    return {name: read(value) for name, value in map(_named, texts)}
 
 
 def _named(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
+    name, equals, value = text.rpartition("=")
     if not equals:
-        raise sc.ConfigError(f"Expected an instrument's name, = and a value, got {text!r}.")
+        raise sc.ConfigError(f"Expected a name, = and a value, got {text!r}.")
     return name.strip(), value.strip()
 
 
 def _numbers(text: str) -> Any:
+    """A file's name stands for its numbers."""
     text = re.sub(r"^0,(\d+)$", r"0.\1", text)
     value = cli.settings([f"value={text}"])["value"]
     return spectracage_formats.read_vector(value) if isinstance(value, str) else value

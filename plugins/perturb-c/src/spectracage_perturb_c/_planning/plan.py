@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -10,16 +10,18 @@ import numpy as np
 import spectracage as sc
 from numpy.typing import ArrayLike
 
-from spectracage_perturb_c._options import is_count, is_positive
+from spectracage_perturb_c._options import is_count
+from spectracage_perturb_c._planning.goals import Goal, goals_of
 from spectracage_perturb_c._planning.noise import PerBin
 from spectracage_perturb_c._planning.planner import Planner
-from spectracage_perturb_c._planning.results import Plan, Ranking, counted
-from spectracage_perturb_c._subject import ask, cage_of
-from spectracage_perturb_c._tolerance import Spec, Tolerance
+from spectracage_perturb_c._planning.ranking import Ranking
+from spectracage_perturb_c._planning.results import Outcome, Plan, counted
+from spectracage_perturb_c._subject import cage_of, dataset_of, listen
+from spectracage_perturb_c._tolerance import Spec
 
-_UNCHECKED = (
-    "Only noise is counted: the model's own error was not checked. Give held_out_error, or a cage "
-    "fitted with labels."
+_UNCOUNTED = (
+    "Only noise is counted, and the model's own error is not. Give held_out_error or truth, or a "
+    "cage fitted with labels."
 )
 
 
@@ -28,14 +30,16 @@ def plan(
     x: Any,
     *,
     sigma: PerBin | None = None,
-    tolerance: Spec | None = None,
-    relative: str | None = None,
-    output: int | str | None = None,
+    tolerance: Spec | Mapping[Any, Spec] | None = None,
+    relative: str | Mapping[Any, str] | None = None,
+    output: int | str | Sequence[int | str] | None = None,
     visits: int | Mapping[Any, int] | None = None,
     floor: PerBin = 0.0,
     instruments: ArrayLike | None = None,
-    held_out_error: float | None = None,
+    held_out_error: float | Mapping[Any, float] | None = None,
+    truth: ArrayLike | Mapping[Any, ArrayLike] | None = None,
     confidence: float = 0.95,
+    acceptance: float = 0.8,
     draws: int = 20_000,
     max_visits: int = 10_000,
     epsilon: float | str | None = None,
@@ -47,8 +51,9 @@ def plan(
 ) -> Plan | Ranking:
     """Find the visits that a tolerance takes or, with no tolerance, the interval that noise gives.
 
-    Either comes from independent Gaussian noise on all bins at once, sent through the model. After
-    n visits a bin's noise is ``max(sigma / √n, floor)``; an input off the axis keeps its own.
+    Either comes from mock observations, with independent Gaussian noise on all bins at once, and
+    counts the model's own error. After n visits a bin's noise is ``max(sigma / √n, floor)``; an
+    input off the axis keeps its own. A cage must also accept enough of those observations.
 
     Parameters
     ----------
@@ -62,48 +67,56 @@ def plan(
     relative
         Makes the tolerance a share: ``"linear"`` of the output itself; ``"log10"`` or ``"ln"`` of
         the quantity whose logarithm the output is. A percentage needs it.
-    output : a name or a number; needed if the model has several
+    output
+        A name or a number, needed if the model has several. Or a list: all must then be within
+        their tolerances at once, and ``tolerance``, ``relative``, ``held_out_error`` and ``truth``
+        may map outputs to values.
     visits
         Given, they are not sought. A mapping fixes those of the instruments that it names.
     floor : a number, ``(features,)``, or a mapping from instruments
     instruments : (features,) labels; the data's blocks by default
     held_out_error
-        The model's own error in this output's units. A cage knows it.
-    confidence : the share of noise draws that must meet the tolerance, or fall in the interval
+        The model's own root-mean-square error, taken as Gaussian. A cage expects one for each x.
+    truth
+        The true value behind a simulated x, or one for each target. The answers are then compared
+        with it, which counts the model's real error in the place of ``held_out_error``.
+    confidence : the share of observations that must meet the tolerance, or fall in the interval
+    acceptance : the share of them that a cage must accept
     epsilon, fwhm : the width of the windows for the limits per bin, as for ``PerturbC``
     axis, background, seed, workers : as for ``spectracage.explain``
     """
     if not (visits is None or isinstance(visits, Mapping) or is_count(visits)):
         raise sc.ConfigError(f"visits must be a whole number of at least 1, got {visits!r}.")
-    is_zero = np.isscalar(held_out_error) and held_out_error == 0
-    if not (held_out_error is None or is_positive(held_out_error) or is_zero):
-        raise sc.ConfigError(f"held_out_error must be a number from 0 up, got {held_out_error!r}.")
-    per_instrument = isinstance(sigma, Mapping)
+    cage, per_instrument = cage_of(model), isinstance(sigma, Mapping)
     planner = Planner(
-        tolerance=None if tolerance is None else Tolerance.parse(tolerance, relative),
-        output=output,
+        cage=cage,
         sigma=sigma if per_instrument else None,
         floor=floor,
         visits=visits,
         instruments=instruments,
         confidence=confidence,
+        acceptance=acceptance,
         draws=draws,
         max_visits=max_visits,
         epsilon=epsilon,
         fwhm=fwhm,
     )
-    shared = {"axis": axis, "background": background, "seed": seed, "workers": workers}
     # A zero tells core that sigma was given, though only the planner can lay it out.
-    answer = ask(model, x, planner, sigma=0.0 if per_instrument else sigma, **shared)
-    answers, cage = answer.each or (answer,), cage_of(model)
-    if cage is not None and held_out_error is None and cage.held_out_error is not None:
-        held_out_error = float(cage.held_out_error[answers[0].info["output"]])
-    rejections = [None] * len(answers) if cage is None else _rejections(cage.assess(x))
-    plans = [
-        _judge(_as_plan(one, planner, target, held_out_error), planner, rejection)
-        for one, target, rejection in zip(answers, _ids(x, len(answers)), rejections, strict=True)
-    ]
-    return Ranking(plans) if answer.each else plans[0]
+    sigma = 0.0 if per_instrument else sigma
+    echo, queries = listen(model, x, sigma=sigma, axis=axis, background=background)
+    data = attrs.evolve(dataset_of(queries, echo, with_sigma=True), ids=_ids(x, len(queries)))
+    usual_error = None if cage is None else cage.assess(data.X, sigma=cage.sigma).expected_error
+    asked = {"tolerance": tolerance, "relative": relative}
+    asked |= {"held_out_error": held_out_error, "truth": truth}
+    goals = goals_of(echo.output_names, len(data), output, usual_error, **asked)
+    shared = model if cage is None else cage.model, planner, queries[0].background, seed
+    targets = ((data[row], goals[row], queries[row].notes) for row in range(len(data)))
+    plans = []
+    for found in sc.parallel_map(_plan_one, shared, targets, workers):
+        plans.append(found)
+        if len(data) > 1:
+            sc.progress("Planning", len(plans), len(data))
+    return Ranking(plans) if len(plans) > 1 else plans[0]
 
 
 def _ids(x: Any, count: int) -> list[str]:
@@ -112,70 +125,66 @@ def _ids(x: Any, count: int) -> list[str]:
     return list(map(str, x.index if hasattr(x, "columns") else range(count)))
 
 
-def _rejections(verdict: sc.Verdict) -> list[str | None]:
-    return [None if ok else why for ok, why in zip(verdict.accepted, verdict.reasons, strict=True)]
-
-
-def _as_plan(answer: sc.Explanation, planner: Planner, target: str, error: float | None) -> Plan:
-    assert answer.prediction is not None
-    info, tail = answer.info, (1 - planner.confidence) / 2
-    base = float(answer.prediction[info["output"]])
-    low, high = np.quantile(answer.arrays["outputs"], [tail, 1 - tail]).tolist()
-    given = None if isinstance(planner.visits, Mapping) else planner.visits or 1
-    # Core's note on the probes would count those of every number of visits that was tried.
-    notes = answer.notes[:-1] if answer.in_distribution is not None else answer.notes
+def _plan_one(shared: tuple[Any, ...], target: tuple[sc.Dataset, list[Goal], list[str]]) -> Plan:
+    (model, planner, background, seed), (row, goals, notes) = shared, target
+    planner = attrs.evolve(planner, goals=goals)
+    answer = sc.explain(model, row, planner, background=background, seed=seed)
+    info, given = answer.info, None if isinstance(planner.visits, Mapping) else planner.visits or 1
+    visits = info["visits"] if info["backwards"] else given
+    outcome = info["by_output"][info["output"]]
     return Plan(
-        target=target,
-        output=answer.output_names[info["output"]],
-        prediction=base,
+        **attrs.asdict(outcome, recurse=False) | {"coverage": info.get("coverage")},
+        target=str(np.asarray(row.ids)[0]),
+        output=info["output"],
+        by_output=info["by_output"],
         backwards=info["backwards"],
-        visits=info["visits"] if info["backwards"] else given,  # type: ignore[arg-type]
+        visits=None if info["problem"] else visits,
         problem=info["problem"],
-        reason=None,
+        reason=_reason(info, outcome),
         confidence=planner.confidence,
-        interval=(low, high),
-        tolerance=None if planner.tolerance is None else str(planner.tolerance),
-        allowed=(base - info["below"], base + info["above"]) if planner.tolerance else None,
-        coverage=info.get("coverage"),
         coverage_one_fewer=info.get("coverage_one_fewer"),
-        held_out_error=error,
+        accepted=info.get("accepted"),
         arrays=answer.arrays,
         feature_names=answer.feature_names,
         axis=answer.axis,
         axis_unit=answer.axis_unit,
         model_rows=answer.model_rows,
-        notes=(
-            *notes,
-            _UNCHECKED if error is None else f"The model's own error, {error:.3g}, comes on top.",
-        ),
+        notes=(*notes, *answer.notes, *_notes(info, goals)),
     )
 
 
-def _judge(found: Plan, planner: Planner, rejection: str | None) -> Plan:
-    """Put the gravest problem, if there is one, in the place of the count."""
-    low, high = found.allowed or (-np.inf, np.inf)
-    room, error = min(found.prediction - low, high - found.prediction), found.held_out_error or 0
-    notes = found.notes
-    if rejection is not None:
-        problem, reason = "rejected", f"The cage rejects this spectrum: {rejection.rstrip('.')}."
-    elif error > room:
-        problem, notes = "model error", notes[:-1]
-        reason = (
-            f"The model's own held-out error, {error:.3g}, exceeds the {room:.3g} that the "
-            f"tolerance of {found.tolerance} allows. No number of visits makes up for that."
+def _notes(info: Mapping[str, Any], goals: list[Goal]) -> list[str]:
+    notes = [_UNCOUNTED] * any(goal.error is None and goal.truth is None for goal in goals)
+    if "too_few" in info and info["problem"] is None:
+        visits, accepted = info["too_few"]
+        notes.append(
+            f"The tolerance alone would take {counted(visits)}, but the cage would accept only "
+            f"{accepted:.0%} of those observations."
         )
-    elif found.problem == "no response":
-        problem = found.problem
-        reason = "The output does not respond to this noise, so it says nothing about the visits."
-    elif found.problem is not None:
-        problem = found.problem
-        cause = "More visits would be needed: raise max_visits"
-        if problem == "floor":
-            cause = "The noise that visits do not reduce, such as the floor, is too high"
-        reason = (
-            f"Even after {counted(planner.max_visits)} only {found.coverage:.1%} of the noise "
-            f"draws are within {found.tolerance}. {cause}."
-        )
-    else:
-        return found
-    return attrs.evolve(found, visits=None, problem=problem, reason=reason, notes=notes)
+    return notes
+
+
+def _reason(info: Mapping[str, Any], outcome: Outcome) -> str | None:
+    after = f"Even after {counted(info['visits'])}" if info["backwards"] else "At this noise"
+    match info["problem"]:
+        case None:
+            return None
+        case "rejected":
+            return (
+                f"{after} the cage accepts only {info['accepted']:.0%} of such observations. A "
+                f"typical reason: {info['rejection'].rstrip('.')}."
+            )
+        case "no response":
+            return "The output does not respond to this noise, so it says nothing about the visits."
+        case "model error":
+            error = outcome.held_out_error
+            size = abs(outcome.prediction - (outcome.truth or 0)) if error is None else error
+            return (
+                f"The model's own error in {info['output']}, {size:.3g}, is too large for "
+                f"{outcome.tolerance}: with no noise at all, {info['at_best']:.0%} of the answers "
+                "are within the tolerance. No number of visits makes up for that."
+            )
+    cause = "More visits would be needed: raise max_visits"
+    if info["problem"] == "floor":
+        cause = "The noise that visits do not reduce, such as the floor, is too high"
+    return f"{after} only {info['coverage']:.1%} of the answers are within the tolerance. {cause}."

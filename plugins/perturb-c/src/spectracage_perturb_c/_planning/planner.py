@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import attrs
@@ -11,11 +12,11 @@ from numpy.typing import ArrayLike
 from spectracage.numerics import in_feature_order
 
 from spectracage_perturb_c import _curves, _options
+from spectracage_perturb_c._planning.goals import Goal
 from spectracage_perturb_c._planning.noise import Noise, PerBin
-from spectracage_perturb_c._planning.results import LIMIT_SPAN
-from spectracage_perturb_c._planning.visits import Trials, fewest_visits, overshoot
+from spectracage_perturb_c._planning.results import LIMIT_SPAN, Outcome
+from spectracage_perturb_c._planning.visits import Trials, fewest_visits
 from spectracage_perturb_c._prober import Prober
-from spectracage_perturb_c._tolerance import Tolerance
 from spectracage_perturb_c._width import choose_epsilon
 from spectracage_perturb_c._windows import DEFAULT_EPSILON, Windows
 
@@ -23,6 +24,7 @@ from spectracage_perturb_c._windows import DEFAULT_EPSILON, Windows
 _LIMIT_STEPS = LIMIT_SPAN * np.linspace(-1, 1, 49) ** 3
 _TWO_SIGMA = np.array([-2.0, -1.0, 1.0, 2.0])
 _ONE_SIGMA = np.array([-1.0, 1.0])
+_ENDLESS = 10**18
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -31,13 +33,14 @@ class Planner:
 
     api_version: ClassVar[int] = 1
 
-    tolerance: Tolerance | None
-    output: int | str | None
+    goals: Sequence[Goal] = ()
+    cage: sc.Cage | None
     sigma: PerBin | None
     floor: PerBin
     visits: PerBin | None
     instruments: ArrayLike | None
     confidence: float = attrs.field(validator=_options.share)
+    acceptance: float = attrs.field(validator=_options.share_or_none)
     draws: int = attrs.field(validator=_options.at_least(100))
     max_visits: int = attrs.field(validator=_options.at_least(1))
     epsilon: float | str | None = attrs.field(default=None, validator=_options.width)
@@ -51,53 +54,21 @@ class Planner:
             )
 
     def explain(self, model: sc.Model, query: sc.Query) -> sc.Explanation:
-        sc.require_memory(300.0 * self.draws, f"{self.draws:,} draws", "ask for fewer")
-        output = _options.output_index(self.output, query.output_names)
+        needed = 300.0 * self.draws * len(self.goals)
+        sc.require_memory(needed, f"{self.draws:,} draws", "ask for fewer")
         instruments = self._instruments(query)
         noise = Noise.of(query, instruments, self.sigma, self.floor, self.visits)
         if instruments is not None:
             query = attrs.evolve(query, blocks=instruments)
         windows = Windows.of(query, choose_epsilon(query, self.epsilon, DEFAULT_EPSILON), self.fwhm)
-        trials = Trials(model, query.x, output, noise, self.draws, int(query.rng.integers(2**63)))
-        prediction = model.predict(query.x[None])[0]
-        base = prediction[output]
-        backwards = self.tolerance is not None and bool(np.isnan(noise.fixed).any())
-        info: dict[str, Any] = {"output": output, "backwards": backwards, "problem": None}
-        arrays: dict[str, sc.Array] = {}
-        visits = 1
-
-        if self.tolerance is not None:
-            below, above = (float(side[output]) for side in self.tolerance.around(prediction))
-            if not below > 0:
-                raise sc.ConfigError(
-                    "The prediction is zero, so a share of it leaves no room. Give the tolerance "
-                    "in the output's units, without relative."
-                )
-
-            def used(visits: int) -> sc.Array:
-                return overshoot(trials.outputs(visits) - base, below, above)
-
-            def excess(visits: int) -> float:
-                return float(np.quantile(used(visits), self.confidence, method="inverted_cdf"))
-
-            if backwards:
-                needed = fewest_visits(excess, self.max_visits)
-                visits = needed or self.max_visits
-                if needed is None:
-                    info["problem"] = "floor" if excess(10**18) > 1 else "too many visits"
-                elif needed > 1:
-                    info["coverage_one_fewer"] = float((used(needed - 1) <= 1).mean())
-            info |= {"below": below, "above": above, "coverage": float((used(visits) <= 1).mean())}
-            arrays |= _limits(Prober(model, query.x, windows, noise.after(1)), output, below, above)
-
-        if not np.ptp(trials.outputs(1)) > 1e-14 * abs(base):
-            info["problem"] = "no response"
-        elif _wavers(model, query.x, noise.after(1), output, base) > 0.1 * trials.outputs(1).std():
-            _options.caution_unsteady(query)
-        sigma = noise.after(visits)
+        trials = Trials.of(model, query, noise, self.goals, self.draws)
+        info = self._count(trials)
+        visits = info["visits"]
+        tightest = int(np.quantile(trials.used(visits), self.confidence, axis=0).argmax())
+        output, sigma = self.goals[tightest].output, noise.after(visits)
         swings = Prober(model, query.x, windows, sigma).respond(_TWO_SIGMA)[1][..., output]
         alone = Prober(model, query.x, Windows.single(len(sigma)), sigma).respond(_ONE_SIGMA)[1]
-        arrays |= {
+        arrays = {
             "sigma_single": noise.after(1),
             "sigma": sigma,
             "segment": windows.segment,
@@ -105,11 +76,77 @@ class Planner:
             "fall": -swings.min(axis=1, initial=0),
             "variance": np.square(alone[..., output]).mean(axis=1),
             "drop_cost": _drop_cost(model, query, windows.segment, sigma)[:, output],
-            "outputs": trials.outputs(visits),
+            "outputs": trials.answers(visits)[:, tightest],
         }
+        if self.goals[tightest].tolerance is not None:
+            prober = Prober(model, query.x, windows, noise.after(1))
+            arrays |= _limits(prober, output, *trials.room[:, tightest])
         if instruments is not None:
             arrays["instruments"] = instruments
-        return sc.Explanation(alone[:, 1], "plan", arrays, info | {"visits": visits})
+        outcomes = self._outcomes(trials, visits, query.output_names)
+        info |= {"by_output": outcomes, "output": query.output_names[output]}
+        return sc.Explanation(alone[:, 1], "plan", arrays, info)
+
+    def _count(self, trials: Trials) -> dict[str, Any]:
+        """The visits, the gravest problem, and the shares that go with them."""
+        bounded = bool(np.isfinite(trials.room).any())
+        backwards = bounded and bool(np.isnan(trials.noise.fixed).any())
+        visits, problem = self._for_tolerance(trials, backwards)
+        info: dict[str, Any] = {"backwards": backwards}
+        if self.cage is not None:
+            if backwards and problem is None and not self._is_welcome(trials, visits):
+                info["too_few"] = visits, trials.accepted(self.cage, visits)
+                visits = self._for_both(trials) or self.max_visits
+            if not self._is_welcome(trials, visits):
+                problem, info["rejection"] = "rejected", trials.usual_rejection(visits)
+            info["accepted"] = trials.accepted(self.cage, visits)
+        if bounded:
+            info |= {"coverage": trials.coverage(visits), "at_best": trials.coverage(None)}
+        if backwards and problem is None and visits > 1:
+            info["coverage_one_fewer"] = trials.coverage(visits - 1)
+        return info | {"visits": visits, "problem": problem}
+
+    def _for_tolerance(self, trials: Trials, backwards: bool) -> tuple[int, str | None]:
+        def excess(visits: int | None) -> float:
+            return trials.excess(visits, self.confidence)
+
+        most = self.max_visits if backwards else 1
+        if excess(None) > 1:
+            return most, "model error"
+        if not (np.ptp(trials.responses(1), axis=0) > 1e-14 * np.abs(trials.base)).all():
+            return 1, "no response"
+        if needed := fewest_visits(excess, most) if backwards else 1:
+            return needed, None
+        return most, "floor" if excess(_ENDLESS) > 1 else "too many visits"
+
+    def _for_both(self, trials: Trials) -> int | None:
+        def excess(visits: int) -> float:
+            if (found := trials.excess(visits, self.confidence)) > 1:
+                return found
+            return 0.8 if self._is_welcome(trials, visits) else 2  # these only steer the search
+
+        return fewest_visits(excess, self.max_visits)
+
+    def _is_welcome(self, trials: Trials, visits: int) -> bool:
+        return self.cage is None or trials.accepted(self.cage, visits) >= self.acceptance
+
+    def _outcomes(self, trials: Trials, visits: int, names: Sequence[str]) -> dict[str, Outcome]:
+        tail = (1 - self.confidence) / 2
+        low, high = np.quantile(trials.answers(visits), [tail, 1 - tail], axis=0).tolist()
+        least, most = (trials.centre + [[-1], [1]] * trials.room).tolist()
+        coverage = (trials.used(visits) <= 1).mean(axis=0).tolist()
+        return {
+            names[goal.output]: Outcome(
+                prediction=float(trials.base[at]),
+                truth=goal.truth,
+                held_out_error=goal.error if goal.truth is None else None,
+                interval=(low[at], high[at]),
+                tolerance=str(goal.tolerance) if goal.tolerance else None,
+                allowed=(least[at], most[at]) if goal.tolerance else None,
+                coverage=coverage[at] if goal.tolerance else None,
+            )
+            for at, goal in enumerate(self.goals)
+        }
 
     def _instruments(self, query: sc.Query) -> sc.Array | None:
         given = in_feature_order(self.instruments, query.feature_names)
@@ -120,12 +157,6 @@ class Planner:
                 f"got shape {labels.shape}."
             )
         return None if labels is None else labels.astype(str)
-
-
-def _wavers(model: sc.Model, x: sc.Array, sigma: sc.Array, output: int, base: float) -> float:
-    """How far the output for x strays when it is asked for again, among other rows."""
-    again = model.predict(x + np.outer([0, 0, 0, 0, 2, 4], sigma))[:4, output]
-    return float(np.abs(again - base).max())
 
 
 def _limits(prober: Prober, output: int, below: float, above: float) -> dict[str, sc.Array]:

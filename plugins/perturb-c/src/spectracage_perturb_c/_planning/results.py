@@ -1,8 +1,8 @@
-"""What the planner returns: a plan for one target, and a ranking of many."""
+"""The plan for one target."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import attrs
@@ -18,9 +18,42 @@ _NAMED_BINS = 5
 _NOT_COLUMNS = ("outputs", "instruments", "segment")
 
 
+@attrs.frozen(kw_only=True)
+class Outcome:
+    """What becomes of one output.
+
+    Attributes
+    ----------
+    prediction, truth : with no noise, and the true value if it was given
+    held_out_error : the model's own error that was counted, if there is no truth
+    interval : where the answer falls in ``confidence`` of the observations
+    tolerance, allowed, coverage : in words, as an interval, and the share of answers inside it
+    """
+
+    prediction: float
+    truth: float | None
+    held_out_error: float | None
+    interval: tuple[float, float]
+    tolerance: str | None
+    allowed: tuple[float, float] | None
+    coverage: float | None
+
+    def describe(self, name: str) -> str:
+        words = f"The model predicts {name} = {self.prediction:.4g}"
+        if self.truth is not None:
+            return f"{words}, and the truth is {self.truth:.4g}."
+        error = self.held_out_error
+        return (
+            f"{words}." if error is None else f"{words}, with an error of its own of {error:.3g}."
+        )
+
+
 @attrs.frozen(kw_only=True, eq=False, repr=False)
 class Plan(sc.Result):
     """The plan for one spectrum. Bins are given as indices, the most telling first.
+
+    It has the attributes of ``Outcome`` for ``output``, which is the one that uses up most of its
+    tolerance. ``by_output`` has them for each.
 
     Attributes
     ----------
@@ -30,11 +63,10 @@ class Plan(sc.Result):
     problem
         None, "rejected", "model error", "no response", "floor" or "too many visits".
         ``reason`` says it in a sentence.
-    interval
-        Where the output falls in ``confidence`` of the noise draws. It leaves out the model's own
-        error, ``held_out_error``.
-    allowed, coverage, coverage_one_fewer
-        The tolerance as an interval, and the share of draws inside it; also with one visit fewer.
+    coverage, coverage_one_fewer
+        The share of observations with all outputs within tolerance; also with one visit fewer.
+    accepted
+        The share of them that the cage accepts. None without a cage.
     arrays
         ``outputs``, one for each draw, and per bin: ``sigma_single``; ``sigma`` as planned; the
         largest ``rise`` and ``fall`` from one window within 2σ; the ``variance`` that the bin's
@@ -44,7 +76,9 @@ class Plan(sc.Result):
     kind: ClassVar[str] = "perturb-c.plan"  # type: ignore[misc]
     target: str
     output: str
+    by_output: Mapping[str, Outcome]
     prediction: float
+    truth: float | None
     backwards: bool
     visits: int | None
     problem: str | None
@@ -55,6 +89,7 @@ class Plan(sc.Result):
     allowed: tuple[float, float] | None
     coverage: float | None
     coverage_one_fewer: float | None
+    accepted: float | None
     held_out_error: float | None
     arrays: Mapping[str, sc.Array]
     feature_names: tuple[str, ...]
@@ -86,9 +121,10 @@ class Plan(sc.Result):
     @property
     def limiting(self) -> sc.Array:
         """The bins whose noise uses up most of the tolerance, or else moves the output most."""
-        low, high = self.allowed or (self.prediction - 1, self.prediction + 1)
+        centre = self.prediction if self.truth is None else self.truth
+        low, high = self.allowed or (centre - 1, centre + 1)
         rise, fall = self.arrays["rise"], self.arrays["fall"]
-        return _largest(np.maximum(rise / (high - self.prediction), fall / (self.prediction - low)))
+        return _largest(np.maximum(rise / (high - centre), fall / (centre - low)))
 
     @property
     def limiting_above(self) -> sc.Array:
@@ -115,7 +151,8 @@ class Plan(sc.Result):
 
     def summary(self) -> str:
         """The plan in plain words."""
-        lines = [f"The model predicts {self.output} = {self.prediction:.4g}.", self._finding()]
+        lines = [outcome.describe(name) for name, outcome in self.by_output.items()]
+        lines += self._findings()
         if self.problem in (None, "floor", "too many visits"):
             sides = {"Limiting bins": self.limiting}
             if not self.backwards:
@@ -131,22 +168,31 @@ class Plan(sc.Result):
                 lines.append(f"Share of the output's variance: {listed}.")
         return "\n".join([*lines, *self.notes])
 
-    def _finding(self) -> str:
-        if self.reason is not None:
-            return self.reason
+    def _findings(self) -> list[str]:
         visits = counted(self.visits) if self.visits else "the visits given"
-        if self.backwards:
-            fewer = self.coverage_one_fewer
-            otherwise = "" if fewer is None else f", and {fewer:.2%} with one fewer"
-            return (
-                f"It takes {visits} to keep it within {self.tolerance}: {self.coverage:.2%} of the "
-                f"noise draws stay inside{otherwise}."
+        each = self.by_output.items()
+        goal = " and ".join(f"{name} within {one.tolerance}" for name, one in each if one.tolerance)
+        lines = []
+        if not self.backwards:
+            spans = (
+                f"{name} between {one.interval[0]:.4g} and {one.interval[1]:.4g}"
+                for name, one in each
             )
-        within = f" {self.coverage:.1%} are within {self.tolerance}." if self.tolerance else ""
-        return (
-            f"With {visits}, {100 * self.confidence:g}% of the noise draws put it between "
-            f"{self.interval[0]:.4g} and {self.interval[1]:.4g}.{within}"
-        )
+            lines.append(
+                f"With {visits}, {100 * self.confidence:g}% of the observations put "
+                f"{', and '.join(spans)}." + (f" {self.coverage:.1%} keep {goal}." if goal else "")
+            )
+        elif self.problem is None:
+            fewer = self.coverage_one_fewer
+            lines.append(
+                f"It takes {visits} to keep {goal}: {self.coverage:.2%} of such observations do"
+                + ("." if fewer is None else f", and {fewer:.2%} with one visit fewer.")
+            )
+        if self.reason is not None:
+            lines.append(self.reason)
+        elif self.accepted is not None:
+            lines.append(f"The cage would accept {self.accepted:.0%} of them.")
+        return lines
 
     def _named(self, bins: sc.Array) -> str:
         return ", ".join(self.feature_names[index] for index in bins[:_NAMED_BINS])
@@ -174,59 +220,6 @@ def headline(plan: Plan) -> str:
     if plan.backwards and plan.visits:
         return f"{counted(plan.visits)} for {plan.tolerance}"
     return f"{plan.interval[0]:.4g} to {plan.interval[1]:.4g}"
-
-
-def _ranked(plans: Iterable[Plan]) -> tuple[Plan, ...]:
-    def cost(plan: Plan) -> tuple[bool, int, float]:
-        return plan.problem is not None, plan.visits or 0, plan.interval[1] - plan.interval[0]
-
-    return tuple(sorted(plans, key=cost))
-
-
-@attrs.frozen(eq=False, repr=False)
-class Ranking(sc.Result):
-    """Plans, best first: by visits, then by the width of the interval. Problems come last."""
-
-    kind: ClassVar[str] = "perturb-c.ranking"  # type: ignore[misc]
-    plans: tuple[Plan, ...] = attrs.field(converter=_ranked)
-
-    def __len__(self) -> int:
-        return len(self.plans)
-
-    def __iter__(self) -> Iterator[Plan]:
-        return iter(self.plans)
-
-    def __getitem__(self, rank: int) -> Plan:
-        return self.plans[rank]
-
-    def summary(self) -> str:
-        lines = [f"{rank}. {p.target}: {headline(p)}" for rank, p in enumerate(self, 1)]
-        shared = [n for p in self.plans[:1] for n in p.notes if all(n in q.notes for q in self)]
-        return "\n".join([*lines, *shared])
-
-    def to_frame(self) -> Any:
-        """One row per target, in ranked order."""
-        rows = [
-            {
-                "rank": rank,
-                "visits": plan.visits,
-                "prediction": plan.prediction,
-                "lower": plan.interval[0],
-                "upper": plan.interval[1],
-                "coverage": plan.coverage,
-                "limiting": plan._named(plan.limiting),
-                "problem": plan.problem or "",
-                "reason": plan.reason or "",
-            }
-            for rank, plan in enumerate(self, 1)
-        ]
-        frame = data_frame(rows, [plan.target for plan in self], "target")
-        return frame.astype({"visits": "Int64", "coverage": float})
-
-    def __repr__(self) -> str:
-        sound = [plan for plan in self if plan.problem is None]
-        best = f", best {sound[0].target} ({headline(sound[0])})" if sound else ""
-        return f"<Ranking of {len(self)} targets: {len(sound)} with a plan{best}>"
 
 
 def _largest(sizes: sc.Array) -> sc.Array:

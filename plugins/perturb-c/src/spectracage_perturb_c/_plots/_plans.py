@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from spectracage_perturb_c._planning.results import Plan, Ranking, headline
+from spectracage_perturb_c._planning.ranking import Ranking
+from spectracage_perturb_c._planning.results import Plan, headline
 from spectracage_perturb_c._plots._canvas import (
     BLUE,
     GOLD,
@@ -43,7 +44,8 @@ def plan(result: Plan, ax: Axes | None, log: bool | None = None) -> Axes:
     ax.plot(grid.at[bins], marked[bins], "v", color=GOLD, mec=INK, mew=0.4, label="limiting bin")
     grid.frame(ax)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4, frameon=False, fontsize=8)
-    ax.set_title(f"{result.output}: {headline(result)}", loc="left", fontsize=11)
+    accepted = "" if result.accepted is None else f"; the cage accepts {result.accepted:.0%}"
+    ax.set_title(f"{result.output}: {headline(result)}{accepted}", loc="left", fontsize=11)
 
     _, (draws,) = split(ax, beside=[0.22])
     edges = np.histogram_bin_edges(np.quantile(arrays["outputs"], [0.001, 0.999]), 50)
@@ -52,7 +54,7 @@ def plan(result: Plan, ax: Axes | None, log: bool | None = None) -> Axes:
     for bound in result.allowed or result.interval:
         draws.axhline(bound, color=RED, linestyle="--", linewidth=1)
     dashed = "tolerance" if result.allowed else f"{100 * result.confidence:g}% interval"
-    draws.set(xticks=[], xlabel=f"noise draws and\nthe {dashed}", ylabel=result.output)
+    draws.set(xticks=[], xlabel=f"answers and\nthe {dashed}", ylabel=result.output)
     draws.yaxis.set(ticks_position="right", label_position="right")
     return ax
 
@@ -72,7 +74,12 @@ def ranking(result: Ranking, ax: Axes | None, top: int = _MOST_TARGETS) -> Axes:
     ax.set(ylim=(len(plans) - 0.4, -0.6), xlim=(0, 1.15 * max(sizes, default=0) or 1))
     for first in plans[:1]:
         width = f"width of the {100 * first.confidence:g}% interval of {first.output}"
-        ax.set_xlabel(f"visits for {first.output} within {first.tolerance}" if backwards else width)
+        goals = (
+            f"{name} within {one.tolerance}"
+            for name, one in first.by_output.items()
+            if one.tolerance
+        )
+        ax.set_xlabel(f"visits for {' and '.join(goals)}" if backwards else width)
     if len(plans) < len(result):
         ax.set_title(f"The best {len(plans)} of {len(result)} targets", loc="left", fontsize=11)
     return ax

@@ -1,0 +1,14 @@
+from spectracage_perturb_c._ceteris_paribus import CeterisParibus as CeterisParibus
+from spectracage_perturb_c._compare import Comparison as Comparison
+from spectracage_perturb_c._compare import compare as compare
+from spectracage_perturb_c._contrast import Contrast as Contrast
+from spectracage_perturb_c._offline import read_answers as read_answers
+from spectracage_perturb_c._offline import write_probes as write_probes
+from spectracage_perturb_c._perturb import PerturbC as PerturbC
+from spectracage_perturb_c._planning.plan import plan as plan
+from spectracage_perturb_c._planning.ranking import Ranking as Ranking
+from spectracage_perturb_c._planning.results import Plan as Plan
+from spectracage_perturb_c._scan import WidthScan as WidthScan
+from spectracage_perturb_c._scan import scan_widths as scan_widths
+from spectracage_perturb_c._width import WidthFit as WidthFit
+from spectracage_perturb_c._width import fit_width as fit_width
