@@ -98,3 +98,32 @@ def test_a_panel_without_limits_leaves_the_legend_on_the_page(linear, data, tole
     ax.figure.canvas.draw()
     assert ax.get_legend().get_window_extent().y0 >= 0
     assert ("stays within" in ax.get_legend().get_texts()[0].get_text()) == (tolerance > 1)
+
+
+def test_the_matrix_shows_raw_and_normalised_correlations_in_its_halves(linear):
+    X = linear.background
+    shown = pc.fit_width(X, normalise=True).plot().images[0].get_array()
+    shapes = (X - X.mean(axis=1, keepdims=True)) / X.std(axis=1, keepdims=True)
+    np.testing.assert_allclose(np.tril(shown), np.tril(np.corrcoef(X.T)), atol=1e-12)
+    np.testing.assert_allclose(np.triu(shown), np.triu(np.corrcoef(shapes.T)), atol=1e-12)
+
+
+def test_profiles_show_a_bins_correlations_from_the_best_fit_to_the_worst(linear):
+    width = pc.fit_width(linear.background)
+    expected = np.corrcoef(linear.background.T)
+    np.testing.assert_allclose(width.plot(bins=[4]).lines[0].get_ydata(), expected[4])
+    worst = width.plot(style="profiles")
+    np.testing.assert_allclose(worst.lines[0].get_ydata(), expected[width.misfit.argmax()])
+
+
+@pytest.mark.parametrize("embedding", [lambda X: X[:, 3:], "sklearn.decomposition:PCA"])
+def test_probes_are_drawn_in_any_embedding(linear, embedding):
+    given = {"sigma": linear.sigma, "background": linear.background, "output": 0, "seeds": 1}
+    comparison = pc.compare(linear.f, linear.x, ["perturb-c"], **given)
+    background, probes, x = (
+        line.get_xydata() for line in comparison.plot(embedding=embedding).lines
+    )
+    assert len(background) == len(linear.background)
+    np.testing.assert_allclose(probes.mean(axis=0), x[0], atol=1e-9)
+    with pytest.raises(sc.ConfigError, match="must give shape"):
+        comparison.plot(embedding=lambda X: X[:, 0])

@@ -25,10 +25,19 @@ class _Sampler:
     holds: Callable[[sc.Array], sc.Array] | None
     kept: sc.Array
     keys: sc.Array = attrs.field(factory=lambda: np.empty(0))
+    asked: int = 0
     inside: int = 0
     rng: np.random.Generator = attrs.field(factory=lambda: np.random.default_rng(0))
 
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return sc.capabilities(self.model)
+
+    def __getattr__(self, member: str) -> Any:
+        return getattr(self.model, member)
+
     def predict(self, X: sc.Array) -> sc.Array:
+        self.asked += len(X)
         self.inside += 0 if self.holds is None else int(self.holds(X).sum())
         keys = np.concatenate([self.keys, self.rng.random(len(X))])
         chosen, old = np.sort(np.argsort(keys)[:_KEPT_PROBES]), len(self.keys)
@@ -55,8 +64,7 @@ class Bench:
 
     def case(self, query: sc.Query) -> _Case:
         x, background, spacing = query.x, query.background, np.nan
-        data, names = dataset_of([query], self.echo, with_sigma=True), query.output_names
-        data = attrs.evolve(data, y=np.zeros((1, len(names))), target_names=names)
+        data = dataset_of([query], self.echo, with_sigma=True)
         others = {"faithful_to_noise": x + np.outer([-1, 1], query.sigma)}
         if background is not None:
             others["faithful_to_swaps"] = _scores.neighbours(x, background)
@@ -74,7 +82,7 @@ class Bench:
         check = self.cage is None and case.background is not None
         first = sc.explain(sampler, case.data, spec, background=case.background, check_probes=check)
         if holds is not None:
-            first = attrs.evolve(first, in_distribution=sampler.inside / (first.model_rows + 1))
+            first = attrs.evolve(first, in_distribution=sampler.inside / sampler.asked)
         runs, seconds = [], []
         for seed in range(self.seeds):
             start = time.perf_counter()
@@ -109,4 +117,6 @@ def project(query: sc.Query, probes: Mapping[str, sc.Array]) -> dict[str, Any]:
         return np.column_stack([plane, np.sqrt(pca.q(rows))])
 
     placed = {label: place(rows) for label, rows in probes.items()}
-    return {"background": place(background), "x": place(query.x[None])[0], "probes": placed}
+    sets = (background, query.x[None], *probes.values())
+    spectra = {"spectra": [(rows - pca.mean) / pca.scale for rows in sets]}
+    return spectra | {"background": place(background), "x": place(sets[1])[0], "probes": placed}

@@ -45,7 +45,8 @@ class Comparison(sc.Result):
     explanations : {explainer: one explanation for each spectrum}
     projection
         ``background``, ``x`` and ``probes``, by explainer, of the first spectrum, in two principal
-        components of the background and the distance from its leading ones.
+        components of the background and the distance from its leading ones. ``spectra`` lists the
+        same rows in that order, standardised, for other embeddings.
     """
 
     kind: ClassVar[str] = "perturb-c.comparison"  # type: ignore[misc]

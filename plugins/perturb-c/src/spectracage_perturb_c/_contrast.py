@@ -19,7 +19,7 @@ _EPSILON = 3.0
 _REFERENCES = {"prediction": 16, "risk": 4}
 #: A risk bends sharply wherever another indicator takes the lead, so its paths need more stretches.
 _WINDOW_STEPS = {"prediction": 2, "risk": 16}
-_CHEAP_STEPS = 8
+_PATTERN_STEPS, _GRADIENT_STEPS = 12, 8
 #: A gap above this share of the values' total size makes them rough.
 _WIDE_GAP = 0.25
 
@@ -53,12 +53,13 @@ class Contrast:
         leave. That takes about 35 rows a stretch for any number of bins, and adds the array
         ``broad``, the patterns' part of the total. It is the default for a risk.
     steps
-        Stretches of each path: 8 with patterns or gradients, else 2, or 16 for a risk.
+        Stretches of each path: 12 with patterns, 8 with gradients, else 2, or 16 for a risk.
     epsilon, fwhm : the window's width, as for ``PerturbC``; ``epsilon`` is 3 by default
     refine : make the stretches short where the output changes fast
     """
 
     api_version: ClassVar[int] = 1
+    wants: ClassVar[tuple[str, ...]] = ("linear", "gradients")
 
     references: Any = attrs.field(default=None, validator=_check_references)
     output: int | str | None = None
@@ -106,7 +107,9 @@ class Contrast:
         by_default = self.split is None and query.of == "risk" and not (self.epsilon or self.fwhm)
         if by_default or self.split == "patterns":
             patterns = Patterns.of(_background(query), windows.segment)
-            return by_patterns(paths, patterns, self.steps or _CHEAP_STEPS)
+            return by_patterns(paths, patterns, self.steps or _PATTERN_STEPS)
+        if sc.capabilities(paths.model) & set(self.wants):
+            return _paths.by_gradients(paths, windows, self.steps or _GRADIENT_STEPS)
         return _paths.by_differences(paths, windows, self.steps or _WINDOW_STEPS[_kind(query)])
 
 

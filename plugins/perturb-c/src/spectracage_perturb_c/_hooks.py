@@ -14,8 +14,8 @@ _PLOTS = {
     "perturb-c.scan": "_values:scan",
     "perturb-c.map": "_responses:tier_two",
     "ceteris-paribus": "_responses:profiles",
-    "perturb-c.width": "_diagnostics:width",
-    "perturb-c.comparison": "_diagnostics:probes",
+    "perturb-c.width": "_width:width",
+    "perturb-c.comparison": "_probes:probes",
     "perturb-c.plan": "_plans:plan",
     "perturb-c.ranking": "_plans:ranking",
 }

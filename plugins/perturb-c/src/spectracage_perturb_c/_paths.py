@@ -47,6 +47,34 @@ class Paths:
         return np.asarray(starts + along[..., None] * (self.x - starts))
 
 
+def by_gradients(paths: Paths, windows: Windows, steps: int) -> Parts:
+    """One gradient in the middle of each stretch stands in for two probes of every window."""
+    ways = paths.x - paths.starts
+    at_x, *baseline = paths.model.predict(np.vstack([paths.x, paths.starts]))
+    per_bin = _mean_slopes(paths, steps) * (ways / windows.total)[..., None]
+    bins = np.arange(len(paths.x))
+    parts = [windows.at(bins[part]) @ per_bin for part in chunks(len(bins), len(bins))]
+    found = np.concatenate(parts, axis=1)
+    gap = at_x - baseline - found.sum(axis=1)
+    found += list(map(_shared_out, gap, np.abs(found), ways))
+    return {"baseline": np.array(baseline), "values": found, "gap": gap}
+
+
+def _mean_slopes(paths: Paths, steps: int) -> sc.Array:
+    """Along each path, ``(starts, features, outputs)``; a linear model's are all the same."""
+    if "linear" in sc.capabilities(paths.model):
+        return sc.capability(paths.model, sc.IsLinear).linear_map()[0][None]
+    model, edges = sc.capability(paths.model, sc.HasGradients), paths.edges(steps)
+    middles, means = (edges[:, 1:] + edges[:, :-1]) / 2, []
+    for part in chunks(len(edges), steps * len(paths.x) * paths.used.shape[1]):
+        points = paths.points(middles[part], part)
+        slopes = model.gradients(np.vstack(list(points))).reshape(*points.shape, -1)
+        if not np.isfinite(slopes).all():
+            raise sc.ModelError("The model's gradients are not finite on the way to x.")
+        means.append(np.einsum("rs,rsfo->rfo", np.diff(edges[part]), slopes))
+    return np.concatenate(means)
+
+
 def by_differences(paths: Paths, windows: Windows, steps: int) -> Parts:
     found = []
     for start, edges, serves in zip(paths.starts, paths.edges(steps), paths.used, strict=True):

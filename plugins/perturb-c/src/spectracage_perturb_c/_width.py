@@ -34,6 +34,8 @@ class WidthFit(sc.Result):
         The rms difference between a bin's correlations and the window, where either is above 0.5.
     correlation : (shown, shown)
         Between the bins in ``shown``: all of them, or an even selection from a long spectrum.
+    raw_correlation
+        The same before each spectrum was normalised, or None if they were not.
     """
 
     kind: ClassVar[str] = "perturb-c.width"  # type: ignore[misc]
@@ -44,6 +46,7 @@ class WidthFit(sc.Result):
     shown: sc.Array
     axis: sc.Array | None = None
     axis_unit: str | None = None
+    raw_correlation: sc.Array | None = None
 
     @property
     def poor(self) -> sc.Array:
@@ -91,13 +94,15 @@ def fit_width(spectra: Any, *, axis: ArrayLike | None = None, normalise: bool = 
     segment = segments(features, data.axis, data.blocks)
     joined = np.bincount(segment)[segment] > 1
     X = data.X[:: -(-len(data) // _MOST_ROWS)].copy()
+    shown, raw = np.arange(0, features, -(-features // _MOST_DRAWN)), None
     if normalise and joined.any():
+        raw = _unit_columns(X[:, shown])
         part = X[:, joined].T
         X[:, joined] = ((part - part.mean(axis=0)) / spread(part)).T
     usable = np.flatnonzero(joined & (np.ptp(X, axis=0) > 0))
     if not len(usable):
         raise sc.DataError("No two neighbouring bins vary, so no width can be fitted. Set epsilon.")
-    X = (X - X.mean(axis=0)) / spread(X) / np.sqrt(len(X))
+    X = _unit_columns(X)
 
     per_bin, misfit = np.full((2, features), np.nan)
     parts = [usable[part] for part in chunks(len(usable), features)]
@@ -107,12 +112,19 @@ def fit_width(spectra: Any, *, axis: ArrayLike | None = None, normalise: bool = 
     epsilon = float(np.nanmedian(per_bin))
     for centres in parts:
         r, distance, within = _profiles(X, segment, centres)
-        window = np.exp(np.maximum(-16 * np.log(2) * np.square(distance / epsilon), -50))
+        window = window_at(distance, epsilon)
         judged = _peak(r, distance, within) | (within & (window > _HALF))
         misfit[centres] = np.sqrt(np.square(r - window).mean(axis=1, where=judged))
-    shown = np.arange(0, features, -(-features // _MOST_DRAWN))
-    correlation = X[:, shown].T @ X[:, shown]
-    return WidthFit(epsilon, per_bin, misfit, correlation, shown, data.axis, data.axis_unit)
+    correlation, before = X[:, shown].T @ X[:, shown], None if raw is None else raw.T @ raw
+    return WidthFit(epsilon, per_bin, misfit, correlation, shown, data.axis, data.axis_unit, before)
+
+
+def window_at(distance: sc.Array, epsilon: float) -> sc.Array:
+    return np.asarray(np.exp(np.maximum(-16 * np.log(2) * np.square(distance / epsilon), -50)))
+
+
+def _unit_columns(X: sc.Array) -> sc.Array:
+    return np.asarray((X - X.mean(axis=0)) / spread(X) / np.sqrt(len(X)))
 
 
 def _profiles(X: sc.Array, segment: sc.Array, centres: sc.Array) -> tuple[sc.Array, ...]:

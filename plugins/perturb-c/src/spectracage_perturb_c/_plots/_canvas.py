@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import ArrayLike
 
-from spectracage_perturb_c._options import output_index
+from spectracage_perturb_c._options import is_count, output_index
 
 RED, BLUE, GOLD, INK, GREY = "#b2182b", "#2166ac", "#f5b800", "#222222", "#9a9a9a"
 #: Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -30,16 +30,25 @@ def chosen(names: Sequence[str], output: int | str | None) -> tuple[int, str]:
     return index, names[index]
 
 
-def split(ax: Axes, above: int = 0, beside: Sequence[float] = ()) -> tuple[list[Axes], list[Axes]]:
+def indices(bins: Sequence[int], features: int) -> list[int]:
+    listed: list[int] = np.ravel(bins).tolist()
+    if not listed or not all(is_count(index, 0) and index < features for index in listed):
+        raise sc.ConfigError(f"bins must be indices from 0 to {features - 1}, got {bins!r}.")
+    return listed
+
+
+def split(
+    ax: Axes, above: int = 0, beside: Sequence[float] = (), height: float = 0.3
+) -> tuple[list[Axes], list[Axes]]:
     """Give up some of the room of ``ax`` to strips above it, lowest first, and panels on its right.
 
-    ``beside`` holds the panels' widths as shares of that of ``ax``.
+    ``beside`` holds the panels' widths, and ``height`` the strips', as shares of that of ``ax``.
     """
     figure, room = ax.figure, ax.get_subplotspec()
     if room is None:
         left, bottom, right, top = ax.get_position().extents
         room = figure.add_gridspec(left=left, bottom=bottom, right=right, top=top)[0]
-    sizes: dict[str, Any] = {"height_ratios": [0.3] * above + [1], "width_ratios": [1, *beside]}
+    sizes: dict[str, Any] = {"height_ratios": [height] * above + [1], "width_ratios": [1, *beside]}
     cells = room.subgridspec(above + 1, len(beside) + 1, hspace=0.03, wspace=0.02, **sizes)
     ax.set_subplotspec(cells[above, 0])
     strips = [figure.add_subplot(cells[row, 0], sharex=ax) for row in reversed(range(above))]

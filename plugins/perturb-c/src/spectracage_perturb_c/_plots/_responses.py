@@ -15,7 +15,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from spectracage_perturb_c._curves import limits
-from spectracage_perturb_c._options import is_count
 from spectracage_perturb_c._plots._canvas import (
     GOLD,
     GREY,
@@ -26,6 +25,7 @@ from spectracage_perturb_c._plots._canvas import (
     axes,
     chosen,
     context,
+    indices,
     split,
 )
 from spectracage_perturb_c._tolerance import Spec, Tolerance
@@ -140,9 +140,7 @@ def _stack(
     if bins is None:
         stretches = np.array_split(np.arange(len(curves)), min(_CURVES, len(curves)))
         bins = [int(stretch[travel[stretch].argmax()]) for stretch in stretches]
-    given, bins = bins, np.ravel(bins).tolist()
-    if not bins or not all(is_count(index, 0) and index < len(curves) for index in bins):
-        raise sc.ConfigError(f"bins must be indices from 0 to {len(curves) - 1}, got {given!r}.")
+    bins = indices(bins, len(curves))
     # Each curve must end nearer to its own label than to a neighbour's.
     ends = np.nan_to_num(np.abs(curves[bins, -1]))
     offset = float(f"{max(0.5 * travel[bins].max(), 2.2 * ends.max()) or 1:.2g}")
