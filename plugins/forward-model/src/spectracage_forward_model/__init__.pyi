@@ -1,0 +1,4 @@
+from spectracage_forward_model._function import ForwardModel as ForwardModel
+from spectracage_forward_model._indicator import Resimulating as Resimulating
+from spectracage_forward_model._result import Resimulation as Resimulation
+from spectracage_forward_model._result import resimulate as resimulate

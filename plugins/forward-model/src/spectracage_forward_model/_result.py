@@ -1,0 +1,103 @@
+"""One spectrum beside what the simulator makes of its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+from numpy.typing import ArrayLike
+
+_SPECTRA = ("observed", "sigma", "simulated", "unadjusted")
+_NUMBERS = ("chi2", "chi2_limit", "chi2_unadjusted")
+
+
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Resimulation(sc.Result):
+    """Made by ``resimulate``. ``plot()`` shows the spectra above their residual.
+
+    Attributes
+    ----------
+    observed, sigma : (features,)
+    adjusted : {output: value}
+        The answer, moved within the model's error so that it fits best.
+    simulated, chi2
+        Its spectrum, and the χ² of that and of the move. Above ``chi2_limit`` it is vetoed.
+    unadjusted, chi2_unadjusted
+        The same for the answer as the model gave it.
+    """
+
+    kind: ClassVar[str] = "forward-model.resimulation"  # type: ignore[misc]
+    observed: sc.Array
+    sigma: sc.Array
+    simulated: sc.Array
+    unadjusted: sc.Array
+    adjusted: Mapping[str, float]
+    chi2: float
+    chi2_limit: float
+    chi2_unadjusted: float
+    axis: sc.Array | None
+    axis_unit: str | None
+
+    @classmethod
+    def of(cls, cage: sc.Cage, verdict: sc.Verdict, row: int = 0) -> Resimulation:
+        """From a verdict of that cage, with nothing simulated again."""
+        details = details_in(verdict)
+        if details is None or np.isnan(details["chi2"][row]):
+            if verdict.accepted[row] or np.isfinite(verdict.risk[row]):
+                raise sc.ConfigError("This cage has no forward-model indicator. Fit it with one.")
+            raise sc.DataError(f"Nothing was simulated for this spectrum: {verdict.reasons[row]}.")
+        return cls(
+            **{name: details[name][row] for name in _SPECTRA},
+            **{name: float(details[name][row]) for name in _NUMBERS},
+            adjusted=dict(zip(cage.target_names, details["adjusted"][row].tolist(), strict=True)),
+            axis=cage.axis,
+            axis_unit=cage.axis_unit,
+        )
+
+    @property
+    def residual(self) -> sc.Array:
+        """What was observed less what was simulated, in error bars."""
+        return np.asarray((self.observed - self.simulated) / self.sigma)
+
+    def summary(self) -> str:
+        return (
+            f"χ² = {self.chi2:,.0f} on {np.isfinite(self.sigma).sum()} bins, "
+            f"{'over' if self.chi2 > self.chi2_limit else 'within'} the limit of "
+            f"{self.chi2_limit:,.0f}"
+        )
+
+    def to_frame(self) -> Any:
+        """One row per feature."""
+        import pandas
+
+        columns = {} if self.axis is None else {"axis": self.axis}
+        columns |= {name: getattr(self, name) for name in (*_SPECTRA, "residual")}
+        return pandas.DataFrame(columns).rename_axis("feature")
+
+    def __repr__(self) -> str:
+        return f"<Resimulation: {self.summary()}>"
+
+
+def resimulate(cage: sc.Cage, x: Any, *, sigma: ArrayLike | None = None) -> Resimulation:
+    """Put the answer for one spectrum back through the simulator of the cage's forward model."""
+    verdict = cage.assess(x, sigma=sigma)
+    if len(verdict) != 1:
+        raise sc.DataError(f"resimulate takes one spectrum, got {len(verdict)}.")
+    return Resimulation.of(cage, verdict)
+
+
+def details_in(verdict: sc.Verdict) -> Mapping[str, sc.Array] | None:
+    wanted = {*_SPECTRA, *_NUMBERS}
+    return next((found for found in verdict.details.values() if wanted <= found.keys()), None)
+
+
+def worst(cage: sc.Cage, verdict: sc.Verdict, count: int) -> dict[int, Resimulation]:
+    """The rows that are reproduced worst, in that order. None if no row was simulated."""
+    if (details := details_in(verdict)) is None:
+        return {}
+    misfit = details["chi2"] / details["chi2_limit"]
+    rows = np.argsort(-misfit, kind="stable")[: min(count, (~np.isnan(misfit)).sum())]
+    return {row: Resimulation.of(cage, verdict, row) for row in rows.tolist()}
