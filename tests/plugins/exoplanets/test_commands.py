@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 import spectracage as sc
 from spectracage_cli import main
-from spectracage_exoplanets import TransmissionSimulator, normalise, read_spectrum
-from spectracage_exoplanets._studies import _network, _safety_cage
+from spectracage_exoplanets import Spectrum, TransmissionSimulator, normalise, read_spectrum
+from spectracage_exoplanets._studies import _network, _retrieve, _safety_cage
 from spectracage_formats import read
 
 
@@ -126,12 +126,37 @@ def test_the_wasp107b_study_reports_every_step(run, tmp_path):
 
 
 @pytest.mark.usefixtures("tiny_network")
-def test_the_measured_wasp107b_gets_a_verdict(run, tmp_path, shared_data):
-    files = " ".join(map(str, (shared_data / "spectra").glob("wasp107b_welbanks2024_*")))
-    printed = run(f"exo retrieve {files} --out .")
-    assert "265 measured points cover 64 bins" in printed
+def test_an_answer_that_misses_the_measured_spectrum_is_rejected(run, tmp_path, shared_data):
+    path = shared_data / "spectra" / "wasp39b_prism_eureka.txt"
+    printed = run(f"exo retrieve {path} --out .")
+    assert "this one's 94 bins" in printed
     assert "The cage rejects it" in printed
-    assert "are needed" in run(f"exo retrieve {files} --between 4 4.3", status=1)
+    verdict = sc.Cage.load(tmp_path / "retrieval.cage").assess(read_spectrum(path))
+    assert list(verdict.codes) == ["not-reproduced"]
+    assert "The answer, simulated again" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "are needed" in run(f"exo retrieve {path} --between 4 4.1", status=1)
+
+
+@pytest.mark.usefixtures("tiny_network")
+def test_priors_are_options_and_an_answer_at_their_edge_is_named(run, tmp_path, wasp107b):
+    wavelength = np.geomspace(1, 5, 30)
+    depth = TransmissionSimulator(wavelength).depth(wasp107b | {"H2O": -3.5, "cloud": -1.5})[0]
+    np.savetxt("wet.txt", np.c_[wavelength, depth, np.full(30, 2e-5)])
+    absent = " ".join(f"--prior {name}=none" for name in list(_network.RANGES)[1:-1])
+    printed = run(f"exo retrieve wet.txt --prior H2O=-8:-5 {absent} --out .")
+    assert "H2O sits at the upper edge of its prior, -5" in printed
+    assert list(table(tmp_path, "abundances")["output"]) == ["H2O", "cloud"]
+    assert "no opacity for a prior of 'Na'" in run("exo retrieve wet.txt --prior Na=-8:-5", 1)
+    assert "would overwrite" in run("exo spectrum wet.txt --out wet.txt", status=1)
+
+
+def test_too_many_points_are_merged_but_not_across_a_gap():
+    low = np.r_[np.linspace(1, 2, 502)[:-1], np.linspace(4, 5, 502)[:-1]]
+    edges = np.c_[low, low + 1 / 501]
+    merged = _retrieve._merged(Spectrum(edges.mean(axis=1), low, np.ones(1002), edges))
+    assert len(merged) <= 400
+    assert np.ptp(merged.edges, axis=1).max() < 0.01
+    assert np.average(merged.depth, weights=merged.sigma**-2) == pytest.approx(low.mean())
 
 
 def test_the_cage_study_runs_on_folders_of_files(run, tmp_path, monkeypatch):

@@ -1,21 +1,23 @@
 """Commands that turn files into files."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import spectracage as sc
+import spectracage_cli as cli
 from typer import Option
 
 from spectracage_exoplanets._commands import _options as options
+from spectracage_exoplanets._commands._options import OUT
 
 
+@cli.command
 def features(
-    folder: options.Folder,
-    out: Annotated[Path, Option(metavar="FILE", help="An .npz file.")] = Path("features.npz"),
+    *,
+    folder: options.Curves,
+    out: options.Npz = OUT["features.npz"],
     catalogue: options.Catalogue = None,
-    workers: options.Workers = 1,
-    scheduler: options.Scheduler = None,
+    resources: cli.Resources,
 ) -> None:
     """Turn challenge light curves into the safety-cage paper's 291 features.
 
@@ -23,64 +25,72 @@ def features(
     """
     from spectracage_exoplanets import extract_features
 
-    _require_suffix(out, ".npz")
+    options.require_npz(out)
     parts = out.with_name(f"{out.name}.parts")
-    with options.pool(workers, scheduler) as pool:
-        found = extract_features(folder, catalogue=catalogue, workers=pool, resume=parts)
+    with resources.open() as workers:
+        found = extract_features(folder, catalogue=catalogue, workers=workers, resume=parts)
     for message in found.damaged:
-        print(f"Left out: {message}", file=sys.stderr)
+        cli.warn(f"Left out: {message}")
     _save(found.data, out)
     print(*found.summary(), f"Wrote {out}", sep="\n")
 
 
+@cli.command
 def spectrum(
-    files: options.Files,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Also write it, as .csv.")] = None,
+    *,
+    published: options.Published,
+    out: Annotated[
+        cli.OutFile | None, Option(metavar="FILE", help="Also write it, as .csv.")
+    ] = None,
     grid: Annotated[
         Path | None, Option(metavar="FILE", help="Rebin onto these wavelengths, in µm.")
     ] = None,
-    columns: options.Columns = None,
-    wavelength_unit: options.WavelengthUnit = None,
-    depth_unit: options.DepthUnit = None,
-    width: options.Width = None,
 ) -> None:
     """Read, join and rebin published transmission spectra, and say how they were read."""
     import numpy as np
-    from spectracage_formats import read_vector, write_table
+    from spectracage_formats import read_vector
 
-    found = options.read_and_join(
-        files, columns=columns, wavelength_unit=wavelength_unit, depth_unit=depth_unit, width=width
-    )
-    if grid is not None:
-        found = found.rebin(read_vector(grid))
+    found = published.read() if grid is None else published.read().rebin(read_vector(grid))
     print(*found.notes, repr(found).strip("<>"), sep="\n")
     if found.covered.any():
         depth, sigma = (1e6 * np.nanmedian(values) for values in (found.depth, found.sigma))
         print(f"Median depth {depth:,.0f} ppm, and median error {sigma:,.0f} ppm")
     if out is not None:
-        write_table(found.to_frame(), out)
-        print(f"Wrote {out}")
+        cli.Folder(out.parent).table(found.to_frame(), out.name)
 
 
+@cli.command
 def spectra(
-    out: Annotated[Path, Option(metavar="FILE", help="An .npz file.")] = Path("spectra.npz"),
+    *,
+    out: options.Npz = OUT["spectra.npz"],
     count: Annotated[int, Option(min=1, metavar="N")] = 50_000,
     noise: Annotated[float, Option(min=0, help="In scale heights.")] = 0.05,
+    grid: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Wavelengths in µm.  [default: 100 from 0.4 to 16]"),
+    ] = None,
+    prior: options.Priors = None,
     opacity: options.Opacity = None,
     catalogue: options.Catalogue = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Transmission spectra of random atmospheres, in 100 bins from 0.4 to 16 µm."""
+    """Transmission spectra of random atmospheres."""
+    from spectracage_formats import read_vector
+
     from spectracage_exoplanets import TransmissionSimulator
 
-    _require_suffix(out, ".npz")
-    simulator = TransmissionSimulator(opacity=opacity)
-    _save(simulator.simulate(count, noise=noise, catalogue=catalogue, seed=seed).data, out)
+    options.require_npz(out)
+    simulator = TransmissionSimulator(None if grid is None else read_vector(grid), opacity=opacity)
+    priors = options.ranges(prior)
+    found = simulator.simulate(count, noise=noise, priors=priors, catalogue=catalogue, seed=seed)
+    _save(found.data, out)
     print(f"Wrote {count:,} simulated spectra to {out}")
 
 
+@cli.command
 def light_curves(
-    out: Annotated[Path, Option(metavar="DIR")] = Path("light-curves"),
+    *,
+    out: cli.OutFolder = OUT["light-curves"],
     planets: Annotated[int, Option(min=1, metavar="N")] = 3,
     spots: Annotated[int, Option(min=1, metavar="N", help="Spot instances of each.")] = 10,
     instances: Annotated[int, Option(min=1, metavar="N", help="Noise instances of each.")] = 10,
@@ -94,13 +104,8 @@ def light_curves(
     simulator = LightCurveSimulator(
         planets, spots=spots, instances=instances, catalogue=catalogue, seed=seed
     )
-    simulator.write(out, domain)
-    print(f"Wrote {planets * spots * instances:,} simulated light curves to {out}")
-
-
-def _require_suffix(out: Path, suffix: str) -> None:
-    if out.suffix != suffix or out.is_dir():
-        raise sc.ConfigError(f"--out must be a file that ends in {suffix}, got {out}.")
+    simulator.write(out.root, domain)
+    print(f"Wrote {planets * spots * instances:,} simulated light curves to {out.root}")
 
 
 def _save(data: "sc.Dataset", out: Path) -> None:

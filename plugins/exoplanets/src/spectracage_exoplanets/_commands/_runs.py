@@ -4,36 +4,37 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import spectracage as sc
-from typer import Context, Option
+import spectracage_cli as cli
+from typer import Option
 
 from spectracage_exoplanets._commands import _options as options
+from spectracage_exoplanets._commands._options import OUT
 
 if TYPE_CHECKING:
     from spectracage_exoplanets._studies._output import Output
 
 
-def demo(context: Context, out: options.Out = Path("demo"), seed: options.Seed = 0) -> None:
+@cli.command
+def demo(*, out: cli.OutFolder = OUT["demo"], seed: options.Seed = 0) -> None:
     """Fit, assess and explain simulated transmission spectra, and write files to go on with."""
     from spectracage_exoplanets._studies import _demo
 
-    _demo.run(_output(context, out), seed)
+    _demo.run(_output(out), seed)
 
 
+@cli.command
 def cage(
-    context: Context,
-    out: options.Out = Path("cage-study"),
+    *,
+    out: cli.OutFolder = OUT["cage-study"],
     adc21: Annotated[
         Path | None, Option(metavar="DIR", help="Train on these 2021 files, not on the simulator.")
     ] = None,
     adc19: Annotated[Path | None, Option(metavar="DIR", help="2019 files, as the shift.")] = None,
-    catalogue: options.Catalogue = None,
     scale: Annotated[
         str, Option(metavar="held-out|in-sample", help="The risk scale; the paper's is in-sample.")
     ] = "held-out",
-    quick: options.Quick = False,
-    seed: options.Seed = 0,
-    workers: options.Workers = 1,
-    scheduler: options.Scheduler = None,
+    training: options.Training,
+    resources: cli.Resources,
 ) -> None:
     """The safety-cage paper: ridge and ELM, 18 indicators, 8 fusions, 456 configurations."""
     from spectracage_exoplanets._studies import _safety_cage
@@ -41,94 +42,74 @@ def cage(
     if adc19 is not None and adc21 is None:
         raise sc.ConfigError("The model is trained on the 2021 set, so --adc19 needs --adc21.")
     given = {"instrumental": adc21, "ideal": adc19}
-    with options.pool(workers, scheduler) as pool:
+    folders = {domain: folder for domain, folder in given.items() if folder is not None}
+    with resources.open() as workers:
         _safety_cage.run(
-            _output(context, out),
-            folders={domain: folder for domain, folder in given.items() if folder is not None},
-            catalogue=catalogue,
-            scale=scale,
-            quick=quick,
-            seed=seed,
-            workers=pool,
+            _output(out), folders=folders, scale=scale, workers=workers, **vars(training)
         )
 
 
+@cli.command
 def wasp107b(
-    context: Context,
-    out: options.Out = Path("wasp107b-study"),
+    *,
+    out: cli.OutFolder = OUT["wasp107b-study"],
     opacity: options.Opacity = None,
-    catalogue: options.Catalogue = None,
-    quick: options.Quick = False,
-    seed: options.Seed = 0,
-    workers: options.Workers = 1,
+    training: options.Training,
+    workers: options.Threads = 1,
 ) -> None:
     """The PERTURB-c paper: retrieve, explain, plan and judge a simulated WASP-107b. Needs torch."""
     from spectracage_exoplanets._studies import _wasp107b
 
-    output = _output(context, out)
-    with options.pool(workers):
-        _wasp107b.run(
-            output, opacity=opacity, catalogue=catalogue, quick=quick, seed=seed, threads=workers
-        )
+    with cli.Resources(workers).open():
+        _wasp107b.run(_output(out), opacity=opacity, threads=workers, **vars(training))
 
 
+@cli.command
 def retrieve(
-    context: Context,
-    files: options.Files,
-    out: options.Out = Path("retrieval"),
+    *,
+    published: options.Published,
+    out: cli.OutFolder = OUT["retrieval"],
     explain: Annotated[str, Option(metavar="OUTPUT", help="A molecule, or cloud.")] = "H2O",
     between: Annotated[
         tuple[float, float], Option(metavar="LOW HIGH", help="Use only these wavelengths, in µm.")
     ] = (0.4, 16),
-    columns: options.Columns = None,
-    wavelength_unit: options.WavelengthUnit = None,
-    depth_unit: options.DepthUnit = None,
-    width: options.Width = None,
+    prior: options.Priors = None,
     opacity: options.Opacity = None,
-    catalogue: options.Catalogue = None,
-    quick: options.Quick = False,
-    seed: options.Seed = 0,
-    workers: options.Workers = 1,
+    training: options.Training,
+    workers: options.Threads = 1,
 ) -> None:
-    """Train a network for a measured spectrum, then judge and explain it. Needs torch."""
-    from spectracage_exoplanets._studies import _measured
+    """Train a network on a measured spectrum's own bins, then judge and explain it. Needs torch."""
+    from spectracage_exoplanets._studies import _retrieve
 
-    measured = options.read_and_join(
-        files, columns=columns, wavelength_unit=wavelength_unit, depth_unit=depth_unit, width=width
-    )
-    with options.pool(workers):
-        _measured.retrieve(
-            _output(context, out),
+    measured = published.read()
+    with cli.Resources(workers).open():
+        _retrieve.run(
+            _output(out),
             measured[(min(between) <= measured.wavelength) & (measured.wavelength <= max(between))],
             explain=explain,
+            priors=options.ranges(prior),
             opacity=opacity,
-            catalogue=catalogue,
-            quick=quick,
-            seed=seed,
             threads=workers,
+            **vars(training),
         )
 
 
+@cli.command
 def radii(
-    context: Context,
-    folder: options.Folder,
-    out: options.Out = Path("radii"),
-    catalogue: options.Catalogue = None,
-    quick: options.Quick = False,
-    seed: options.Seed = 0,
-    workers: options.Workers = 1,
+    *,
+    folder: options.Curves,
+    out: cli.OutFolder = OUT["radii"],
+    training: options.Training,
+    workers: options.Threads = 1,
 ) -> None:
     """Predict and judge Rp/Rs for challenge files, with a model trained on the simulator."""
-    from spectracage_exoplanets._studies import _measured
+    from spectracage_exoplanets._studies import _radii
 
-    output = _output(context, out)
-    with options.pool(workers):
-        _measured.predict_radii(
-            output, folder, catalogue=catalogue, quick=quick, seed=seed, threads=workers
-        )
+    with cli.Resources(workers).open():
+        _radii.run(_output(out), folder, threads=workers, **vars(training))
 
 
-def _output(context: Context, folder: Path) -> "Output":
+def _output(folder: cli.Folder) -> "Output":
     from spectracage_exoplanets._studies._output import Output
 
-    return Output(folder, context.obj)
+    return Output(folder)

@@ -6,9 +6,8 @@ import pandas as pd
 import spectracage as sc
 from numpy.typing import ArrayLike
 from scipy import sparse
-from spectracage_formats import convert_axis
 
-from spectracage_exoplanets._bins import bin_edges
+from spectracage_exoplanets._bins import bin_edges, in_microns
 from spectracage_exoplanets._physics import Array
 
 #: A bin of a model's grid must hold at least this share of one measured point.
@@ -93,22 +92,13 @@ class Spectrum:
         The spectrum is rebinned unless it is on that grid already. A bin that it does not cover
         is NaN. A grid much finer than its own is refused: neighbours would repeat one measurement.
         """
-        wavelength = _in_microns(axis, axis_unit)
+        wavelength = in_microns(axis, axis_unit)
         binned = self
         if len(self) != len(wavelength) or not np.allclose(self.wavelength, wavelength, 1e-4, 0):
             binned = self.rebin(wavelength)
             _require_finer(self[self.covered], binned)
         sigma = np.where(binned.covered, binned.sigma, np.nanmax(binned.sigma))
         return sc.Dataset(binned.depth[None], axis=axis, axis_unit=axis_unit, sigma=sigma[None])
-
-
-def _in_microns(axis: ArrayLike | None, unit: str | None) -> Array:
-    if axis is None or np.isnan(places := np.asarray(axis, float)).any():
-        raise sc.DataError(
-            "A Spectrum can only be put on a grid of wavelengths, and this model has inputs with "
-            "none. Fit it on a Dataset with an axis, or give the inputs as a Dataset."
-        )
-    return np.asarray(convert_axis(places, unit or "µm", "µm"))
 
 
 def _require_finer(data: Spectrum, binned: Spectrum) -> None:

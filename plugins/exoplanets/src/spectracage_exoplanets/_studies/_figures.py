@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 from scipy.ndimage import gaussian_filter
 
-from spectracage_exoplanets._measured._spectrum import Spectrum
 from spectracage_exoplanets._physics import Array
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#8a8a8a"
@@ -66,13 +65,13 @@ def simulated_spectrum(wavelength: Array, depth: Array, parts: Mapping[str, Arra
     return figure
 
 
-def measured_spectrum(measured: Spectrum, binned: Spectrum) -> Figure:
-    figure = Figure((8, 4), layout="constrained")
+def against_truth(predicted: Array, truth: Array, name: str) -> Figure:
+    figure = Figure((4.8, 4.6), layout="constrained")
     ax = figure.subplots()
-    for one, colour, label in ((measured, "#c4c4c4", "measured"), (binned, BLUE, "rebinned")):
-        depth, sigma = 1e6 * one.depth, 1e6 * one.sigma
-        ax.errorbar(one.wavelength, depth, sigma, fmt=".", color=colour, linewidth=0.7, label=label)
-    _wavelength_axis(ax, "Transit depth (ppm)")
+    ax.plot(truth, predicted, ".", color=BLUE, ms=3, mew=0, alpha=0.5, rasterized=True)
+    ax.axline((truth[0], truth[0]), slope=1, color=ORANGE, linestyle="--", linewidth=1)
+    ax.set(xlabel=f"True log {name}", ylabel=f"Predicted log {name}", aspect="equal")
+    ax.spines[["top", "right"]].set_visible(False)
     return figure
 
 

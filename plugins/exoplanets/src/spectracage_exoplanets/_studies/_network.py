@@ -1,6 +1,6 @@
 """Training the retrieval network on simulated spectra, and putting a cage around it."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 
 import attrs
@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import spectracage as sc
 
+from spectracage_exoplanets._measured._spectrum import Spectrum
 from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._planets import Catalogue
 from spectracage_exoplanets._transmission._retrieval import FittedRetrieval, Retrieval, normalise
-from spectracage_exoplanets._transmission._simulator import RANGES, TransmissionSimulator
+from spectracage_exoplanets._transmission._simulator import RANGES, Priors, TransmissionSimulator
 
 PRIORS = ("H2O", "CO2", "CH4")
 # The paper states neither of these.
@@ -79,40 +80,47 @@ def train(
     simulator: TransmissionSimulator,
     size: Size,
     *,
-    priors: tuple[str, ...] = PRIORS,
-    noise: Array | float = NOISE,
+    like: Spectrum | None = None,
+    priors: Priors | None = None,
     catalogue: Catalogue | None = None,
     seed: int = 0,
     threads: int = 1,
 ) -> Trained:
-    """The molecules in ``priors`` become noisy inputs, and all the rest are predicted."""
+    """The paper's network, which also takes ``PRIORS``, or one ``like`` a measured spectrum."""
     total = size.training + 2 * size.held_out
-    simulated = simulator.simulate(total, noise=0, catalogue=catalogue, seed=seed)
+    simulated = simulator.simulate(total, noise=0, priors=priors, catalogue=catalogue, seed=seed)
     clean, air = simulated.noise_free, simulated.atmospheres
     rng = np.random.default_rng([seed, 1])
-    sigma = noise * clean.std(axis=1, keepdims=True)
-    guesses = {name: rng.normal(air[name], PRIOR_ERROR) for name in priors}
-    targets = [name for name in RANGES if name not in priors]
+    if like is None:
+        sigma = NOISE * clean.std(axis=1, keepdims=True)
+        guesses = {name: rng.normal(air[name], PRIOR_ERROR) for name in PRIORS}
+        observed = inputs(rng.normal(clean, sigma), sigma, simulator.wavelength, guesses)
+    else:
+        guesses, observed = {}, _observed_like(like, clean, rng)
+    targets = [name for name in simulator.ranges(priors) if name not in guesses]
     # A catalogue's planets recur, and each has to stay on one side of the split.
     groups = np.asarray(simulated.data.groups)
     planets, planet = np.unique(groups, return_inverse=True)
     place = rng.permutation(len(planets))[planet] / len(planets) * total
     part = np.digitize(place, [size.training, size.training + size.held_out])
-    data = attrs.evolve(
-        inputs(rng.normal(clean, sigma), sigma, simulator.wavelength, guesses),
-        y=air[targets].to_numpy(),
-        target_names=targets,
-        groups=groups,
-    )
+    data = attrs.evolve(observed, y=air[targets].to_numpy(), target_names=targets, groups=groups)
     training, calibration, test = (data[part == number] for number in range(3))
-    learner = Retrieval(size.members, len(priors), size.epochs, threads)
+    learner = Retrieval(size.members, len(guesses), size.epochs, threads)
     network = learner.fit(training.X, np.asarray(training.y), rng)
     return Trained(network, training, calibration, test, air[part == 2], seed)
 
 
-def describe_opacity(simulator: TransmissionSimulator) -> str:
+def _observed_like(like: Spectrum, clean: Array, rng: np.random.Generator) -> sc.Dataset:
+    """The simulated shapes with that spectrum's level, errors and spread without its noise."""
+    variance = max(like.depth.var() - np.mean(like.sigma**2), np.median(like.sigma) ** 2)
+    shapes = normalise(sc.Dataset(clean)).X
+    depth = rng.normal(like.depth.mean() + np.sqrt(variance) * shapes, like.sigma)
+    return sc.Dataset(depth, axis=like.wavelength, sigma=like.sigma, axis_unit="µm")
+
+
+def describe_opacity(simulator: TransmissionSimulator, present: Container[str] = RANGES) -> str:
     by_source: dict[str, list[str]] = {}
-    for molecule in filter(RANGES.__contains__, simulator.sources):
+    for molecule in filter(present.__contains__, simulator.sources):
         by_source.setdefault(simulator.sources[molecule], []).append(molecule)
     listed = "; ".join(f"{', '.join(names)} from {source}" for source, names in by_source.items())
     caveat = " Those are good for demonstration only." * ("built-in bands" in by_source)

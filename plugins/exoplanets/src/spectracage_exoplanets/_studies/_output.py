@@ -6,36 +6,32 @@ from typing import Any
 
 import attrs
 import spectracage as sc
+import spectracage_cli as cli
 from matplotlib.figure import Figure
-from spectracage_report import Section, write_report
+from spectracage_report import Section
 
 
 @attrs.frozen
 class Output:
-    """The folder for a run's files, and the command that would repeat the run."""
+    """Where a run's files go."""
 
-    folder: Path
-    command: str
+    files: cli.Folder
 
-    def __attrs_post_init__(self) -> None:
-        # A bad path should not wait until the work is done.
-        if self.folder.is_file():
-            raise sc.ConfigError(f"--out must be a folder, but {self.folder} is a file.")
-        self.folder.mkdir(parents=True, exist_ok=True)
+    @property
+    def folder(self) -> Path:
+        return self.files.root
 
     def report(self, title: str, sections: Iterable[Section], **results: Any) -> None:
-        """Write the report, then print the run's own sections."""
+        """Print the run's own sections, and write the report."""
         sections = list(sections)
-        page = write_report(
-            self.folder, title=title, sections=sections, command=self.command, **results
-        )
         print(title)
         for section in sections:
             print(f"\n{section.title}\n{'-' * len(section.title)}", *section.text, sep="\n")
             for caption, table in section.tables:
                 cells = table.to_string(index=False, float_format="{:.3g}".format, na_rep="-")
                 print(f"\n{caption}\n{cells}")
-        print(f"\nReport: {page}")
+        print()
+        self.files.report(title=title, sections=sections, **results)
 
 
 def figure(result: sc.Result, height: float = 4.0, **options: Any) -> Figure:

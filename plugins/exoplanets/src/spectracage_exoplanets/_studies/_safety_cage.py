@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 import spectracage as sc
+from matplotlib.figure import Figure
 from scipy.stats import spearmanr
 from spectracage_report import Section
 
@@ -101,7 +102,31 @@ def run(
     drawn = {caption: figure(ridge, view="t2-q")}
     section = Section("Beside the paper", origin, tables, drawn)
     cage = runner.fit(data)  # to explain the worst rejections with
-    output.report(title, [section], cage=cage, evaluation=elm, search=searches[METRICS[0]])
+    output.report(
+        title,
+        [section, _searches(searches)],
+        cage=cage,
+        evaluation=elm,
+        search=searches[METRICS[0]],
+    )
+
+
+def _searches(searches: Mapping[str, sc.Search]) -> Section:
+    drawn = {}
+    for metric, search in searches.items():
+        for domain in search.spearman:
+            where, options = f"{metric.upper()}, {domain}", {"domain": domain, "score": "spearman"}
+            drawn[f"{where}: every configuration"] = figure(search, 4.4, **options)
+            pair = drawn[f"{where}: the best and the mean subset of each size"] = Figure(
+                (10, 4), layout="constrained"
+            )
+            for ax, pool in zip(pair.subplots(ncols=2), ("best", "mean"), strict=True):
+                search.plot(ax=ax, view="fusions", pool=pool, **options)
+    text = (
+        "The paper's figures 10, 11 and 26 to 33. It correlates a safety score with the error, so "
+        "its best values are negative; here a higher risk should go with a higher error."
+    )
+    return Section("Rank correlation in the search", text, figures=drawn)
 
 
 def _read(

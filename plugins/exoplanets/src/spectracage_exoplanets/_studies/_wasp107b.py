@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 import pandas as pd
 import spectracage as sc
-from spectracage_perturb_c import compare, plan
+from sklearn.manifold import TSNE
+from spectracage_perturb_c import compare, fit_width, plan
 from spectracage_report import Section
 
 from spectracage_exoplanets._physics import Array
@@ -73,10 +74,11 @@ def run(
     sections = [
         simulation,
         _retrieval(trained, case),
+        _windows(simulator, catalogue, seed),
         _explanations(trained.cage, case, signal, quick),
         _plans(trained, case, quick),
     ]
-    trained.cage.save(output.folder / "wasp107b.cage")
+    output.files.save(trained.cage, "wasp107b.cage")
     title = "PERTURB-c on a simulated WASP-107b"
     runner = size.runner(len(network.PRIORS), seed)
     output.report(title, sections, cage=trained.cage, data=case, verdict=verdict, runner=runner)
@@ -114,12 +116,27 @@ def _retrieval(trained: network.Trained, case: sc.Dataset) -> Section:
         "scaled to cover 68% of held-out spectra. An output whose R² is near zero says nothing."
     )
     caption = "Log abundances, and the cloud top in log bar. Orange lines mark the truth."
-    return Section(
-        "Retrieval",
-        text,
-        {"Retrieved values": table},
-        {caption: figures.corner(samples, names, truth)},
+    test, at = trained.test, names.index(MOLECULE)
+    skill = figures.against_truth(
+        trained.network.predict(test.X)[:, at], np.asarray(test.y)[:, at], MOLECULE
     )
+    drawn = {caption: figures.corner(samples, names, truth)}
+    drawn[f"{MOLECULE} in the test spectra (the paper's figure 2)"] = skill
+    return Section("Retrieval", text, {"Retrieved values": table}, drawn)
+
+
+def _windows(simulator: TransmissionSimulator, catalogue: Path | None, seed: int) -> Section:
+    spectra = simulator.simulate(2000, noise=0, catalogue=catalogue, seed=seed).data
+    width = fit_width(spectra, normalise=True)
+    shown = [int(np.abs(simulator.wavelength - 1.04).argmin())]
+    drawn = {
+        "How the bins are correlated (figure 7)": figure(width, 6.4),
+        "The bin at 1.04 µm (figure 8)": figure(width, 2.8, bins=shown),
+        "Bins that the window describes well and badly (figure 13)": figure(
+            width, 6, style="profiles"
+        ),
+    }
+    return Section("The window", width.summary(), figures=drawn)
 
 
 def _explanations(cage: sc.Cage, case: sc.Dataset, signal: Array, quick: bool) -> Section:
@@ -156,6 +173,9 @@ def _explanations(cage: sc.Cage, case: sc.Dataset, signal: Array, quick: bool) -
         if label not in (TIER_1, TIER_2, "SHAP, permutation")
     }
     drawn["Where each explainer probes"] = figure(comparison, 5)
+    if not quick:
+        caption = "The same by t-SNE (the paper's figure 9 uses UMAP)"
+        drawn[caption] = figure(comparison, 5, embedding=TSNE(random_state=0))
     text = (
         f"What the {MOLECULE} abundance rests on. SHAP has {shap['rows']} background rows; the "
         f"paper does not give its own. The bands of {MOLECULE} are {bands.sum()} of the bins. "

@@ -23,7 +23,7 @@ from spectracage_exoplanets._transmission._isothermal import apparent_radius
 from spectracage_exoplanets._transmission._opacity import read_cross_sections
 
 # The PERTURB-c paper's training ranges: log10 of the mixing ratio, and of the cloud top in bar.
-RANGES = {
+RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(["H2O", "CO2", "CH4"], (-10, -3)),
     **dict.fromkeys(["NH3", "H2S", "PH3", "SO2", "SiO", "TiO"], (-10, -5)),
     "VO": (-10, -6),
@@ -34,14 +34,17 @@ PAPER_GRID = np.geomspace(0.4, 16, 201)[1::2]
 _HELIUM = 0.1756 / 1.1756  # its share of the background gas
 _BASE = 1e5  # Pa at the planet's radius
 _LOOSEST = 40.0  # radius over scale height; a puffier atmosphere would have lost its hydrogen
-_BULK = ("planet_radius", "planet_mass", "planet_temp", "star_rad")
+BULK = ("planet_radius", "planet_mass", "planet_temp", "star_rad")
 _ATOMS = {"H": 1.008, "He": 4.003, "C": 12.011, "N": 14.007, "O": 15.999, "F": 18.998}
 _ATOMS |= {"Na": 22.99, "Mg": 24.305, "Al": 26.982, "Si": 28.085, "P": 30.974, "S": 32.06}
 _ATOMS |= {"Cl": 35.45, "K": 39.098, "Ca": 40.078, "Ti": 47.867, "V": 50.942, "Cr": 51.996}
 _ATOMS |= {"Fe": 55.845, "Li": 6.94}
 _FORMULA = re.compile(rf"({'|'.join(sorted(_ATOMS, key=len, reverse=True))})(\d*)")
+_STORED = ("wavelength", "edges", "sources", "_tables", "_rayleigh", "_collisions")
 
 Atmospheres = pd.DataFrame | Mapping[str, Any]
+Ranges = Mapping[str, tuple[float, float]]
+Priors = Mapping[str, tuple[float, float] | None]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -110,6 +113,16 @@ class TransmissionSimulator:
         self._rayleigh = bands.rayleigh(points.ravel(), _HELIUM)
         self._collisions = collisions * bands.band_spectrum(bands.COLLISION_BANDS, points.ravel())
 
+    def store(self) -> sc.State:
+        """Plain arrays from which ``restore`` makes this simulator again, with no other file."""
+        return {name.lstrip("_"): getattr(self, name) for name in _STORED}
+
+    @classmethod
+    def restore(cls, state: sc.State) -> "TransmissionSimulator":
+        simulator = cls.__new__(cls)
+        vars(simulator).update({name: state[name.lstrip("_")] for name in _STORED})
+        return simulator
+
     def depth(self, atmospheres: Atmospheres) -> Array:
         """(Rp/Rs)² in each bin, shape (atmospheres, bins)."""
         return self._depth(self._checked(atmospheres))
@@ -134,11 +147,31 @@ class TransmissionSimulator:
         table = self._checked(atmospheres)
         return np.asarray(2 * _bare_depth(table) / self._binding(table))
 
+    def ranges(self, priors: Priors | None = None) -> Ranges:
+        """The usual range of each target, but for those that ``priors`` set, add or take away."""
+        for name, span in (priors or {}).items():
+            if name != "cloud" and name not in self.sources:
+                raise sc.ConfigError(
+                    f"There is no opacity for a prior of {name!r}. Known: cloud, "
+                    f"{', '.join(self.sources)}. Give further cross sections with `opacity`."
+                )
+            if not (span is None or (np.shape(span) == (2,) and -np.inf < span[0] < span[1] <= 0)):
+                raise sc.ConfigError(
+                    f"The prior of {name} must be rising logarithms of at most 0, got {span}."
+                )
+        ranges = {
+            name: span for name, span in {**RANGES, **(priors or {})}.items() if span is not None
+        }
+        if not ranges:
+            raise sc.ConfigError("These priors leave nothing to retrieve.")
+        return ranges
+
     def simulate(
         self,
         count: int,
         *,
         noise: ArrayLike = 0.05,
+        priors: Priors | None = None,
         catalogue: Catalogue | None = None,
         seed: int = 0,
     ) -> SimulatedSpectra:
@@ -146,13 +179,14 @@ class TransmissionSimulator:
 
         ``noise`` is the standard error in units of each planet's scale-height signal: a number,
         or an array that broadcasts to (count, bins). Rows are grouped by planet, under labels
-        that no other simulation has.
+        that no other simulation has. ``priors`` maps a target to another range, or to None.
         """
         needed = 8 * count * (6 * len(self.wavelength) + 50)
         sc.require_memory(needed, f"Simulating {count:,} spectra", "simulate them in parts", None)
         rng = np.random.default_rng(seed)
         planets = draw_planets(count, rng, catalogue, repeat=True)
-        atmospheres = planets.assign(**draw_air(count, rng))
+        air = draw_air(count, rng, self.ranges(priors))
+        atmospheres = planets.assign(**air)
         depth = self.depth(atmospheres)
         try:
             level = np.broadcast_to(np.asarray(noise, float), depth.shape)
@@ -163,21 +197,21 @@ class TransmissionSimulator:
         planet = pd.factorize(planets.index, use_na_sentinel=False)[0]
         data = sc.Dataset(
             depth + sigma * rng.normal(size=depth.shape),
-            atmospheres[list(RANGES)].to_numpy(),
-            groups=_first_label(atmospheres) + planet,
+            atmospheres[list(air)].to_numpy(),
+            groups=_first_label(atmospheres[[*BULK, *air]]) + planet,
             axis=self.wavelength,
             sigma=sigma,
             feature_names=names if len(set(names)) == len(names) else None,
-            target_names=list(RANGES),
+            target_names=list(air),
             axis_unit="µm",
         )
         return SimulatedSpectra(data, depth, atmospheres)
 
     def _checked(self, atmospheres: Atmospheres) -> dict[str, Array]:
         names = [str(name) for name in atmospheres]
-        if missing := [name for name in _BULK if name not in names]:
+        if missing := [name for name in BULK if name not in names]:
             raise sc.DataError(f"An atmosphere needs {', '.join(missing)}.")
-        known = [*_BULK, "cloud", *self._tables]
+        known = [*BULK, "cloud", *self._tables]
         for name in names:
             if name not in known and (
                 not _FORMULA.sub("", name) or name.lower() in map(str.lower, known)
@@ -193,15 +227,15 @@ class TransmissionSimulator:
             raise sc.DataError(f"Atmospheres must be numbers of one length: {error}") from None
         table = dict(zip(used, columns, strict=True))
         for name, values in table.items():
-            fine = np.isfinite(values) & (values > 0) if name in _BULK else values <= 0
+            fine = np.isfinite(values) & (values > 0) if name in BULK else values <= 0
             if not fine.all():
-                rule = "positive" if name in _BULK else "a logarithm, at most 0"
+                rule = "positive" if name in BULK else "a logarithm, at most 0"
                 raise sc.DataError(f"{name} must be {rule}, got {values[~fine][0]}.")
         return table
 
     def _binding(self, table: Mapping[str, Array]) -> Array:
         """Radius over scale height."""
-        background = (1 - _HELIUM) * _mass("H2") + _HELIUM * _mass("He")
+        background = _background_mass()
         weight = background + sum(
             10 ** table[name] * (_mass(name) - background) for name in self._tables if name in table
         )
@@ -240,13 +274,25 @@ class TransmissionSimulator:
         return np.asarray(depth * _bare_depth(table)[:, None])
 
 
-def draw_air(count: int, rng: np.random.Generator) -> dict[str, Array]:
-    return {name: rng.uniform(low, high, count) for name, (low, high) in RANGES.items()}
+def draw_air(count: int, rng: np.random.Generator, ranges: Ranges = RANGES) -> dict[str, Array]:
+    return {name: rng.uniform(low, high, count) for name, (low, high) in ranges.items()}
+
+
+def planet_of_shape(temperature: Array, radius: Array, puffiness: Array) -> dict[str, Any]:
+    """A planet whose scale height is that share of its radius, around the Sun."""
+    particle = _background_mass() * constants.atomic_mass
+    potential = constants.k * temperature / (particle * puffiness)
+    mass = potential * radius * physics.EARTH_RADIUS / physics.EARTH_GM
+    return {"planet_radius": radius, "planet_mass": mass, "star_rad": 1.0}
+
+
+def _background_mass() -> float:
+    return (1 - _HELIUM) * _mass("H2") + _HELIUM * _mass("He")
 
 
 def _first_label(atmospheres: pd.DataFrame) -> int:
     """A number that follows from what was drawn, and that a float still holds exactly."""
-    return zlib.crc32(atmospheres[[*_BULK, *RANGES]].to_numpy()[:8].tobytes()) >> 3 << 24
+    return zlib.crc32(atmospheres.to_numpy(float)[:8].tobytes()) >> 3 << 24
 
 
 def _bare_depth(table: Mapping[str, Array]) -> Array:
