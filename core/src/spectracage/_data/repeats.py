@@ -16,9 +16,8 @@ from spectracage._data.splits import count, fingerprints, group_codes, joined, n
 from spectracage.numerics import PCA, pooled_means, spread
 
 _SUFFIX = r"^(.+?)(?:[-_. #(]+[a-z]{0,6}\d{0,3}\)?|(?<=\d)[a-z])(?:\.[a-z]{2,4})?$"
-_COMPONENTS, _MOST_ROWS, _LARGEST_TIE = 20, 1000, 1000
-_ALIKE = 0.5  # the distance between repeats, as a share of that between any two rows
-_FAR_NEARER = 0.3  # the same, as a share of that to the nearest other sample
+_COMPONENTS, _MOST_ROWS, _MOST_REPEATS, _FEW_LEVELS = 20, 400, 32, 10
+_GAP = 3.5  # how many times further than its repeats the nearest other sample must be
 
 
 def as_repeats(repeats: object) -> str:
@@ -59,82 +58,92 @@ def grouped(data: Dataset, repeats: str) -> tuple[Dataset, list[Finding]]:
         "The {rows:,} rows are repeats of {samples:,} samples, by their {sign}, and are grouped. "
         "If they are independent, set repeats to 'independent'."
     )
-    sign = "targets and likeness" if labels is None else "ids"
+    sign = "likeness" if labels is None else "ids"
     found = Finding.of("repeats", template, rows=len(data), samples=count(codes), sign=sign)
     return attrs.evolve(data, groups=names[first]), [found]
 
 
-def twins_of(rows: Dataset, others: Dataset) -> Array | bool:
+def twins_of(rows: Dataset, others: Dataset) -> Array:
     """A mask of the rows that are further scans, or near-copies, of some of the others."""
-    if rows.y is None or others.y is None:
-        return False
-    codes = _alike(Dataset(np.vstack([rows.X, others.X]), np.vstack([rows.y, others.y])))
+    y = None if rows.y is None or others.y is None else np.vstack([rows.y, others.y])
+    codes = _alike(Dataset(np.vstack([rows.X, others.X]), y))
     return np.isin(codes[: len(rows)], codes[len(rows) :])
 
 
 def _by_id(data: Dataset) -> Array | None:
-    """The ids, or else those without their last part, if rows that share one are one sample's."""
-    if data.ids is None:
+    """The ids without their last part, or else whole, if rows that share one are one sample's."""
+    if data.ids is None or (data.ids.dtype.kind in "iu" and count(data.ids) == len(data)):
         return None
     ids = data.ids.astype(str)
     stems = np.array([re.sub(_SUFFIX, r"\1", name, flags=re.IGNORECASE) for name in ids])
     for labels in (stems, ids):
         codes = numbered(labels)
-        if not len(data) / 50 <= count(codes) < len(data) or count(codes) < 3:
-            continue
-        equal = data.y is not None and _scatter(data.y, codes) < 0.01
-        if labels is ids and (equal or _scatter(data.X, codes) < _ALIKE):
-            return labels
-        if labels is stems and equal and _scatter(_beyond_targets(data), codes) < 0.8:
-            return labels
+        if max(len(data) / 50, 3) <= count(codes) < len(data):
+            equal = data.y is not None and _scatter(data.y, codes) < 0.01
+            # A stem may be a site or a level of a design, so it takes more to show.
+            limit = {(True, True): np.inf, (True, False): 0.5, (False, True): 0.7}
+            if _scatter(_scores(data), codes) < limit.get((labels is ids, equal), 0.2):
+                return labels
     return None
 
 
 def _scatter(values: Array, codes: Array) -> float:
     """The spread within groups, as a share of that of all rows."""
-    within = np.square((values - pooled_means(values, codes)[codes]) / spread(values))
-    return float(np.sqrt(within.mean() * len(codes) / (len(codes) - count(codes))))
+    within = np.square(values - pooled_means(values, codes)[codes]).sum() / (
+        len(codes) - count(codes)
+    )
+    return float(np.sqrt(within / (values.var(axis=0).sum() or 1)))
 
 
-def _beyond_targets(data: Dataset) -> Array:
-    """Scores of what the targets do not explain, as equal targets alone make spectra alike."""
-    y, step = np.asarray(data.y), -(-len(data) // _MOST_ROWS)
-    scores = PCA.fit(data.X[::step], _COMPONENTS, standardise=True).scores(data.X)
-    y = (y - y.mean(axis=0)) / spread(y)
-    terms = np.hstack([np.ones((len(y), 1)), y, y**2, y**3])[:, : max(count(y[:, 0]) // 2, 1)]
-    if count(y[:, 0]) < len(y) / 50:  # few levels: each has a mean of its own
-        return np.asarray(scores - pooled_means(scores, codes := numbered(y[:, 0]))[codes])
+def _scores(data: Dataset) -> Array:
+    """Principal scores, less what the targets explain: equal targets alone make spectra alike."""
+    step = -(-len(data) // _MOST_ROWS)
+    X = data.X / np.maximum(size := spread(data.X[::step]), np.median(size))  # not to blow up noise
+    scores = PCA.fit(X[::step], _COMPONENTS).scores(X)
+    if data.y is None:
+        return scores
+    y, levels = (data.y - data.y.mean(axis=0)) / spread(data.y), numbered(fingerprints(data.y))
+    if count(levels) <= _FEW_LEVELS:
+        return np.asarray(scores - pooled_means(scores, levels)[levels])
+    powers = np.hstack([y**power for power in range(1, 1 + min(8, count(levels) // 3))])
+    terms = np.hstack([np.ones((len(y), 1)), powers[:, : count(levels) // 3]])
     return np.asarray(scores - terms @ np.linalg.lstsq(terms, scores)[0])
 
 
 def _alike(data: Dataset) -> Array:
-    """Codes that join rows with equal targets whose spectra are far nearer than chance has it."""
-    alone = np.arange(len(data))
-    if data.y is None or count(ties := numbered(fingerprints(data.y))) == count(
-        fingerprints(data.X)
-    ):
-        return alone
-    scores, sizes = _beyond_targets(data), np.bincount(ties)
-    tied = np.flatnonzero((sizes[ties] > 1) & (sizes[ties] <= _LARGEST_TIE))
-    asked = tied[:: -(-len(tied) // _MOST_ROWS) or 1]
-    partner, other = np.empty((2, len(asked)))
-    for part in np.array_split(np.arange(len(asked)), 1 + len(asked) * len(data) // 2**22):
-        distances = scipy.spatial.distance.cdist(scores[asked[part]], scores)
-        distances[distances == 0] = np.inf  # identical spectra are grouped in any case
-        same = ties[asked[part], None] == ties
-        partner[part] = np.where(same, distances, np.inf).min(axis=1)
-        other[part] = np.where(same, np.inf, distances).min(axis=1)
-    chance, twinned = (sizes[ties[asked]] - 1) / len(data), np.isfinite(partner)
-    hits, limit = partner < _FAR_NEARER * other, 1.5
-    if (partner < other).sum() > max(twinned.sum() / 2, 10 * chance.sum(), 5):
-        hits, limit = partner < other, 4  # most tied rows have their twin nearest
-    elif hits.sum() <= max(3 * chance.sum(), 5):
-        return alone
-    reach = max(limit * np.median(partner[hits]), np.quantile(partner[hits], 0.9))
-    for rows in np.split(
-        tied[ties[tied].argsort()], np.cumsum(np.unique(ties[tied], return_counts=True)[1])[:-1]
-    ):
-        near = scipy.spatial.distance.cdist(scores[rows], scores[rows]) <= reach
-        while (alone[rows] != (least := np.where(near, alone[rows], len(data)).min(axis=1))).any():
-            alone[rows] = least
-    return numbered(alone)
+    """Codes that join the rows whose spectra are far nearer to each other than chance has it."""
+    rows, scores = len(data), _scores(data)
+    ties = np.arange(rows) if data.y is None else numbered(fingerprints(data.y))
+    asked = np.arange(rows)[:: -(-rows // min(_MOST_ROWS, 2**23 // rows + 50))]
+    distances = scipy.spatial.distance.cdist(scores[asked], scores)
+    distances[distances == 0] = np.inf  # identical spectra are grouped in any case
+
+    # Whatever the targets, most rows have a few neighbours, and then a wide gap.
+    near = np.sort(
+        np.partition(distances, most := min(_MOST_REPEATS, rows // 2), axis=1)[:, : most + 1]
+    )
+    before_gap = (_GAP * near[:, :-1] < near[:, 1:]) & np.isfinite(near[:, 1:])
+    if before_gap.any(axis=1).mean() > 0.6:
+        return _within(scores, 2.5 * np.median(np.where(before_gap, near[:, :-1], 0).max(axis=1)))
+
+    # Or rows with equal targets are among each other's nearest, far more often than by chance.
+    same, few = ties[asked, None] == ties, 1 + rows // 50
+    partner = np.where(same, distances, np.inf).min(axis=1)
+    others = np.partition(np.where(same, np.inf, distances), [0, few - 1], axis=1)
+    chance, reach = (same.sum() - len(asked)) / rows, 4.0
+    hits = partner < others[:, few - 1]
+    if hits.sum() <= max(0.7 * np.isfinite(partner).sum(), 5 * few * chance, 10):
+        hits, reach = _GAP * partner < others[:, 0], 1.5  # only some samples may have repeats
+    if hits.sum() <= max(3 * chance, 5):
+        return np.arange(rows)
+    reach = max(reach * np.median(partner[hits]), np.quantile(partner[hits], 0.9))
+    return _within(np.column_stack([scores, 2 * reach * ties]), reach)
+
+
+def _within(points: Array, reach: float) -> Array:
+    """Codes that join each point to those of its nearest neighbours that are within reach."""
+    tree, rows = scipy.spatial.KDTree(points), np.arange(len(points))
+    found = tree.query(points, _MOST_REPEATS, distance_upper_bound=reach)[1]
+    pairs = np.broadcast_to(rows[:, None], found.shape)[near := found < len(rows)], found[near]
+    links = scipy.sparse.coo_array((np.ones(near.sum()), pairs), shape=(len(rows),) * 2)
+    return numbered(scipy.sparse.csgraph.connected_components(links, directed=False)[1])
