@@ -4,7 +4,7 @@ PYTHON ?= python3
 DEMO := .venv-demo
 DEV := .venv-dev
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-BENCHMARKS ?= files ranking preprocessing guarantees explainers speed exoplanets observing rejections
+BENCHMARKS ?= files instruments ranking preprocessing guarantees explainers speed exoplanets observing rejections
 
 # Little of what is installed is ever imported, so compile it on first use, and keep the result.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile

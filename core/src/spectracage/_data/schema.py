@@ -189,10 +189,10 @@ class Schema:
                     return found
                 raise DataError(
                     f"The spectra are on another wavelength grid: the cage has {_grid(self.axis)}, "
-                    f"the data has {_grid(data.axis)}. Resample them onto the cage's grid."
+                    f"the data has {_grid(data.axis)}. Resample them, as --resample does."
                 )
             elif not by_name:
-                raise DataError("The data's axis is not the cage's. Resample onto the cage's grid.")
+                raise DataError("The data's axis is not the cage's. Resample it (--resample).")
         if names is not None and by_name:
             missing = [name for name in self.feature_names if name not in set(names)]
             raise DataError(

@@ -1,0 +1,141 @@
+"""Assessing every pixel of a cube, in constant memory."""
+
+import os
+from collections.abc import Generator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_instruments import _resample
+from spectracage_instruments._cubes.cube import TILE_VALUES, Cube
+from spectracage_instruments._cubes.layers import NO_DATA, Layers
+from spectracage_instruments._cubes.picture import Picture
+from spectracage_instruments._cubes.writers import Write, envi_maps, netcdf_maps
+from spectracage_instruments._readers import envi, netcdf
+from spectracage_instruments._recognise import ENVI_MAPS, NETCDF, is_envi
+
+PathLike = str | os.PathLike[str]
+_MOST_ROWS = 10_000
+
+
+@attrs.frozen(repr=False)
+class Maps:
+    """The ``files`` written, the ``counts`` of pixels by code, and a ``summary`` of the reading."""
+
+    files: tuple[Path, ...]
+    counts: Mapping[str, int]
+    summary: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count:,} {code}" for code, count in self.counts.items())
+        return f"<Maps in {self.files[0]}: {counts}>"
+
+
+def assess_cube(
+    cage: sc.Cage,
+    cube: PathLike,
+    out: PathLike,
+    *,
+    resample: bool = False,
+    sheet: str | None = None,
+    workers: Any = 1,
+) -> Maps:
+    """Write maps of the prediction, expected error, risk and verdict for an ENVI or NetCDF cube.
+
+    Parameters
+    ----------
+    out : path
+        ``.nc``, or for an ENVI cube also ``.hdr``. A ``.png`` is written beside it.
+    resample : bool
+        Put each pixel's spectrum on the cage's grid first, as ``resample`` does.
+    sheet : str
+        The variable to take, in a NetCDF file with several.
+    workers : threads, an Executor or a Dask client
+    """
+    run = mapping(cage, Path(cube), Path(out), resample, sheet, workers)
+    try:
+        while True:
+            next(run)
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
+
+
+def mapping(
+    cage: sc.Cage, path: Path, out: Path, resample: bool, sheet: str | None, workers: Any
+) -> Generator[sc.Verdict, None, Maps]:
+    """The same, giving the verdicts as they come. Pixels without data have none."""
+    with _opened(path, sheet) as cube:
+        layers, (lines, samples) = Layers(cage.target_names), cube.shape
+        files, writer = _outputs(out, cube, layers)
+        picture = Picture(cube, layers)
+
+        def ready(X: sc.Array) -> tuple[sc.Dataset, tuple[str, ...]]:
+            if not resample:
+                return cube.spectra(X), ()
+            reading = _resample.resample(cage, cube.spectra(X))
+            return reading.data, reading.summary
+
+        said = _require_match(cage, cube, ready)
+        with writer as write:
+            for tile in cube.tiles():
+                block = cube.read(tile)
+                X = block.reshape(-1, block.shape[-1])
+                values = layers.blank(len(X))
+                pixels = np.flatnonzero((~np.isnan(X) & cube.good).any(axis=1))
+                layers.counts[NO_DATA] += len(X) - len(pixels)
+                most = min(max(TILE_VALUES // X.shape[1], 1), _MOST_ROWS)
+                for rows in (pixels[at : at + most] for at in range(0, len(pixels), most)):
+                    verdict = cage.assess(ready(X[rows])[0], workers=workers)
+                    values[rows] = layers.of(verdict)
+                    yield verdict
+                for take in (write, picture.add):
+                    take(tile, values.reshape(*block.shape[:2], -1))
+        picture.save(files[-1], cage.threshold)
+    counts = {code: layers.counts[code] for code in layers.codes if layers.counts[code]}
+    size = f"pixels: {lines:,} lines of {samples:,}, {counts.get(NO_DATA, 0):,} without data"
+    return Maps(files, counts, (size, *cube.summary, *said))
+
+
+def _opened(path: Path, sheet: str | None) -> AbstractContextManager[Cube]:
+    if path.is_file() and path.suffix.lower() in NETCDF:
+        return netcdf.open_cube(path, sheet)
+    if path.is_file() and is_envi(path):
+        return nullcontext(envi.open_cube(path))
+    fault = "is neither" if path.exists() else "does not exist"
+    raise sc.DataError(f"Maps are made of one ENVI or NetCDF cube, and {path} {fault}.")
+
+
+def _outputs(
+    out: Path, cube: Cube, layers: Layers
+) -> tuple[tuple[Path, ...], AbstractContextManager[Write]]:
+    """The files to write, with the picture last, and the maps' writer."""
+    files: tuple[Path, ...]
+    if out.suffix.lower() in NETCDF:
+        files, writer = (out,), netcdf_maps(out, cube, layers)
+    elif out.suffix.lower() in ENVI_MAPS and cube.envi is not None:
+        files = out.with_suffix(".hdr"), out.with_suffix(".img")
+        writer = envi_maps(files[0], files[1], cube, layers)
+    else:
+        suffixes = ".nc" if cube.envi is None else ".hdr or .nc"
+        raise sc.ConfigError(
+            f"The maps of {cube.files[0].name} need a name that ends in {suffixes}, got {out.name}."
+        )
+    for file in files:
+        if file.resolve().exists() and any(map(file.resolve().samefile, cube.files)):
+            raise sc.ConfigError(f"The maps would overwrite the input {file}. Choose another name.")
+    return (*files, out.with_suffix(".png")), writer
+
+
+def _require_match(cage: sc.Cage, cube: Cube, ready: Any) -> tuple[str, ...]:
+    """Try one blank pixel, so that a cube that the cage cannot take is refused before any work."""
+    try:
+        data, said = ready(np.full((1, len(cube.good)), np.nan))
+        cage.assess(data)
+    except sc.DataError as error:
+        left_out = "".join(f" ({line})" for line in cube.summary)
+        raise sc.DataError(f"{cube.files[0].name}{left_out}: {error}") from None
+    return tuple(said)

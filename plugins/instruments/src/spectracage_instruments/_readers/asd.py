@@ -1,0 +1,59 @@
+"""ASD FieldSpec and LabSpec files: a header, the target's counts, then a white reference's.
+
+Importing ``pyASDReader`` 1.2 writes a log into the working folder and takes over the program's
+logging, and it reads single precision as double. So the few fields needed are read here.
+"""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+from spectracage_formats import Reading
+
+from spectracage_instruments._readers.common import (
+    content_of,
+    damaged,
+    mislabelled,
+    require_bytes,
+    spectra,
+)
+from spectracage_instruments._recognise import is_asd
+
+_HEADER = struct.Struct("<186x B 4x f f B 4x H 278x")
+_REFERENCE_HEADER = struct.Struct("<h 16x H")
+_NUMBER_TYPES = {0: "<f4", 2: "<f8"}
+_RAW, _TRANSMITTANCE = 0, 6
+_RATIOS = {1: "reflectance", _TRANSMITTANCE: "transmittance", 8: "reflectance"}
+
+
+def read(path: Path) -> Reading:
+    content = content_of(path, "an ASD file")
+    if not is_asd(content):
+        raise mislabelled(path, "an ASD file")
+    require_bytes(path, _HEADER.size)
+    kind, first, step, number_type, channels = _HEADER.unpack_from(content)
+    if number_type not in _NUMBER_TYPES:
+        raise damaged(path, f"its number format, {number_type}, is neither float nor double")
+    dtype = np.dtype(_NUMBER_TYPES[number_type])
+
+    def block(at: int) -> np.ndarray:
+        require_bytes(path, at + channels * dtype.itemsize)
+        return np.frombuffer(content, dtype, channels, at).astype(float)
+
+    values, axis = block(_HEADER.size), first + step * np.arange(channels)
+    if content.startswith(b"ASD"):  # the first version holds the finished spectrum alone
+        return spectra(path, values, axis, axis_unit="nm", quantity=_RATIOS.get(kind, "counts"))
+    at = _HEADER.size + channels * dtype.itemsize
+    require_bytes(path, at + _REFERENCE_HEADER.size)
+    has_reference, description = _REFERENCE_HEADER.unpack_from(content, at)
+    reference = block(at + _REFERENCE_HEADER.size + description)
+    if not has_reference or kind not in (_RAW, *_RATIOS):
+        return spectra(path, values, axis, axis_unit="nm", quantity="counts")
+    return spectra(
+        path,
+        values / np.where(reference == 0, np.nan, reference),
+        axis,
+        axis_unit="nm",
+        quantity=_RATIOS.get(kind, "reflectance"),
+        notes=["values: the counts over those of the white reference"],
+    )

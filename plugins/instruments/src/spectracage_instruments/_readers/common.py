@@ -1,0 +1,73 @@
+"""What every reader returns, and the faults that all of them meet."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import spectracage as sc
+from numpy.typing import ArrayLike
+from spectracage_formats import Reading, regridding
+
+
+def spectra(
+    path: Path, X: ArrayLike, axis: ArrayLike, *, notes: Sequence[str] = (), **labels: Any
+) -> Reading:
+    """``labels`` are keywords of ``Dataset``, and ``notes`` lines for the summary."""
+    values, positions = np.atleast_2d(X), np.asarray(axis)
+    if not values.size:
+        raise sc.DataError(f"{path.name} holds no spectrum.")
+    if positions.shape != values.shape[1:]:
+        raise damaged(path, f"it has {values.shape[1]:,} values for {positions.size:,} wavelengths")
+    if not np.isfinite(positions).all():
+        raise damaged(path, "some of its wavelengths are missing")
+    return Reading(sc.Dataset(values, axis=positions, **labels), tuple(notes))
+
+
+def on_one_grid(
+    path: Path, parts: Sequence[tuple[sc.Array, sc.Array]]
+) -> tuple[sc.Array, sc.Array, list[str]]:
+    """The values, axis and notes of spectra that each come as ``(axis, values)``."""
+    axis = min((own for own, _ in parts), key=len)
+    rows, moved = [], 0
+    for own, values in parts:
+        if not np.array_equal(own, axis):
+            mapping = regridding(own, axis)
+            if mapping.missing.any():
+                raise sc.DataError(
+                    f"The {len(parts):,} spectra in {path.name} each have their own axis, which "
+                    f"cover different ranges ({own.min():g} to {own.max():g}, and {axis.min():g} "
+                    f"to {axis.max():g}). Export them on one axis, or one to a file."
+                )
+            values, moved = mapping.values(values), moved + 1
+        rows.append(values)
+    note = f"resampled: {moved:,} of its spectra, onto the coarsest of their grids"
+    return np.array(rows), axis, [note] if moved else []
+
+
+def content_of(path: Path, kind: str, start: bytes = b"") -> bytes:
+    sc.require_memory(8 * path.stat().st_size, f"Reading {path.name}", "export it in parts")
+    content = path.read_bytes()
+    if not content.startswith(start):
+        raise mislabelled(path, kind)
+    return content
+
+
+def require_bytes(path: Path, needed: int) -> None:
+    if (size := path.stat().st_size) < needed:
+        raise cut_short(path, f"it has {size:,} bytes and should have at least {needed:,}")
+
+
+def mislabelled(path: Path, kind: str) -> sc.DataError:
+    return sc.DataError(
+        f"{path.name} is not {kind}, though it is named like one. Give it the suffix of its "
+        "real format, or export it again."
+    )
+
+
+def cut_short(path: Path, evidence: str) -> sc.DataError:
+    return sc.DataError(f"{path.name} is cut short: {evidence}. Copy or export it again.")
+
+
+def damaged(path: Path, evidence: str) -> sc.DataError:
+    return sc.DataError(f"{path.name} is damaged: {evidence}. Copy or export it again.")

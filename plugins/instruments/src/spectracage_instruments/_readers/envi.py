@@ -1,0 +1,160 @@
+"""ENVI cubes and spectral libraries. ``spectral`` reads the header; the data are a plain array."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import spectracage as sc
+from spectracage_formats import Reading
+
+from spectracage_instruments._cubes.cube import Cube, Tile
+from spectracage_instruments._extra import library
+from spectracage_instruments._readers.common import damaged, mislabelled, require_bytes
+from spectracage_instruments._recognise import ENVI_DATA, envi_header
+from spectracage_instruments._vocabulary import quantity_named, unit_named
+
+Header = dict[str, Any]
+
+_PLACING = (
+    "map info",
+    "coordinate system string",
+    "projection info",
+    "geo points",
+    "pixel size",
+    "rpc info",
+    "x start",
+    "y start",
+)
+
+
+def read(path: Path) -> Reading | Iterator[Reading]:
+    header, cube = _open(path)
+    if not _is_library(header):
+        return cube.readings()
+    names = header.get("spectra names", ())
+    return cube.as_table(ids=names if len(names) == cube.shape[0] else None)
+
+
+def open_cube(path: Path) -> Cube:
+    header, cube = _open(path)
+    if _is_library(header):
+        raise sc.DataError(f"{path.name} is a spectral library and no image. Write a table of it.")
+    return cube
+
+
+def _is_library(header: Header) -> bool:
+    return "spectral library" in header.get("file type", "").lower()
+
+
+def _open(path: Path) -> tuple[Header, Cube]:
+    header_path, data_path = _files(path)
+    header, dtype = _header(header_path)
+    lines, samples, bands, offset = (
+        int(header[key]) for key in ("lines", "samples", "bands", "header offset")
+    )
+    if _is_library(header):  # each line is one spectrum
+        samples, bands, header["interleave"] = 1, samples, "bip"
+    require_bytes(data_path, size := offset + lines * samples * bands * dtype.itemsize)
+    if data_path.stat().st_size - size >= samples * bands * dtype.itemsize:
+        raise damaged(header_path, f"it describes {size:,} bytes, and {data_path.name} has more")
+
+    def per_band(key: str, default: float) -> sc.Array:
+        values = [
+            value for value in np.atleast_1d(header.get(key, [default] * bands)) if value != ""
+        ]
+        if len(values) != bands:
+            raise damaged(header_path, f"its {key!r} has {len(values)} entries for {bands} bands")
+        return np.array(values, dtype=float)
+
+    scale = float(header.get("reflectance scale factor", 1))
+    gain, shift = per_band("data gain values", 1), per_band("data offset values", 0)
+    ignored = float(header.get("data ignore value", "nan"))
+    stored = partial(
+        _stored, data_path, dtype, offset, header["interleave"], (lines, samples, bands)
+    )
+
+    def read_tile(tile: Tile) -> sc.Array:
+        raw = stored(tile)
+        values = (raw * gain + shift) / scale
+        with np.errstate(over="ignore"):
+            values[raw == ignored] = np.nan  # compared in the file's own precision
+        return np.asarray(values)
+
+    titles = header.get("z plot titles", [None])
+    is_scaled = "reflectance scale factor" in header
+    return header, Cube(
+        files=(header_path, data_path),
+        shape=(lines, samples),
+        read=read_tile,
+        good=per_band("bbl", 1) != 0,
+        axis=per_band("wavelength", np.nan) if "wavelength" in header else None,
+        axis_unit=unit_named(header.get("wavelength units")),
+        quantity="reflectance" if is_scaled else _quantity(titles[-1]),
+        notes=() if "byte order" in header else ("byte order: not stated, so little-endian",),
+        envi={key: header[key] for key in _PLACING if key in header},
+    )
+
+
+def _quantity(title: str | None) -> str | None:
+    """ENVI's own default title, "Data Value", states nothing."""
+    return None if title and "value" in title.lower() else quantity_named(title)
+
+
+def _files(path: Path) -> tuple[Path, Path]:
+    if path.suffix.lower() != ".hdr":
+        if header := envi_header(path):
+            return header, path
+        raise sc.DataError(f"{path.name} needs its ENVI header, {path.stem}.hdr, beside it.")
+    suffixes = (*ENVI_DATA, *map(str.upper, ENVI_DATA))
+    beside = (path.with_name(path.stem + suffix) for suffix in suffixes)
+    if data := next((file for file in beside if file.is_file()), None):
+        return path, data
+    raise sc.DataError(
+        f"{path.name} is named like an ENVI header, but no data file such as {path.stem}.img is "
+        "beside it. Keep the two together."
+    )
+
+
+def _header(path: Path) -> tuple[Header, np.dtype[Any]]:
+    envi = library("spectral.io.envi", path)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about capitals in the fields' names
+            header = {"header offset": 0, **envi.read_envi_header(path)}
+        envi.check_compatibility({"byte order": 0, **header})
+    except envi.FileNotAnEnviHeader:
+        raise mislabelled(path, "an ENVI header") from None
+    except envi.EnviException as error:
+        raise damaged(path, str(error).rstrip(".")) from None
+    header["interleave"] = header["interleave"].lower()
+    dtype = np.dtype(envi.envi_to_dtype.get(header["data type"], complex))
+    if dtype.kind == "c" or header["interleave"] not in ("bip", "bil", "bsq"):
+        layout = f"data type {header['data type']} and interleave {header['interleave']}"
+        raise damaged(path, f"{layout} are no layout of real numbers")
+    return header, dtype.newbyteorder(">" if int(header.get("byte order", 0)) else "<")
+
+
+def _stored(
+    path: Path, dtype: np.dtype[Any], offset: int, order: str, shape: tuple[int, ...], tile: Tile
+) -> sc.Array:
+    """Read, not mapped: the pages of a mapped file count as memory for as long as it is open."""
+    (lines, samples, bands), (rows, columns) = shape, tile
+    high = rows.stop - rows.start
+    with path.open("rb") as file:
+
+        def run(start: int, *size: int) -> sc.Array:
+            file.seek(offset + start * dtype.itemsize)
+            return np.frombuffer(file.read(int(np.prod(size)) * dtype.itemsize), dtype).reshape(
+                size
+            )
+
+        if order == "bip":
+            return run(rows.start * samples * bands, high, samples, bands)[:, columns]
+        if order == "bil":
+            return run(rows.start * samples * bands, high, bands, samples).swapaxes(1, 2)[
+                :, columns
+            ]
+        starts = (np.arange(bands) * lines + rows.start) * samples
+        return np.stack([run(int(start), high, samples)[:, columns] for start in starts], axis=-1)

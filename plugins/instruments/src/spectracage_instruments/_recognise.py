@@ -1,0 +1,55 @@
+"""Which reader takes a file. It imports none of them, since every command loads the hooks."""
+
+from pathlib import Path
+
+OPUS_START = b"\n\n\xfe\xfe"
+ENVI_DATA = (".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".sli", ".hyspex", "")
+ENVI_MAPS = (".hdr", ".img")
+NETCDF = (".nc", ".nc4")
+
+_READERS = {
+    **dict.fromkeys([".jdx", ".dx", ".jcm", ".jcamp"], "jcamp:read"),
+    **dict.fromkeys([".spa", ".spg"], "omnic:read"),
+    **dict.fromkeys([".nir", ".cal"], "foss:read"),
+    **dict.fromkeys([".fits", ".fit", ".fts"], "fits:read"),
+    **dict.fromkeys(NETCDF, "netcdf:read"),
+    ".asd": "asd:read",
+    ".sed": "field_text:read_sed",
+    ".sig": "field_text:read_sig",
+    ".sp": "perkin_elmer:read",
+    ".spc": "spc:read",
+    ".wdf": "wdf:read",
+}
+
+
+def reader_of(path: Path) -> str | None:
+    """The reader as ``module:function``, or None for a file that is no instrument's."""
+    suffix = path.suffix.lower()
+    if suffix in _READERS:
+        return _READERS[suffix]
+    if is_envi(path):
+        return "envi:read"
+    if suffix[1:].isdecimal():  # OPUS counts repeats in the suffix, and so do old ASD programs
+        with path.open("rb") as file:
+            start = file.read(4)
+        if start == OPUS_START:
+            return "opus:read"
+        if is_asd(start):
+            return "asd:read"
+    return None
+
+
+def is_envi(path: Path) -> bool:
+    is_named_so = path.suffix.lower() in (".hdr", ".sli", ".bsq", ".bil", ".bip")
+    return is_named_so or envi_header(path) is not None
+
+
+def is_asd(start: bytes) -> bool:
+    return start[:3] == b"ASD" or (start[:2] == b"as" and start[2:3].isdigit())
+
+
+def envi_header(path: Path) -> Path | None:
+    """The header that describes a data file: ``a.img.hdr`` or ``a.hdr``."""
+    stems = [path.name, path.stem] if path.suffix.lower() in ENVI_DATA else [path.name]
+    beside = (path.parent / (stem + suffix) for stem in stems for suffix in (".hdr", ".HDR"))
+    return next((header for header in beside if header.is_file()), None)

@@ -1,0 +1,53 @@
+"""One spelling for each unit and quantity, whatever an instrument calls it."""
+
+import re
+
+import numpy as np
+import spectracage as sc
+
+ABSORBANCE, RAMAN, WAVENUMBER = "absorbance", "Raman intensity", "cm⁻¹"
+#: Each share of the light, as what it is a share of and the value that stands for all of it.
+SHARES = {
+    "transmittance": ("transmittance", 1),
+    "percent transmittance": ("transmittance", 100),
+    "reflectance": ("reflectance", 1),
+    "percent reflectance": ("reflectance", 100),
+    "reflectance × 10,000": ("reflectance", 10_000),
+}
+
+_UNITS = {
+    "nm": r"nm|nanomet(er|re)s?",
+    "µm": r"[uµμ]m|microns?|micromet(er|re)s?",
+    "Å": r"a|å|aa|ang|angstroms?|0\.1 ?nm",
+    WAVENUMBER: r"1 ?/ ?cm|cm(\^|\*\*)?-1|cm⁻¹|wavenumbers?",
+}
+_QUANTITIES = {
+    "Kubelka-Munk": r"kubelka|^k-?m$",
+    ABSORBANCE: r"absorbance|^a(bs)?$|log ?\(?1/[rt]",
+    "transmittance": r"transmi|^%?t$",
+    "reflectance": r"reflect|^%?r$",
+    RAMAN: r"raman",
+}
+_UNSTATED = r"|unknown|index|pixels?|arbitrary( units)?|a\.u\."
+
+
+def unit_named(name: str | None) -> str | None:
+    name = (name or "").strip()
+    if re.fullmatch(_UNSTATED, name, re.I):
+        return None
+    return next((unit for unit, names in _UNITS.items() if re.fullmatch(names, name, re.I)), name)
+
+
+def quantity_named(name: str | None, values: sc.Array | None = None) -> str | None:
+    """``values`` tell percent from fractions, in the formats that use one word for both."""
+    name = (name or "").strip().lower()
+    if re.fullmatch(_UNSTATED, name):
+        return None
+    quantity = next((known for known, words in _QUANTITIES.items() if re.search(words, name)), name)
+    if quantity not in SHARES:
+        return quantity
+    if quantity == "reflectance" and re.search(r"10,?000\b", name):
+        return "reflectance × 10,000"
+    # A tenth of the values, because noise passes 2 where an instrument sees nothing.
+    is_large = values is not None and np.mean(values > 2) > 0.1
+    return f"percent {quantity}" if is_large or re.search("%|percent", name) else quantity

@@ -1,0 +1,76 @@
+import pytest
+import spectracage as sc
+from spectracage_formats import read
+
+#: The example in the standard (McDonald and Wilks, 1988) has these values.
+EXAMPLE = [1, 2, 3, 3, 2, 1, 0, -1, -2, -3]
+
+
+def block(table, points, form="XYDATA= (X++(Y..Y))", quantity="ABSORBANCE", first="1"):
+    return (
+        f"##TITLE= {quantity} {points}\n##X_UNITS= 1/CM\n##YUNITS= {quantity}\n##FIRSTX= {first}\n"
+        f"##LASTX= 10\n##NPOINTS= {points}\n##{form}\n{table}\n##END=\n"
+    )
+
+
+@pytest.fixture
+def parsed(tmp_path):
+    def parse(text):
+        (tmp_path / "a.dx").write_text(text)
+        return read(tmp_path / "a.dx").data
+
+    return parse
+
+
+@pytest.mark.parametrize(
+    ("table", "values"),
+    [
+        ("1 1 2 3 3 2 1 0 -1 -2 -3", EXAMPLE),
+        ("1,1,2,3,3,2,1,0,-1,-2,-3", EXAMPLE),
+        ("1+1+2+3+3+2\n6+1+0-1-2-3", EXAMPLE),
+        ("1ABCCBA@abc", EXAMPLE),
+        ("1AJJ%jjjjjj", EXAMPLE),
+        ("1AJT%jX", EXAMPLE),
+        ("1AJT\n3CTjT $$ checked twice\n6AjV\n10c", EXAMPLE),
+        ("1A0J5B3", [10, 25, 23]),
+        ("1A0JS2", list(range(10, 23))),
+        ("1E5TE1", [55, 55, 51]),
+        ("1.0E+00 1.5E+01 -2e-01 3", [15, -0.2, 3]),
+    ],
+)
+def test_every_form_of_table(parsed, table, values):
+    assert parsed(block(table, len(values))).X[0].tolist() == values
+
+
+def test_pairs_and_decimal_commas(parsed):
+    data = parsed(block("1,5 0,25; 4 0,5\n10 0,75", 3, "XYPOINTS= (XY..XY)", first="1,5"))
+    assert (data.axis.tolist(), data.X.tolist()) == ([1.5, 4, 10], [[0.25, 0.5, 0.75]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (block("1 0,25 0,5 0,75", 3), "declares 3 points and holds 6"),
+        (block("1AJJ\n3DJ", 4), "the check value on line 9"),
+        (block("1As99999999999", 4), "more points than"),
+        (block("1 2 #3 4", 3), "line 8 has '#'"),
+        (block("1,2 3,4", 2, "PEAK TABLE= (XY..XY)"), "Peak lists"),
+        (block("1ABC", 3) + block("1@@A", 3, quantity="TRANSMITTANCE"), "mixes absorbance"),
+    ],
+)
+def test_a_doubtful_table_is_refused(parsed, text, message):
+    with pytest.raises(sc.DataError, match=f"a.dx.*{message}"):
+        parsed(text)
+
+
+def test_blocks_of_a_compound_file_share_the_coarsest_grid(parsed):
+    data = parsed(f"##TITLE= all\n##DATA TYPE= LINK\n{block('1AJs', 10)}{block('1AJU', 4)}##END=")
+    assert data.X.tolist() == [[1, 4, 7, 10], [1, 2, 3, 4]]
+    assert data.ids.tolist() == ["ABSORBANCE 10", "ABSORBANCE 4"]
+
+
+@pytest.mark.parametrize(
+    ("table", "quantity"), [("1 .9 .8 .1", "transmittance"), ("1 90 8 1", "percent transmittance")]
+)
+def test_percent_is_told_from_the_values(parsed, table, quantity):
+    assert parsed(block(table, 3, quantity="TRANSMITTANCE")).quantity == quantity

@@ -1,0 +1,130 @@
+import re
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import spectracage as sc
+from spectracage_formats import read
+
+
+def test_each_format_gives_its_values_axis_unit_and_quantity(each_format):
+    data = read(each_format.path).data
+    np.testing.assert_allclose(data.X, each_format.X, rtol=1e-6)
+    np.testing.assert_allclose(data.axis, each_format.axis)
+    assert (data.axis_unit, data.quantity) == (each_format.unit, each_format.quantity)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.66, 0.9])
+def test_a_cut_file_is_named(each_format, share):
+    path, content = each_format.path, each_format.path.read_bytes()
+    kept = content[: int(share * len(content))]
+    # A .sig file does not say how many lines it has, so only a cut inside one can be seen.
+    path.write_bytes(kept.rstrip()[:-1] if path.suffix == ".sig" else kept)
+    with pytest.raises(sc.DataError, match=f"^{path.name} is (cut short|not a)"):
+        read(path)
+
+
+@pytest.mark.parametrize("content", [b"wl,a\n1,2\n3,4\n" * 99, b"PK\3\4" + bytes(range(256)) * 20])
+def test_a_mislabelled_file_is_named(each_format, content):
+    each_format.path.write_bytes(content)
+    with pytest.raises(sc.DataError, match=each_format.path.name):
+        read(each_format.path)
+
+
+@pytest.mark.parametrize(
+    ("name", "module"),
+    [
+        ("a.0", "brukeropus"),
+        ("a.spc", "spc_io"),
+        ("a.spa", "spectrochempy_omnic"),
+        ("a.cal", "wai.spectralio.foss.serialisers"),
+        ("a.wdf", "wdf"),
+        ("a.sli", "spectral.io.envi"),
+        ("a.nc", "xarray"),
+    ],
+)
+def test_without_the_extra_the_error_says_what_to_install(written, monkeypatch, name, module):
+    path = written(name).path
+    monkeypatch.setitem(sys.modules, module, None)
+    for source in (path, path.parent):
+        with pytest.raises(sc.PluginError, match=re.escape('pip install ".[instruments]"')):
+            read(source)
+
+
+def test_lab_values_come_with_the_spectra_also_after_a_missing_one(written):
+    path = written("a.cal").path
+    oil, fat = (read(path, target=name).data for name in ("oil", "fat"))
+    assert (oil.ids.tolist(), oil.y.tolist()) == (["a", "b"], [[2], [3]])
+    assert (fat.ids.tolist(), fat.y.tolist()) == (["a"], [[1.5]])
+    assert read(written("a.nc").path, target="fat").data.y.tolist() == [[1.5], [3]]
+
+
+def test_the_summary_says_what_was_chosen_or_is_lacking(written):
+    assert "block: absorbance, the last saved of 2" in read(written("a.0").path).summary
+    assert "2 of 3 spectra were measured" in repr(read(written("a.wdf").path))
+
+
+def test_a_folder_of_files_is_assessed_with_a_cut_one_among_them(written):
+    path = written("a.spc").path
+    shutil.copy(path, path.with_name("b.SPC"))
+    path.with_name("c.spc").write_bytes(path.read_bytes()[:-9])
+    data = read(path.parent).data
+    assert data.ids.tolist() == ["a.spc", "b.SPC", "c.spc"]
+    assert ["cut short" in reason for reason in data.unreadable] == [False, False, True]
+    assert (data.axis_unit, data.quantity) == ("nm", "reflectance")
+
+
+@pytest.mark.parametrize("name", ["a.jdx", "a.sed", "a.sig"])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.rstrip().encode(),
+        lambda text: text.replace("\n", "  \n\n").encode(),
+        lambda text: re.sub(r"(?<=\d)\.(?=\d)", ",", text).encode(),
+    ],
+    ids=["windows", "utf-16", "no-last-newline", "padded", "decimal-commas"],
+)
+def test_text_gives_one_result_however_it_is_saved(written, name, save):
+    file = written(name)
+    file.path.write_bytes(save(file.path.read_text()))
+    np.testing.assert_allclose(read(file.path).data.X, file.X)
+
+
+@pytest.mark.parametrize(
+    ("cards", "axis"),
+    [
+        ({"CRVAL1": 500, "CDELT1": 2, "CRPIX1": 2}, [498, 500, 502]),
+        ({"CRVAL1": 2, "CD1_1": 1, "CDELT1": 9, "DC-FLAG": 1}, [100, 1e3, 1e4]),
+        ({"CRVAL1": 100, "CDELT1": 100 * np.log(2), "CTYPE1": "WAVE-LOG"}, [100, 200, 400]),
+    ],
+)
+def test_the_axis_of_a_fits_image(tmp_path, cards, axis):
+    fits = pytest.importorskip("astropy.io.fits")
+    fits.writeto(tmp_path / "a.fits", np.arange(3.0), fits.Header(cards))
+    np.testing.assert_allclose(read(tmp_path / "a.fits").data.axis, axis)
+
+
+@pytest.mark.parametrize(
+    ("shape", "cards", "message"),
+    [
+        ((4, 3), {"CRVAL1": 500, "CDELT1": 2}, "4 lines, which may be spectra, errors or sky"),
+        ((3,), {"CRVAL1": 1, "CDELT1": 1, "CTYPE1": "MULTISPE"}, "only linear and logarithmic"),
+        ((3,), {}, "holds no spectrum"),
+    ],
+)
+def test_an_ambiguous_fits_image_is_refused(tmp_path, shape, cards, message):
+    fits = pytest.importorskip("astropy.io.fits")
+    fits.writeto(tmp_path / "a.fits", np.ones(shape), fits.Header(cards))
+    with pytest.raises(sc.DataError, match=message):
+        read(tmp_path / "a.fits")
+
+
+def test_inverse_variances_become_sigma(tmp_path):
+    table = pytest.importorskip("astropy.table").Table
+    table({"loglam": [3, 3.5, 4], "flux": [1, 2, 3], "ivar": [4, 0, 100]}).write(
+        tmp_path / "a.fits"
+    )
+    np.testing.assert_allclose(read(tmp_path / "a.fits").data.sigma, [[0.5, np.nan, 0.1]])
