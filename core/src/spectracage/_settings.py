@@ -108,8 +108,8 @@ class Settings:
         match given.get("model"):
             case str(name) if is_file_name(str(Path(folder, name))):
                 given["model"] = Path(folder, name)
-            case {"path": str(name), **others}:
-                given["model"] = {**others, "path": str(Path(folder, name))}
+            case {**options}:
+                given["model"] = {key: _beside(folder, value) for key, value in options.items()}
         runner: Self = construct(cls, given, "configuration")
         return runner
 
@@ -135,6 +135,12 @@ class Settings:
     def __repr__(self) -> str:
         settings = self.settings() | {"gate": self.gate}
         return f"Runner({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
+
+
+def _beside(folder: PathLike, value: object) -> object:
+    """``file`` or ``file.py:attribute``, if that file is in ``folder``."""
+    path = str(Path(folder, value)) if isinstance(value, str) else ""
+    return path if is_file_name(path) or is_file_name(path.rpartition(":")[0]) else value
 
 
 def _plain(value: Any) -> Any:

@@ -10,8 +10,9 @@ import numpy as np
 
 from spectracage._base.arrays import Array
 from spectracage._base.errors import PluginError
-from spectracage._contracts.models import Model, capabilities
+from spectracage._contracts.models import HasQuantiles, Model, capabilities, capability
 from spectracage._contracts.rows import Rows
+from spectracage._contracts.stages import inputs_of
 from spectracage._data.metrics import Metric
 from spectracage.numerics import RidgeSystem
 
@@ -121,6 +122,13 @@ class Batch:
         """``(members, n, outputs)``, from models trained without one fold each."""
         self._access.require("refit", "batch.member_predictions")
         return self._rows.member_predictions
+
+    def quantiles(self, levels: Array) -> Array:
+        """The model's own, ``(levels, n, outputs)``. Unlike ``X``, it gets masked bins as NaN."""
+        self._access.require("quantiles", "batch.quantiles")
+        rows, guarded = self._rows, self._rows.guarded
+        inputs = inputs_of(guarded.model, rows.given) if rows.is_masked else rows.inputs
+        return capability(guarded.regressor, HasQuantiles).quantiles(inputs, levels)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once for all methods and indicators that see these rows."""

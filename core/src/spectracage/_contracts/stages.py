@@ -8,7 +8,14 @@ import numpy as np
 from spectracage._base.arrays import Array
 from spectracage._base.errors import DataError
 from spectracage._contracts.adapt import blaming_the_model, predict
-from spectracage._contracts.models import HasHead, HasSteps, Model, capabilities, capability
+from spectracage._contracts.models import (
+    HasHead,
+    HasQuantiles,
+    HasSteps,
+    Model,
+    capabilities,
+    capability,
+)
 from spectracage._data.dataset import Dataset
 from spectracage._plugins.config import Fitted
 
@@ -23,7 +30,8 @@ class Staged:
 
     @property
     def capabilities(self) -> frozenset[str]:
-        return frozenset({"steps"} if self.before or has_steps(self.model) else ())
+        own = capabilities(self.model) & {"quantiles"}
+        return own | {"steps"} if self.before or has_steps(self.model) else own
 
     @property
     def regressor(self) -> Model:
@@ -52,6 +60,12 @@ class Staged:
         for stage in self.after:
             prediction = stage.plugin.apply(stage.working, X, prediction)
         return np.where(sound, prediction, np.nan)
+
+    def quantiles(self, X: Array, levels: Array) -> Array:
+        """The regressor's own, moved as far as the corrections move its prediction."""
+        regressor, inputs = regressor_of(self.model), self.inputs(X)
+        moved = self.predict(X) - predict(regressor, inputs) if self.after else 0
+        return capability(regressor, HasQuantiles).quantiles(inputs, levels) + moved
 
 
 def has_steps(model: object) -> bool:

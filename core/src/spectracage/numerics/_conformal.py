@@ -15,15 +15,20 @@ def conformal_rows_needed(level: float) -> int:
     return max(1, math.ceil(level / (1 - level) - _ROUNDING))
 
 
-def conformal_quantile(scores: Array, level: float) -> Array:
+def conformal_quantile(scores: Array, level: float, groups: Array | None = None) -> Array:
     """The ``ceil((n + 1) * level)``-th smallest score along the first axis.
 
-    A new, exchangeable score is at most this with probability at least ``level``.
+    A new, exchangeable score is at most this with probability at least ``level``. With ``groups``,
+    n counts those, and the rows of each share its weight (Lee, Barber & Willett, arXiv:2306.06342).
     """
-    rank = max(1, math.ceil((len(scores) + 1) * level - _ROUNDING))
-    if rank > len(scores):
+    labels = np.arange(len(scores)) if groups is None else groups
+    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(sizes) < (needed := conformal_rows_needed(level)):
         raise DataError(
-            f"A level of {level:g} needs at least {conformal_rows_needed(level)} calibration rows, "
-            f"got {len(scores)}. Add rows or lower the level."
+            f"A level of {level:g} needs at least {needed} calibration rows of different samples, "
+            f"got {len(sizes)}. Add samples or lower the level."
         )
-    return np.asarray(np.partition(scores, rank - 1, axis=0)[rank - 1])
+    order = scores.argsort(axis=0)
+    short = (1 / sizes[codes])[order].cumsum(axis=0) < (len(sizes) + 1) * level - _ROUNDING
+    rank = np.minimum(short.sum(axis=0, keepdims=True), len(scores) - 1)
+    return np.asarray(np.take_along_axis(scores, np.take_along_axis(order, rank, 0), 0)[0])
