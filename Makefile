@@ -3,14 +3,16 @@ PYTHON ?= python3
 
 DEMO := .venv-demo
 DEV := .venv-dev
+LOWEST := .venv-lowest
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-BENCHMARKS ?= files instruments ranking preprocessing guarantees explainers speed exoplanets observing rejections
+BENCHMARKS ?= files instruments ranking preprocessing guarantees explainers speed exoplanets observing rejections uncertainty
+TESTS ?= tests/core tests/plugins
 
 # Little of what is installed is ever imported, so compile it on first use, and keep the result.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint benchmarks clean
+.PHONY: demo test lowest lint benchmarks clean
 .NOTPARALLEL:
 
 demo: $(DEMO)/installed
@@ -18,6 +20,9 @@ demo: $(DEMO)/installed
 
 test: lint
 	$(ONE_THREAD) MPLBACKEND=Agg $(DEV)/bin/pytest --numprocesses 2 --dist loadfile
+
+lowest: $(LOWEST)/installed
+	$(ONE_THREAD) MPLBACKEND=Agg $(LOWEST)/bin/pytest $(TESTS)
 
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check
@@ -29,7 +34,7 @@ benchmarks: $(DEV)/installed
 	set -e; for name in $(BENCHMARKS); do $(DEV)/bin/python tests/benchmarks/$$name.py; done
 
 clean:
-	rm -rf $(DEMO) $(DEV)
+	rm -rf $(DEMO) $(DEV) $(LOWEST)
 
 $(DEMO)/installed: pyproject.toml
 	$(PYTHON) -m venv $(DEMO)
@@ -39,4 +44,12 @@ $(DEMO)/installed: pyproject.toml
 $(DEV)/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv $(DEV)
 	$(DEV)/bin/python $(INSTALL) --requirement requirements-dev.txt
+	touch $@
+
+# The oldest series of each library that pyproject.toml allows. torch stays at its pin.
+$(LOWEST)/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | sed -E '/torch/d; s/"(.*)>=(.*)"/\1==\2.*/' > $(LOWEST)/floors.txt
+	grep -vE '^(import-linter|mypy|ruff|.*-stubs)==' requirements-dev.txt > $(LOWEST)/tools.txt
+	$(LOWEST)/bin/python $(INSTALL) --requirement $(LOWEST)/tools.txt --constraint $(LOWEST)/floors.txt
 	touch $@

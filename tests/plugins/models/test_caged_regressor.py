@@ -12,16 +12,22 @@ CHEAP = {"indicators": ["applicability.t2"], "aggregator": "mean"}
 
 
 def test_passes_scikit_learns_checks():
-    check_estimator(CagedRegressor(**CHEAP), on_skip=None)
+    check_estimator(CagedRegressor(repeats="independent", **CHEAP), on_skip=None)
 
 
-def test_is_tuned_at_the_end_of_a_pipeline(X, y):
-    pipeline = make_pipeline(StandardScaler(), CagedRegressor(Ridge(), **CHEAP))
-    grid = {"cagedregressor__model__alpha": [0.1, 1e4]}
-    best = GridSearchCV(pipeline, grid, cv=2).fit(X, y[:, 0]).best_estimator_
+def test_is_tuned_with_its_steps_inside(X, y):
+    caged = CagedRegressor(make_pipeline(StandardScaler(), Ridge()), **CHEAP)
+    best = GridSearchCV(caged, {"model__ridge__alpha": [0.1, 1e4]}, cv=2).fit(X, y[:, 0])
     expected = make_pipeline(StandardScaler(), Ridge(0.1)).fit(X, y[:, 0]).predict(X)
     assert_allclose(best.predict(X), expected)
-    assert_allclose(best[-1].assess(best[:-1].transform(X)).prediction[:, 0], expected)
+    assert_allclose(best.best_estimator_.assess(X).prediction[:, 0], expected)
+
+
+def test_takes_preprocessing_and_weights(X, y, rng):
+    weights = rng.uniform(0.2, 3, len(X))
+    caged = CagedRegressor(Ridge(), preprocess=["snv"], **CHEAP).fit(X, y, sample_weight=weights)
+    normalised = (X - X.mean(axis=1, keepdims=True)) / X.std(axis=1, keepdims=True)
+    assert_allclose(caged.predict(X), Ridge().fit(normalised, y, weights).predict(normalised))
 
 
 def test_names_and_ids_reach_the_verdict(X, y):

@@ -35,7 +35,7 @@ def test_any_batch_size_and_dtype(X, shape, dtype):
     assert_allclose(sc.as_model(graph(shape, dtype)).predict(X), X @ W, 100 * np.finfo(dtype).eps)
 
 
-def test_every_way_in_travels(X, tmp_path, through_a_file):
+def test_every_way_in_is_saved(X, tmp_path, through_a_file):
     path = tmp_path / "model.ONNX"
     onnx.save(graph(), path, save_as_external_data=True, size_threshold=0, location="weights")
     session = onnxruntime.InferenceSession(path)
@@ -88,3 +88,14 @@ def test_a_file_is_taken_by_its_name(spectra, tmp_path):
     path.write_bytes(to_onnx(ridge, data.X[:1].astype(np.float32)).SerializeToString())
     cage = sc.Runner(str(path), ["applicability.q"]).fit(data, spectra(outputs=1, seed=1))
     np.testing.assert_allclose(cage.assess(data).prediction[:, 0], ridge.predict(data.X), 1e-5)
+
+
+@pytest.mark.parametrize("is_replaced", [True, False])
+def test_a_session_outlives_a_change_of_its_file(X, tmp_path, is_replaced):
+    onnx.save(graph(), path := tmp_path / "model.onnx")
+    session, other = onnxruntime.InferenceSession(path), graph()
+    other.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(-W.astype("float32"), "W"))
+    onnx.save(other, path) if is_replaced else path.unlink()
+    model = sc.as_model(session)
+    assert_allclose(model.predict(X), X @ W, 1e-5)
+    assert "store" not in model.capabilities

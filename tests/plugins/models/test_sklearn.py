@@ -17,7 +17,12 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    Normalizer,
+    PolynomialFeatures,
+    StandardScaler,
+)
 from sklearn.svm import SVR
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::sklearn.exceptions.ConvergenceWarning")
@@ -235,3 +240,28 @@ def test_a_refit_that_fails_points_to_calibration(X, y, rng):
     model = sc.as_model(PLSRegression(10).fit(X, y))
     with pytest.raises(sc.ModelError, match=r"refit=False.*calibration"):
         model.refit(X[:5], y[:5], rng)
+
+
+def test_a_row_outside_a_steps_domain_fails_alone(fit, through_a_file, X):
+    steps = FunctionTransformer(np.log), PolynomialFeatures(1), linear_model.Ridge()
+    X = np.abs(X)
+    model = fit(make_pipeline(*steps), X)
+    expected, X[3, 0] = model.predict(X), -1
+    expected[3] = np.nan
+    for same in (model, through_a_file(model)):
+        with np.errstate(invalid="ignore"):
+            assert_allclose(same.predict(X), expected)
+            assert np.isnan(same.inputs(X)).any(axis=1).sum() == 1
+
+
+def test_a_last_step_gets_its_input_in_the_form_that_it_had(X, y):
+    class OfImages(linear_model.Ridge):
+        def fit(self, X, y):
+            return super().fit(X[:, 0], y)
+
+        def predict(self, X):
+            return super().predict(X[:, 0])
+
+    pipeline = make_pipeline(FunctionTransformer(lambda X: X.reshape(-1, 2, 6)), OfImages())
+    cage = sc.Runner(pipeline.fit(X, y), ["applicability.q"]).fit(sc.Dataset(X, y))
+    assert_allclose(cage.assess(X).prediction, pipeline.predict(X))

@@ -213,7 +213,9 @@ def test_a_step_that_another_version_breaks_names_the_one_to_install(fit, y, cha
         ScikitLearn.restore(state)
 
 
-@pytest.mark.parametrize("name", ["os.system", "sklearn.datasets.fetch_openml", "numpy.load"])
+@pytest.mark.parametrize(
+    "name", ["os.system", "sklearn.datasets.fetch_openml", "lightgbm.basic.Booster"]
+)
 def test_stored_parameters_name_only_estimators(fit, X, y, rng, name):
     state = fit(RIDGE).store()[1] | {"recipe": {"class": name, "parameters": {}}}
     with pytest.raises(sc.StoreError, match="no estimator"):

@@ -4,11 +4,13 @@
 PAPER = ("ood-iforest", "uq-cqr", "ensemble", "adversarial", "influence", "apm")
 
 STANDARD = (
+    "uncertainty",
     *PAPER,
     "applicability.t2",
     "applicability.q",
     "applicability.residual",
     "applicability.forest",
+    "uncertainty.noise",
 )
 
 PRESETS = {"standard": STANDARD, "paper": PAPER}

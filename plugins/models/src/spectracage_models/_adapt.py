@@ -7,7 +7,7 @@ from typing import Any
 import spectracage as sc
 
 
-def _is_a(model: object, module: str, name: str) -> bool:
+def is_a(model: object, module: str, name: str) -> bool:
     # An instance can only exist once its library has been imported.
     return isinstance(model, getattr(sys.modules.get(module), name, ()))
 
@@ -23,28 +23,30 @@ def spectracage_adapt_model(model: Any) -> Any:
 
         model = read_model(model, allow_pickle=False)
         return spectracage_adapt_model(model) or model
-    if _is_a(model, "lightgbm", "LGBMRegressor") and _has_categoricals(model):
+    if is_a(model, "lightgbm", "LGBMRegressor") and _has_categoricals(model):
         model = model.booster_  # the estimator itself would insist on a DataFrame of them
-    if _is_a(model, "sklearn.base", "BaseEstimator"):
+    if is_a(model, "sklearn.base", "BaseEstimator"):
         from spectracage_models._sklearn.adapter import from_sklearn
 
         return from_sklearn(model)
-    if _is_a(model, "torch.nn", "Module"):
-        from spectracage_models._torch import TorchModel
+    if is_a(model, "torch.nn", "Module"):
+        from spectracage_models._torch.model import TorchModel
 
         return TorchModel(model)
-    if _is_a(model, "lightgbm", "Booster"):
+    if is_a(model, "lightgbm", "Booster"):
         from spectracage_models._lightgbm import from_booster
 
         return from_booster(model)
-    if _is_a(model, "onnx", "ModelProto"):
+    if is_a(model, "onnx", "ModelProto"):
         from spectracage_models._onnx import OnnxModel
 
         return OnnxModel(model.SerializeToString())
-    if _is_a(model, "onnxruntime", "InferenceSession"):
+    if is_a(model, "onnxruntime", "InferenceSession"):
         from spectracage_models._onnx import from_session
 
         return from_session(model)
-    if _is_a(model, "spectracage_models._onnx", "ONNX"):
+    if is_a(model, "spectracage_models._onnx", "ONNX") or is_a(
+        model, "spectracage_models._wrap", "Wrap"
+    ):
         return model.open()
     return None

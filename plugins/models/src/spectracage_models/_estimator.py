@@ -5,6 +5,7 @@ from __future__ import annotations
 from numbers import Integral
 from typing import Any, Self
 
+import attrs
 import numpy as np
 import spectracage as sc
 from numpy.typing import ArrayLike
@@ -18,8 +19,9 @@ class CagedRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
 
     Parameters
     ----------
-    model, indicators, aggregator, gate, metric
-        As for ``spectracage.Runner``. The default gate is ``Coverage(0.8)``.
+    model, indicators, aggregator, gate, metric, preprocess, repeats
+        As for ``spectracage.Runner``. The default gate is ``Coverage(0.8)``. Steps that learn
+        belong in ``preprocess`` or ``model``, where each fold fits its own.
     random_state : int, RandomState or None
 
     Attributes
@@ -36,6 +38,9 @@ class CagedRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
         gate: Any = None,
         metric: Any = "scaled-error",
         random_state: Any = 0,
+        *,
+        preprocess: Any = (),
+        repeats: str = "auto",
     ) -> None:
         self.model = model
         self.indicators = indicators
@@ -43,8 +48,16 @@ class CagedRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
         self.gate = gate
         self.metric = metric
         self.random_state = random_state
+        self.preprocess = preprocess
+        self.repeats = repeats
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model and its cage. Rows with one label in ``groups`` are never split apart."""
         spectra, targets = validate_data(
             self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=2
@@ -54,13 +67,20 @@ class CagedRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
             seed = check_random_state(seed).randint(2**31 - 1)
         gate = sc.Coverage(0.8) if self.gate is None else self.gate
         runner = sc.Runner(
-            self.model, self.indicators, self.aggregator, gate, self.metric, seed=seed
+            self.model,
+            self.indicators,
+            self.aggregator,
+            gate,
+            self.metric,
+            seed=seed,
+            preprocess=self.preprocess,
+            repeats=self.repeats,
         )
         # Tables go in as they are, so that their names and ids reach the verdicts.
         data = sc.Dataset(
             X if hasattr(X, "iloc") else spectra, y if hasattr(y, "iloc") else targets, groups
         )
-        self.cage_ = runner.fit(data)
+        self.cage_ = runner.fit(data if sample_weight is None else _weighted(data, sample_weight))
         self._target_shape = targets.shape[1:]
         return self
 
@@ -74,3 +94,13 @@ class CagedRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
         """The prediction, the risk and the verdict. A row with missing values is rejected."""
         check_is_fitted(self)
         return self.cage_.assess(X)
+
+
+def _weighted(data: sc.Dataset, sample_weight: ArrayLike) -> sc.Dataset:
+    """As in scikit-learn, a row of weight zero is left out."""
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (len(data),) or not weights.any():
+        raise sc.DataError(
+            f"sample_weight must hold {len(data)} weights, not all zero; got shape {weights.shape}."
+        )
+    return attrs.evolve(data[weights != 0], weights=weights[weights != 0])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,13 +20,21 @@ _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(floa
 _STANDARD_DOMAINS = {"", "ai.onnx", "ai.onnx.ml"}
 _CPU = ("CPUExecutionProvider",)
 _ROWS_AT_ONCE = 4096
+_SOME_WIDTH = 64
 
 
 class OnnxModel:
-    """A serialised graph with one input, whose first axis is the batch."""
+    """A serialised graph with one input, whose first axis is the batch.
+
+    With ``session``, that runs instead, and there is no graph to save.
+    """
 
     def __init__(
-        self, graph: bytes, output: str | None = None, providers: Sequence[str] = _CPU
+        self,
+        graph: bytes,
+        output: str | None = None,
+        providers: Sequence[str] = _CPU,
+        session: Any = None,
     ) -> None:
         parsed = _parse(graph)
         if _has_external_data(parsed):
@@ -33,8 +42,8 @@ class OnnxModel:
                 "The ONNX graph points to weights in other files. Give the path of its .onnx file."
             )
         self._graph, self._providers = graph, providers
-        self.capabilities = frozenset(() if _custom_operators(parsed) else ("store",))
-        self._session = _start(graph, providers)
+        self.capabilities = frozenset(() if session or _custom_operators(parsed) else ("store",))
+        self._session = session or _start(graph, providers)
         inputs = self._session.get_inputs()
         if len(inputs) != 1 or inputs[0].type not in _DTYPES or len(inputs[0].shape) == 1:
             found = ", ".join(f"{each.name}: {each.type} {each.shape}" for each in inputs)
@@ -64,10 +73,21 @@ class OnnxModel:
         return "onnx", {"graph": np.frombuffer(self._graph, np.uint8), "output": self._output}
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if not self._graph:
+            raise sc.ModelError(f"The file behind {self} has changed. Open a session on it again.")
         return OnnxModel, (self._graph, self._output, self._providers)
 
     def __repr__(self) -> str:
         return f"onnx({self._input} -> {self._output})"
+
+    def answers_like(self, other: OnnxModel) -> bool:
+        """On made-up rows of many sizes. A graph that takes any width is tried on one."""
+        width = abs(math.prod(self._row_shape)) * (_SOME_WIDTH if -1 in self._row_shape else 1)
+        sizes = np.logspace(-6, 4, 11)[:, None]
+        X = sizes * np.random.default_rng(0).normal(1, 1, (len(sizes), width))
+        return self._row_shape == other._row_shape and np.allclose(
+            self.predict(X), other.predict(X), rtol=1e-5, atol=0, equal_nan=True
+        )
 
     def _run(self, X: sc.Array) -> sc.Array:
         rows = self._fixed_rows or len(X)
@@ -113,9 +133,15 @@ class ONNX:
 
 
 def from_session(session: Any) -> OnnxModel:
-    """Run the same graph on the same providers. A session itself cannot be stored or pickled."""
-    graph = session._model_bytes or _read(session._model_path)
-    return OnnxModel(graph, providers=session.get_providers())
+    """The session's graph, so that it can be saved, unless its file has changed since."""
+    if session._model_bytes:
+        return OnnxModel(session._model_bytes, providers=session.get_providers())
+    running = OnnxModel(b"", session=session)
+    with suppress(sc.ModelError):
+        reread = OnnxModel(_read(session._model_path), providers=session.get_providers())
+        if running.answers_like(reread):
+            return reread
+    return running
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:

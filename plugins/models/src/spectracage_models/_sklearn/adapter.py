@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from spectracage_models import _columns, _lightgbm
 from spectracage_models._refits import cannot_refit
-from spectracage_models._sklearn import fitting, forests, packing, records, structure
+from spectracage_models._sklearn import convert, fitting, forests, packing, records, structure
 from spectracage_models._sklearn.library import Library
 from spectracage_models._sklearn.stored import StepModel
 from spectracage_models._weights import Weights
@@ -77,10 +77,10 @@ class SklearnLearner:
                 raise sc.ModelError(f"{self} cannot be fitted on {len(X)} rows: {error}") from error
 
         model = fit(self.estimator)
-        if fitting.grows_trees(self.estimator) and any(
-            map(fitting.too_fine_for_trees, (y, model.inputs(X)))
-        ):
-            return fit(fitting.in_unit_scale(self.estimator))
+        if fitting.grows_trees(self.estimator):
+            inputs, targets = map(fitting.too_fine_for_trees, (model.inputs(X), y))
+            if inputs or targets:
+                return fit(fitting.in_unit_scale(self.estimator, targets))
         return model
 
     def __repr__(self) -> str:
@@ -99,6 +99,8 @@ class SklearnModel:
     columns: sc.Array | None = None
     data_width: int | None = None
     exact: bool = False
+    _form: Mapping[str, Any] = attrs.field(factory=dict)
+    _handover: dict[str, Any] = attrs.field(factory=dict, init=False)
     #: A few rows that it was asked about, on which the plain steps are tried before they are saved.
     _witnesses: list[sc.Array] = attrs.field(factory=list, init=False)
 
@@ -117,7 +119,7 @@ class SklearnModel:
 
     @cached_property
     def regressor(self) -> SklearnModel:
-        return SklearnModel(structure.split(self.estimator)[1])
+        return SklearnModel(structure.split(self.estimator)[1], form=self._handover)
 
     @property
     def head(self) -> sc.Head:
@@ -131,14 +133,24 @@ class SklearnModel:
         return attrs.evolve(self, columns=columns, data_width=count)
 
     def predict(self, X: sc.Array) -> sc.Array:
-        prediction = self.estimator.predict(self._given(X))
+        try:
+            prediction = self.estimator.predict(self._given(X))
+        except ValueError:
+            if "steps" not in self.capabilities or np.isfinite(inputs := self.inputs(X)).all():
+                raise
+            prediction = Library(self.regressor.estimator, "predict").apply(inputs)
         return np.asarray(prediction, dtype=np.float64).reshape(len(X), -1)
 
     def inputs(self, X: sc.Array) -> sc.Array:
         values = self._given(X)
         for transformer in structure.split(self.estimator)[0]:
-            values = transformer.transform(values)
-        return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+            try:
+                values = transformer.transform(values)
+            except ValueError:
+                values = Library(transformer, "transform").apply(convert.dense(values))
+        # Core passes on plain rows, and the last step gets them back in the form that it expects.
+        self._handover.update(shape=np.shape(values)[1:], names=getattr(values, "columns", None))
+        return convert.dense(values).reshape(len(X), -1)
 
     def sources(self, features: int) -> sc.Array:
         return self._plain.sources(features)
@@ -193,10 +205,12 @@ class SklearnModel:
         is_table, columns = hasattr(X, "columns"), self.columns
         if is_table:
             columns = self.for_features(X.shape[1], [str(name) for name in X.columns]).columns
+        if len(shape := self._form.get("shape", ())) > 1:
+            return np.array(X).reshape(-1, *shape)
         chosen = _columns.select(X, columns, getattr(self.estimator, "n_features_in_", None))
         if not is_table and (wanted := _WITNESSES - len(self._witnesses)) > 0:
             self._witnesses.extend(np.array([row for row in X[:wanted] if np.isfinite(row).all()]))
-        return _columns.table(chosen, self.feature_names)
+        return _columns.table(chosen, self.feature_names or self._form.get("names"))
 
 
 def refit(

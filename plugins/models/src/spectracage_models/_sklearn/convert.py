@@ -236,7 +236,8 @@ def _other_transformer(fitted: Any) -> Step | None:
 
 def _only_fills_nan(imputer: Any) -> bool:
     marks_nan = isinstance(imputer.missing_values, float) and np.isnan(imputer.missing_values)
-    return marks_nan and not imputer.add_indicator and np.isfinite(dense(imputer.statistics_)).all()
+    keeps_all = np.isfinite(dense(imputer.statistics_)).all()
+    return bool(marks_nan and keeps_all and not imputer.add_indicator)
 
 
 def dense(values: Any) -> sc.Array:

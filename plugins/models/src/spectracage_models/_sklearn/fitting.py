@@ -103,14 +103,15 @@ def too_fine_for_trees(values: sc.Array) -> bool:
     return bool(varies.any() and np.median(spread[varies]) < _TOO_FINE_FOR_TREES)
 
 
-def in_unit_scale(estimator: Any) -> Any:
-    """The same estimator, with its regressor given standardised inputs and targets."""
+def in_unit_scale(estimator: Any, targets: bool) -> Any:
+    """The same estimator, with its regressor given standardised inputs, and maybe targets."""
     copy = clone(estimator)
     if isinstance(copy, Pipeline):
-        copy.steps[-1] = (copy.steps[-1][0], in_unit_scale(copy[-1]))
+        copy.steps[-1] = (copy.steps[-1][0], in_unit_scale(copy[-1], targets))
         return copy
     scaled = make_pipeline(StandardScaler(), copy)
-    return TransformedTargetRegressor(scaled, transformer=StandardScaler(), check_inverse=False)
+    transformer = StandardScaler() if targets else None
+    return TransformedTargetRegressor(scaled, transformer=transformer, check_inverse=False)
 
 
 def solves_ridge(estimator: Any) -> bool:

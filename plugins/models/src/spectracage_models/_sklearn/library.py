@@ -37,7 +37,14 @@ class Library(Step):
         )
 
     def apply(self, X: sc.Array) -> sc.Array:
-        return _as_rows(getattr(self.estimator, self.method)(self._given(X)), len(X))
+        """A row that an earlier step could not take stays NaN, and does not fail the others."""
+        try:
+            return _as_rows(getattr(self.estimator, self.method)(self._given(X)), len(X))
+        except ValueError:
+            if (sound := np.isfinite(X).all(axis=1, keepdims=True)).all():
+                raise
+        stand_in = X[sound.argmax()] if sound.any() else 1.0
+        return np.where(sound, self.apply(np.where(sound, X, stand_in)), np.nan)
 
     def spread(self, X: sc.Array) -> sc.Array:
         return _as_rows(self.estimator.predict(self._given(X), return_std=True)[1], len(X))

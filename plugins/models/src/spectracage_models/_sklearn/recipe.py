@@ -16,6 +16,11 @@ from spectracage_models._sklearn.structure import kind
 
 # A file must not choose a folder to write in, and a refit has no validation set to transform.
 _LEFT_OUT = ("memory", "transform_input")
+#: The homes of the classes that a parameter may be, besides estimators.
+_HELPERS = (
+    *("sklearn.gaussian_process.kernels.", "sklearn.model_selection._split."),
+    *("sklearn.compose._column_transformer.", "lightgbm.sklearn."),
+)
 
 
 def recipe_of(estimator: Any) -> sc.State | None:
@@ -47,7 +52,7 @@ def _write(value: Any) -> Any:
         return {"name": name}
     if isinstance(value, np.ufunc) or (hasattr(value, "__qualname__") and name in packing.ALLOWED):
         return {"name": name}
-    is_known = isinstance(value, Record) or name in packing.ALLOWED or packing.is_estimator(value)
+    is_known = isinstance(value, Record) or _is_helper(name) or packing.is_estimator(value)
     if not is_known or kind(value) in ("FrozenEstimator", "RepeatedKFold"):
         raise TypeError(name)
     parameters = {key: _write(item) for key, item in _parameters(value).items()}
@@ -85,9 +90,7 @@ def build(recipe: Any) -> Any:
         case {"name": str(name)}:
             return _find(name)
         case {"class": str(name), "parameters": Mapping() as given}:
-            cls = _find(name)
-            if not isinstance(cls, type):
-                raise sc.StoreError(f"The stored parameters call {name}, which is no class.")
+            cls = _find(name) if _is_helper(name) else _estimator(name)
             taken = inspect.signature(cls).parameters
             known = [key for key in given if key in taken or "kwargs" in taken]
             return cls(**{key: build(given[key]) for key in known if key not in _LEFT_OUT})
@@ -103,6 +106,14 @@ def _find(name: str) -> Any:
             return found
     if name in packing.ALLOWED:
         return getattr(import_module(module), attribute)
+    return _estimator(name)
+
+
+def _is_helper(name: str) -> bool:
+    return name in packing.ALLOWED and name.startswith(_HELPERS)
+
+
+def _estimator(name: str) -> Any:
     if (found := packing.estimator_class(name)) is None:
         raise sc.StoreError(
             f"The stored parameters name {name}, which is no estimator that is installed here. "

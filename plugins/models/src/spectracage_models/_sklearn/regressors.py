@@ -43,7 +43,7 @@ class Linear(Step):
         for one in self.posteriors:
             away = (X - one["centre"])[:, one["columns"]]
             variances.append(one["noise"] + np.vecdot(away @ one["covariance"], away))
-        return np.sqrt(np.column_stack(variances))
+        return np.asarray(np.sqrt(np.column_stack(variances)))
 
 
 @attrs.frozen(eq=False)

@@ -32,7 +32,7 @@ class StepModel:
     """
 
     steps: Sequence[Step]
-    capabilities: frozenset[str] = attrs.field(converter=frozenset)
+    capabilities: frozenset[str]
     description: str
     width: int | None = None
     feature_names: Sequence[str] | None = None
@@ -49,7 +49,7 @@ class StepModel:
         written = recipe.recipe_of(estimator) if "refit" in offered else None
         return cls(
             steps=convert.all_steps(estimator),
-            capabilities=offered if written else offered - {"refit", "sample-weights"},
+            capabilities=frozenset(offered if written else offered - {"refit", "sample-weights"}),
             description=structure.describe(estimator),
             width=getattr([*transformers, final][0], "n_features_in_", None),
             feature_names=_columns.given_names(structure.feature_names(estimator)),
@@ -140,7 +140,8 @@ class StepModel:
 def restore(state: sc.State) -> sc.Model:
     with _whole():
         if "steps" in state:
-            return StepModel(**{**state, "steps": list(map(Step.restore, state["steps"]))})
+            steps, offered = list(map(Step.restore, state["steps"])), state["capabilities"]
+            return StepModel(**{**state, "steps": steps, "capabilities": frozenset(offered)})
         if "whole" in state:
             from spectracage_models._sklearn.adapter import SklearnModel
 

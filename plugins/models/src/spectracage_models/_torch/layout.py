@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import chain, repeat
 from typing import Any
 
 import attrs
@@ -11,10 +13,10 @@ import spectracage as sc
 import torch
 from torch import nn
 
-from spectracage_models._torch_calls import as_rows, to_array
+from spectracage_models._torch.calls import Hooks, as_rows, to_array
 
 _PROBE_ROWS = 7
-CHANNEL_DROPOUT = (nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
+_CHANNEL_DROPOUT = (nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
 
 
 @attrs.frozen(eq=False)
@@ -40,10 +42,40 @@ class Tap:
 
 @attrs.frozen(eq=False)
 class Layout:
+    """``dropouts`` says, for each call of each dropout layer, whether rows are its first axis."""
+
     hidden: Tap | None = None
     features: Tap | None = None
     head: sc.Head | None = None
-    dropouts: tuple[nn.Module, ...] = ()
+    dropouts: Mapping[nn.Module, list[bool]] = attrs.field(factory=dict)
+    differentiable: bool = False
+
+    def masks(self, rng: np.random.Generator) -> Hooks:
+        """Hooks for one pass, which give every row the same masks."""
+        pending = {layer: chain(calls, repeat(False)) for layer, calls in self.dropouts.items()}
+
+        def drop(layer: Any, _: Any, output: torch.Tensor) -> torch.Tensor:
+            shape = output.shape[1:] if next(pending[layer]) else output.shape[-1:]
+            if isinstance(layer, _CHANNEL_DROPOUT):
+                shape = torch.Size([shape[0], *[1] * (len(shape) - 1)])
+            return output * output.new_tensor((rng.random(shape) >= layer.p) / (1 - layer.p))
+
+        return [(layer, drop) for layer in self.dropouts]
+
+
+def probe_rows(width: int) -> sc.Array:
+    return np.random.default_rng(0).uniform(0.5, 1.5, (_PROBE_ROWS, width))
+
+
+def has_slopes(model: Any, width: int) -> bool:
+    """Whether gradients foretell a small move. A step outside autograd makes them wrong."""
+    X = probe_rows(width)
+    step = (X[::-1] - 1) / 100
+    with suppress(sc.ModelError):
+        change = model.predict(X + step) - model.predict(X - step)
+        foretold = np.einsum("nf,nfp->np", 2 * step, model.gradients(X))
+        return bool(np.linalg.norm(change - foretold) <= 0.2 * np.linalg.norm(change))
+    return False
 
 
 def likely_widths(module: nn.Module) -> list[int]:
@@ -54,7 +86,7 @@ def likely_widths(module: nn.Module) -> list[int]:
 
 def discover(module: nn.Module, run: Callable[..., sc.Array], width: int) -> Layout:
     """``run(X, hooks)`` calls the module. Layers count in the order in which they run."""
-    probe = np.random.default_rng(0).uniform(0.5, 1.5, (_PROBE_ROWS, width))
+    probe = probe_rows(width)
     calls: list[tuple[nn.Module, bool]] = []
 
     def note(layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
@@ -63,22 +95,42 @@ def discover(module: nn.Module, run: Callable[..., sc.Array], width: int) -> Lay
 
     prediction = run(probe, [(layer, note) for layer in module.modules() if _can_hook(layer)])
     ran = [layer for layer, _ in calls]
-    dropouts = tuple(
-        layer
-        for layer in dict.fromkeys(ran)
-        if isinstance(layer, (nn.Dropout, *CHANNEL_DROPOUT)) and 0 < layer.p < 1
-    )
+    dropouts = _dropouts([layer for layer in dict.fromkeys(ran) if _drops(layer)], run, probe)
     linear = [layer for layer, by_row in calls if by_row and isinstance(layer, nn.Linear)]
     if not linear:
         return Layout(dropouts=dropouts)
     *earlier, last = linear
-    features = Tap(last, before=True)
     # Of several output layers side by side, none is a hidden layer.
     wide = [layer for layer in earlier if layer.out_features > last.out_features] or earlier
     is_deep = any(next(layer.parameters(), None) is not None for layer in ran[: ran.index(last)])
-    hidden = Tap(wide[-1]) if wide else features if is_deep else None
-    head = _head(last, run, probe, prediction) if ran.count(last) == 1 else None
-    return Layout(hidden, features, head, dropouts)
+    hidden = Tap(wide[-1]) if wide else Tap(last, before=True) if is_deep else None
+    for layer in linear[:-3:-1]:  # the last to run may give σ, and the one before it the mean
+        with suppress(sc.ModelError):
+            if ran.count(layer) == 1 and (head := _head(layer, run, probe, prediction)):
+                return Layout(hidden, Tap(layer, before=True), head, dropouts)
+    return Layout(hidden, dropouts=dropouts)
+
+
+def _drops(layer: nn.Module) -> bool:
+    return isinstance(layer, (nn.Dropout, *_CHANNEL_DROPOUT)) and 0 < layer.p < 1
+
+
+def _dropouts(
+    layers: list[nn.Module], run: Callable[..., sc.Array], probe: sc.Array
+) -> dict[nn.Module, list[bool]]:
+    """A sequence may be as long as one batch by chance, but not as two batches of unlike size."""
+
+    def is_by_row(rows: sc.Array) -> dict[nn.Module, list[bool]]:
+        seen: dict[nn.Module, list[bool]] = {layer: [] for layer in layers}
+
+        def note(layer: nn.Module, _: Any, output: torch.Tensor) -> None:
+            seen[layer].append(len(output) == len(rows))
+
+        run(rows, [(layer, note) for layer in layers])
+        return seen
+
+    first, second = is_by_row(probe), is_by_row(probe[1:])
+    return {layer: list(map(min, first[layer], second[layer])) for layer in layers}
 
 
 def _can_hook(layer: nn.Module) -> bool:

@@ -1,0 +1,4 @@
+from spectracage_models._estimator import CagedRegressor as CagedRegressor
+from spectracage_models._load import load_model as load_model
+from spectracage_models._torch.options import from_torch as from_torch
+from spectracage_models._wrap import wrap as wrap

@@ -1,0 +1,271 @@
+"""A torch module as a model, and as a learner."""
+
+from __future__ import annotations
+
+import inspect
+import io
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+import torch
+from torch import nn
+
+from spectracage_models._chunks import in_chunks
+from spectracage_models._distributions import Returns
+from spectracage_models._torch import calls, outputs
+from spectracage_models._torch.calls import Hooks, evaluating
+from spectracage_models._torch.inputs import Inputs
+from spectracage_models._torch.layout import (
+    Layout,
+    Tap,
+    discover,
+    has_slopes,
+    likely_widths,
+    probe_rows,
+)
+from spectracage_models._torch.weights import weights_of, with_weights
+from spectracage_models._weights import Weights
+
+Trainer = Callable[..., nn.Module]
+
+_VALUES_AT_ONCE, _FEWEST_ROWS, _MOST_ROWS = 2**20, 2048, 16_384
+_SAMPLED_ROWS = 256  # each row may come back as thousands of samples
+
+
+@attrs.define(eq=False, repr=False)
+class TorchModel:
+    """A trained module. Its layout is found once its width is known, and only if it is needed."""
+
+    module: nn.Module
+    hidden: str | None = None
+    trainer: Trainer | None = None
+    dealer: Inputs | None = None
+    returns: Returns = attrs.field(factory=Returns)
+    draws: int = 1
+    masked: bool = False
+    _width: int | None = None
+    _found: Layout | None = attrs.field(default=None, init=False)
+    _random: bool | None = attrs.field(default=None, init=False)
+
+    def __attrs_post_init__(self) -> None:
+        first = self._plain
+        while isinstance(first, nn.Sequential) and len(first):
+            first = first[0]
+        if self.dealer is None and isinstance(first, nn.Conv1d):
+            self.dealer = Inputs.of([(first.in_channels, -1)], self.module)
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        layout, trainer = self._layout, self.trainer
+        offered = {
+            "weights": True,
+            "cloud": True,
+            "masked": self.masked,
+            "refit": trainer is not None,
+            "sample-weights": trainer and "weights" in inspect.signature(trainer).parameters,
+            "quantiles": self.returns.form != "mean",
+            "gradients": layout.differentiable,
+            "head": layout.head is not None,
+            "activations": self.hidden is not None or layout.hidden is not None,
+            "dropout": layout.dropouts,
+        }
+        return frozenset(name for name, holds in offered.items() if holds)
+
+    @property
+    def head(self) -> sc.Head | None:
+        return self._layout.head
+
+    def for_features(self, count: int, names: Sequence[str] | None) -> TorchModel:
+        dealer = self.dealer and self.dealer.for_features(count, names)
+        return attrs.evolve(self, dealer=dealer, width=count)
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        prediction = in_chunks(self._run, X, self._rows_at_once(X))
+        self._width = X.shape[1]
+        return prediction
+
+    def predict_cloud(self, X: sc.Array, sigma: sc.Array, steps: sc.Array) -> sc.Array:
+        """The moved rows are made on the module's device, and only predictions come back."""
+        size = max(1, self._rows_at_once(X) // len(steps))
+        with evaluating(self.module, X.shape) as tensor:
+            moves, cloud = tensor(steps)[:, None], []
+            rows, noise = tensor(X), tensor(np.broadcast_to(sigma, X.shape))
+            for at in range(0, len(X), size):
+                moved = torch.addcmul(rows[at : at + size], noise[at : at + size], moves)
+                output = self._steadily(self._centre, moved.flatten(0, 1))
+                cloud.append(output.reshape(*moved.shape[:2], -1))
+            return calls.to_array(torch.cat(cloud, dim=1)).astype(np.float64)
+
+    def gradients(self, X: sc.Array) -> sc.Array:
+        def run(rows: sc.Array) -> sc.Array:
+            with evaluating(self.module, rows.shape) as tensor, torch.enable_grad():
+                batch = tensor(rows).requires_grad_()
+                totals = self._steadily(self._centre, batch.clone()).sum(dim=0)
+                slopes = [torch.autograd.grad(one, batch, retain_graph=True)[0] for one in totals]
+                return calls.to_array(torch.stack(slopes, dim=-1)).astype(np.float64)
+
+        return in_chunks(run, X, _SAMPLED_ROWS)
+
+    def quantiles(self, X: sc.Array, levels: sc.Array) -> sc.Array:
+        levels = np.asarray(levels, dtype=np.float64)
+
+        def of_distribution(batch: torch.Tensor) -> torch.Tensor:
+            return outputs.quantiles_of(self._output(batch), len(batch), levels)
+
+        def run(rows: sc.Array) -> sc.Array:
+            with evaluating(self.module, rows.shape) as tensor:
+                if self.returns.form != "distribution":
+                    stacked = calls.to_array(self._steadily(self._stacked, tensor(rows)))
+                    return self.returns.quantiles(stacked.astype(np.float64), levels).swapaxes(0, 1)
+                batch = tensor(rows)
+                if calls.is_random(of_distribution, batch[:2]):
+                    return calls.to_array(calls.with_common_draws(of_distribution, batch))
+                return calls.to_array(of_distribution(batch))
+
+        self._run(X[:1])  # which shows whether it returns a distribution
+        return in_chunks(run, X, self._rows_at_once(X)).swapaxes(0, 1).astype(np.float64)
+
+    def head_features(self, X: sc.Array) -> sc.Array:
+        return self._read(self._layout.features, X)
+
+    def activations(self, X: sc.Array) -> sc.Array:
+        if self.hidden is None:
+            return self._read(self._layout.hidden, X)
+        return self._read(Tap(self._plain.get_submodule(self.hidden)), X)
+
+    def sample(self, X: sc.Array, passes: int, seed: int) -> sc.Array:
+        """Monte Carlo dropout. The module stays in eval mode, and hooks apply the masks."""
+
+        def run(rows: sc.Array) -> sc.Array:
+            rng = np.random.default_rng(seed)
+            return np.stack([self._run(rows, self._layout.masks(rng)) for _ in range(passes)], 1)
+
+        return in_chunks(run, X, self._rows_at_once(X)).swapaxes(0, 1)
+
+    def refit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> TorchModel:
+        if self.trainer is None:
+            raise sc.ModelError("To refit a torch module, use from_torch(module, refit=...).")
+        extra = {} if weights is None else {"weights": np.array(weights)}
+        with calls.seeded(int(rng.integers(2**63))), torch.enable_grad():
+            module = self.trainer(np.array(X), np.array(y), rng, **extra)
+        if not isinstance(module, nn.Module) or module is self.module:
+            got = "the original" if module is self.module else type(module).__name__
+            raise sc.ModelError(
+                f"refit must build, train and return a new torch module, but it returned {got}."
+            )
+        return attrs.evolve(self, module=module, width=X.shape[1])
+
+    def weights(self) -> sc.State:
+        return weights_of(self._plain)
+
+    def with_weights(self, weights: sc.State) -> TorchModel:
+        return attrs.evolve(self, module=with_weights(self._plain, weights))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        _, *rest = (getattr(self, one.name) for one in attrs.fields(TorchModel) if one.init)
+        if isinstance(self.module, torch.jit.ScriptModule):  # pickle refuses these
+            return _from_script, (self.module.save_to_buffer(), *rest)
+        return TorchModel, (self._plain, *rest)
+
+    def __repr__(self) -> str:
+        return f"torch({type(self._plain).__name__})"
+
+    @property
+    def _plain(self) -> nn.Module:
+        """The module, or the one inside what ``torch.compile`` returned."""
+        inner: nn.Module = getattr(self.module, "_orig_mod", self.module)
+        return inner
+
+    @property
+    def _layout(self) -> Layout:
+        if self._found is None:
+            for width in [self._width] if self._width else likely_widths(self.module):
+                with suppress(sc.ModelError):
+                    self._run(probe_rows(width))
+                    # What a random module's layers hold is one draw of many.
+                    layout = Layout() if self._random else discover(self._plain, self._run, width)
+                    self._found = attrs.evolve(layout, differentiable=has_slopes(self, width))
+                    break
+            else:
+                # After wrong guesses there is another try, once data has shown the width.
+                self._found = Layout() if self._width else None
+        return self._found or Layout()
+
+    def _output(self, batch: torch.Tensor) -> Any:
+        output = self.dealer.give(self._plain, batch) if self.dealer else self._plain(batch)
+        if self.returns.form == "mean" and isinstance(output, torch.distributions.Distribution):
+            self.returns = Returns("distribution")
+        return output
+
+    def _stacked(self, batch: torch.Tensor) -> torch.Tensor:
+        """``(rows, parts, outputs)``, as ``Returns`` reads it."""
+        rows = len(batch)
+        if self.draws > 1:
+            each = (self._output(batch.clone()) for _ in range(self.draws))
+            return torch.cat([Returns().stacked(one, rows, torch.stack) for one in each], dim=1)
+        output = self._output(batch)
+        if self.returns.form == "distribution":
+            return outputs.mean_of(output, rows)[:, None]
+        stacked: torch.Tensor = self.returns.stacked(output, rows, torch.stack)
+        return stacked
+
+    def _centre(self, batch: torch.Tensor) -> torch.Tensor:
+        stacked = self._stacked(batch)
+        centre: torch.Tensor = self.returns.centre(stacked)
+        return centre
+
+    def _steadily(self, forward: calls.Forward, batch: torch.Tensor) -> torch.Tensor:
+        if self._random is None:
+            self._random = calls.is_random(self._stacked, batch[:2].detach())
+        return calls.with_common_draws(forward, batch) if self._random else forward(batch)
+
+    def _run(self, X: sc.Array, hooks: Hooks = ()) -> sc.Array:
+        with evaluating(self.module, X.shape, hooks) as tensor:
+            if hooks and self._random:  # hooks cannot read inside vmap, and get one row at a time
+                with calls.seeded(0):
+                    return calls.as_rows(self._centre(tensor(X)), len(X))
+            return calls.as_rows(self._steadily(self._centre, tensor(X)), len(X))
+
+    def _read(self, tap: Tap | None, X: sc.Array) -> sc.Array:
+        if tap is None:
+            raise sc.ModelError(f"{self} has no such layer. It offers {set(self.capabilities)}.")
+        if self._random is None:
+            self._run(X[:2])
+        return in_chunks(
+            partial(tap.read, self._run), X, 1 if self._random else self._rows_at_once(X)
+        )
+
+    def _rows_at_once(self, X: sc.Array) -> int:
+        if self.returns.form == "samples":
+            return _SAMPLED_ROWS
+        return min(max(_VALUES_AT_ONCE // X.shape[1], _FEWEST_ROWS), _MOST_ROWS)
+
+
+@attrs.frozen(eq=False)
+class TorchLearner:
+    """An untrained module, and the function that trains its like."""
+
+    design: TorchModel
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return self.design.capabilities
+
+    def for_features(self, count: int, names: Sequence[str] | None) -> TorchLearner:
+        return TorchLearner(self.design.for_features(count, names))
+
+    def fit(
+        self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None
+    ) -> TorchModel:
+        return self.design.refit(X, y, rng, weights)
+
+
+def _from_script(saved: bytes, *rest: Any) -> TorchModel:
+    return TorchModel(torch.jit.load(io.BytesIO(saved)), *rest)  # type: ignore[no-untyped-call]

@@ -1,0 +1,265 @@
+"""Saying what a model cannot say for itself: what it returns, and what it takes."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+from spectracage_models import _columns, _options
+from spectracage_models._adapt import is_a
+from spectracage_models._chunks import in_chunks
+from spectracage_models._distributions import Returns
+from spectracage_models._load import load_model
+
+_ROWS_AT_ONCE = 1024
+_REFITS = frozenset({"refit", "sample-weights"})
+
+
+def wrap(
+    model: Any,
+    *,
+    returns: str = "mean",
+    levels: Sequence[float] | None = None,
+    masked: bool = False,
+    refit: bool | Callable[..., Any] = True,
+    columns: Sequence[Any] | None = None,
+    **for_torch: Any,
+) -> Any:
+    """Any model or learner, with what the cage cannot find out about it.
+
+    Parameters
+    ----------
+    model
+        Whatever a ``Runner`` takes. A function that takes ``rng`` gets one row at a time, and the
+        same random numbers for each.
+    returns
+        ``"mean"``; ``"mean-sigma"``, ``"mean-variance"``, ``"mean-log-sigma"`` or
+        ``"mean-log-variance"``, as a pair or as one array with all the means first;
+        ``"quantiles"``, ``(n, levels, outputs)``; ``"samples"``, ``(n, draws, outputs)``;
+        or ``"distribution"``, of torch's.
+    levels
+        Those of the quantiles, such as ``[0.16, 0.5, 0.84]``.
+    masked
+        It takes NaN for a masked bin, so such rows are judged and not rejected.
+    refit
+        If false, it is never fitted again. For a torch module, as for ``from_torch``.
+    columns
+        The labels of the columns that it was fitted on, if it does not remember them.
+    for_torch
+        The other options of ``from_torch``.
+    """
+    meaning = Returns(returns, levels)
+    is_module = is_a(model, "torch.nn", "Module")
+    if not is_module and (for_torch or callable(refit)):
+        option = next(iter(for_torch), "A function as refit")
+        raise sc.ConfigError(f"{option} is no option for a {type(model).__name__}, only for torch.")
+    if is_module or returns == "distribution":
+        from spectracage_models._torch.options import FunctionModule, from_torch
+
+        module = model if is_module else FunctionModule(getattr(model, "predict", model))
+        for_torch |= {"refit": refit if callable(refit) else None, "masked": masked}
+        model = from_torch(module, returns=returns, levels=levels, **for_torch)
+        if columns is None:
+            return model
+        meaning = Returns()
+    inner = _adapted(model)
+    names = None if columns is None else tuple(map(str, columns))
+    if hasattr(inner, "predict"):
+        return Wrapped(inner, meaning, masked, bool(refit), names)
+    if returns != "mean" or not refit or columns is not None:
+        raise sc.ConfigError("returns, refit and columns are for a model that is fitted already.")
+    return MaskedLearner(inner) if masked else inner
+
+
+def _adapted(model: Any) -> Any:
+    if isinstance(model, str):
+        model = load_model(model)
+    if isinstance(model, str | Mapping):
+        model = sc.configure("models", model).plugin
+    if (adapted := sc.hooks().hook.spectracage_adapt_model(model=model)) is not None:
+        return adapted
+    if hasattr(model, "predict") or hasattr(model, "fit"):
+        return model
+    return _Function(model) if callable(model) else sc.as_model(model)
+
+
+@attrs.frozen
+class _Function:
+    """Its output is passed on as it is, where core would insist on one array."""
+
+    function: Callable[..., Any]
+
+    def predict(self, X: sc.Array, **extra: Any) -> Any:
+        return self.function(X, **extra)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Wrapped:
+    """A fitted model. Where its input and output are as they were, it offers all that it did."""
+
+    inner: Any
+    returns: Returns
+    masked: bool
+    refits: bool
+    names: Sequence[str] | None = None
+    columns: sc.Array | None = None
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        offered = sc.capabilities(self.inner) - (frozenset() if self.refits else _REFITS)
+        if self.columns is not None:
+            offered &= {"store", "quantiles", *_REFITS}
+        if self.returns.form != "mean":
+            offered = offered & {"store"} | {"quantiles"}
+        return offered | {"masked"} if self.masked else offered
+
+    @property
+    def head(self) -> sc.Head:
+        """An exact head stands for refits."""
+        head: sc.Head = self.inner.head
+        return attrs.evolve(head, exact=head.exact and self.refits)
+
+    def for_features(self, count: int, names: Sequence[str] | None) -> Wrapped:
+        if self.names is not None:
+            places = self.columns if names is None else _columns.positions(self.names, names)
+            count, names = len(self.names), self.names
+        else:
+            places = None
+        return attrs.evolve(self, inner=_for_features(self.inner, count, names), columns=places)
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        return self._each(self.returns.centre, X)
+
+    def quantiles(self, X: sc.Array, levels: sc.Array) -> sc.Array:
+        if self.returns.form == "mean":
+            return np.asarray(self.inner.quantiles(self._given(X), levels))
+        by_row = self._each(lambda rows: self.returns.quantiles(rows, levels).swapaxes(0, 1), X)
+        return by_row.swapaxes(0, 1)
+
+    def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator, **weights: Any) -> Wrapped:
+        return attrs.evolve(self, inner=self.inner.refit(self._given(X), y, rng, **weights))
+
+    def with_weights(self, weights: sc.State) -> Wrapped:
+        return attrs.evolve(self, inner=self.inner.with_weights(weights))
+
+    def store(self) -> tuple[str, sc.State]:
+        plugin, state = self.inner.store()
+        return "wrap", attrs.asdict(attrs.evolve(self, inner=None)) | {
+            "inner": {"name": plugin, "state": state}
+        }
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "inner":
+            raise AttributeError(name)
+        return getattr(self.inner, name)
+
+    def __repr__(self) -> str:
+        return "function" if isinstance(self.inner, _Function) else repr(self.inner)
+
+    def _given(self, X: sc.Array) -> sc.Array:
+        return _columns.select(X, self.columns, None if self.names is None else len(self.names))
+
+    def _each(self, read: Callable[[sc.Array], sc.Array], X: sc.Array) -> sc.Array:
+        is_random = _takes_rng(getattr(self.inner, "function", self.inner.predict))
+
+        def run(rows: sc.Array) -> sc.Array:
+            extra = {"rng": np.random.default_rng(0)} if is_random else {}
+            output = self.inner.predict(self._given(rows), **extra)
+            is_tuple = isinstance(output, tuple | list) and self.returns.form != "mean"
+            output = tuple(map(_numbers, output)) if is_tuple else _numbers(output)
+            return read(self.returns.stacked(output, len(rows), np.stack))
+
+        return in_chunks(run, X, 1 if is_random else _ROWS_AT_ONCE)
+
+
+@attrs.frozen(eq=False)
+class MaskedLearner:
+    """A learner that takes NaN, as its models do."""
+
+    inner: Any
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return sc.capabilities(self.inner) | {"masked"}
+
+    def for_features(self, count: int, names: Sequence[str] | None) -> MaskedLearner:
+        return MaskedLearner(_for_features(self.inner, count, names))
+
+    def fit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator, **weights: Any) -> Wrapped:
+        return Wrapped(self.inner.fit(X, y, rng, **weights), Returns(), masked=True, refits=True)
+
+    def memory(self, *shape: int) -> float:
+        return float(self.inner.memory(*shape)) if hasattr(self.inner, "memory") else 0.0
+
+
+def _for_features(model: Any, count: int, names: Sequence[str] | None) -> Any:
+    return model.for_features(count, names) if hasattr(model, "for_features") else model
+
+
+def _takes_rng(function: Callable[..., Any]) -> bool:
+    try:
+        return "rng" in inspect.signature(function).parameters
+    except ValueError:  # compiled code may have no signature
+        return False
+
+
+def _numbers(output: Any) -> Any:
+    if isinstance(output, tuple | Mapping) or hasattr(output, "log_prob"):
+        return output  # to be refused by its name
+    return np.asarray(output.numpy(force=True) if hasattr(output, "detach") else output, np.float64)
+
+
+@attrs.frozen
+class Wrap:
+    """Another model, with what it returns and takes: its own uncertainty, NaN, several inputs.
+
+    Parameters
+    ----------
+    model
+        As on the command line: a plugin, a model's file, or ``file.py:attribute``.
+    returns, levels, masked, columns
+        As for ``spectracage_models.wrap``.
+    refit
+        False to use the model as it is. For a torch module, ``file.py:function`` trains its like.
+    inputs, input_shape, hidden, draws
+        As for ``spectracage_models.from_torch``.
+    allow_pickle
+        Open a ``.pkl``, ``.joblib`` or ``.pt`` file, which runs whatever code it holds.
+    """
+
+    api_version: ClassVar[int] = 1
+
+    model: Any
+    returns: str = "mean"
+    levels: Sequence[float] | None = None
+    masked: bool = attrs.field(default=False, validator=_options.flag)
+    refit: bool | str = True
+    columns: Sequence[Any] | None = None
+    inputs: Any = None
+    input_shape: Sequence[int] | None = None
+    hidden: str | None = None
+    draws: int | None = None
+    allow_pickle: bool = attrs.field(default=False, validator=_options.flag)
+
+    def open(self) -> Any:
+        given = attrs.asdict(self, recurse=False, filter=lambda _, value: value is not None)
+        load = partial(load_model, allow_pickle=given.pop("allow_pickle"))
+        given |= {
+            key: load(given[key]) for key in ("model", "refit") if isinstance(given[key], str)
+        }
+        return wrap(**given)
+
+    @staticmethod
+    def restore(state: sc.State) -> Wrapped:
+        name = state["inner"]["name"]
+        plugin = next((one for one in sc.plugins("models") if one.name == name), None)
+        if plugin is None:
+            raise sc.PluginError(f"This cage needs the model {name!r}, which is not installed.")
+        inner = plugin.load().restore(state["inner"]["state"])
+        return Wrapped(**{**state, "inner": inner, "returns": Returns(**state["returns"])})

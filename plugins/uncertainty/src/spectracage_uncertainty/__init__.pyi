@@ -1,0 +1,4 @@
+from spectracage_uncertainty._check import UncertaintyCheck as UncertaintyCheck
+from spectracage_uncertainty._check import check_uncertainty as check_uncertainty
+from spectracage_uncertainty._noise import ErrorBars as ErrorBars
+from spectracage_uncertainty._width import OwnWidth as OwnWidth
