@@ -35,7 +35,7 @@ def files_in(value: object) -> Iterator[Path]:
         for item in value:
             yield from files_in(item)
     elif isinstance(value, Path) and not os.path.isfile(value):  # noqa: PTH113
-        pattern = f"{glob.escape(str(value))}/**" if os.path.isdir(value) else str(value)  # noqa: PTH112
+        pattern = f"{glob.escape(str(value))}/*" if os.path.isdir(value) else str(value)  # noqa: PTH112
         names = [*glob.glob(pattern, recursive=True), str(value)]  # noqa: PTH207
         yield from files_in(names)
     elif isinstance(value, str | Path):
