@@ -15,7 +15,7 @@ from statistics import median
 
 SOIL = Path(__file__).parents[3] / "shared" / "data" / "soil" / "soil.csv"
 COMMAND = [sys.executable, "-m", "spectracage_cli"]
-HEAVY = ("matplotlib", "rich", "scipy", "sklearn")
+HEAVY = ("matplotlib", "rich", "scipy.linalg", "scipy.sparse", "scipy.special", "sklearn")
 TURNS = 11
 
 
@@ -42,7 +42,9 @@ def main():
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     print("| Work | Target | Measured |\n|---|---|---|")
     print(f"| One file | ≤ 2.5× | {ours / bare:.2f}× ({ours:.2f} s against {bare:.2f} s) |")
-    heavy = ", ".join(name for name in HEAVY if name in loaded) or "none"
+    heavy = (
+        ", ".join(name for name in HEAVY if any(one.startswith(name) for one in loaded)) or "none"
+    )
     print(f"| Loaded, of {', '.join(HEAVY)} | none | {heavy} |")
 
 

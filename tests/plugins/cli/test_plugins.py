@@ -45,7 +45,8 @@ def test_assessing_imports_nothing_that_it_does_not_use(spawn):
     _, err = spawn("assess fat.cage new.csv --out v.csv", ["-X", "importtime"]).communicate()
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert Path("v.csv").exists()
-    assert not imported & {"matplotlib", "rich", "sklearn", "scipy.linalg", "scipy.special"}
+    heavy = ("matplotlib", "rich.", "sklearn", "scipy.linalg", "scipy.sparse", "scipy.special")
+    assert not [name for name in imported if name.startswith(heavy)]
 
 
 def test_another_plugin_s_command_runs(spawn, third_party):

@@ -41,7 +41,7 @@ def test_one_spectrum_gets_its_value(cli):
     cli("assess fat.cage new.csv --out all.csv")
     row = pd.read_csv("all.csv").query("accepted").iloc[0]
     out = cli(f"assess fat.cage new.csv --where sample={row['id']} --out v.csv").out
-    assert f"Accepted: fat {row['prediction_fat']:.4g} ± {row['expected_error_fat']:.2g}." in out
+    assert f"Accepted: fat {row['prediction_fat']:.2f} ± {row['expected_error_fat']:.2f}." in out
 
 
 def test_repeats_are_joined_across_parts(cli, repeats):
@@ -52,6 +52,13 @@ def test_repeats_are_joined_across_parts(cli, repeats):
     assert written["id"].tolist() == [f"s1-{row}" for row in range(10)]
     assert written["repeats"].tolist() == [3] * 10
     np.testing.assert_allclose(written["prediction_fat"], expected.prediction[:, 0])
+
+
+def test_a_part_with_no_usable_row_joins_the_others(cli, repeats):
+    repeats.iloc[:10, 5] = np.nan
+    repeats.to_csv("new.csv")
+    cli("assess fat.cage new.csv --by-sample --repeats '(.*)_' --part-rows 10 --out v.csv")
+    assert pd.read_csv("v.csv")["prediction_fat"].notna().all()
 
 
 def test_a_request_for_samples_that_joins_nothing_is_pointed_out(cli, repeats):

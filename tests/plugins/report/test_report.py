@@ -12,7 +12,7 @@ import spectracage as sc
 from matplotlib.figure import Figure
 from spectracage_report import Section, write_report
 from spectracage_report._story import _rejections
-from spectracage_report._words import number, percent
+from spectracage_report._words import beside, number, percent
 
 
 def words(page):
@@ -213,6 +213,7 @@ def test_bad_input_is_refused_before_anything_is_written(parts, tmp_path):
 def test_numbers_are_rounded_without_misleading():
     values = (0.2, 99.97, 12345.6, -1.234e-6, 0.0, np.nan, np.inf)
     assert [*map(number, values)] == ["0.200", "100", "12,346", "−1.23e-06", "0", "–", "∞"]
+    assert [beside(0.0206134, 2.6e-5), beside(1234.56, 31)] == ["0.020613", "1,235"]
     assert [*map(percent, (0, 1e-4, 0.8, 0.999, 1))] == ["0%", "<1%", "80%", ">99%", "100%"]
 
 

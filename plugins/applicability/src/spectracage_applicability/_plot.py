@@ -60,7 +60,7 @@ def _of_verdict(result: sc.Verdict, ax: Axes, training: sc.Verdict | None = None
                 "training must be a Verdict, such as cage.assess(cage.background)."
             )
         behind = _pairs(training.indicator_values)
-        sets.insert(0, ("training spectra", _BEHIND, behind))
+        sets.insert(0, ("usual spectra", _BEHIND, behind))
         pairs = np.hstack([pairs, behind])
         risks = np.hstack([risks, _pairs(training.indicator_risks)])
     _draw(ax, sets, pairs, risks)

@@ -40,7 +40,9 @@ class Study:
         metrics = [*map(find_metric, self.metrics)] or None
         found = runner.evaluate(data, folds=self.folds, metrics=metrics, workers=workers, **sets)
         _describe(found, self.folds)
-        if not self.search or all(role == "veto" for role in found.roles.values()):
+        # The search is for the best ranking of errors, which a gate that screens does not use.
+        is_ranked = any(role in ("error", "novelty") for role in found.roles.values())
+        if not self.search or not is_ranked or runner.gate.screens:
             return found, None
         search = found.search()
         indicators, aggregator = search.best

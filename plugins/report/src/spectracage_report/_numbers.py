@@ -187,6 +187,7 @@ def _out_of_fold(evaluation: sc.Evaluation) -> pd.DataFrame:
             "domain": domain,
             "id": row_ids(rows.data.ids, len(rows.data)),
             "fold": rows.folds,
+            "code": list(rows.codes),
             "reason": list(rows.reasons),
         }
         for metric in evaluation.pooling:
@@ -194,6 +195,8 @@ def _out_of_fold(evaluation: sc.Evaluation) -> pd.DataFrame:
             columns[f"accepted_{metric}"] = rows.accepted[metric]
             columns[f"error_{metric}"] = rows.error.get(metric, math.nan)
         columns |= {f"prediction_{n}": p for n, p in zip(names, rows.prediction.T, strict=True)}
+        errors = zip(names, rows.expected_error.T, strict=True)
+        columns |= {f"expected_error_{name}": error for name, error in errors}
         columns |= {f"risk_{name}": risk for name, risk in rows.indicator_risks[first].items()}
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts)

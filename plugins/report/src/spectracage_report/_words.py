@@ -24,6 +24,14 @@ def number(value: float, digits: int = 3) -> str:
     return "−" + written[1:] if written.startswith("-") else written
 
 
+def beside(value: float, error: float) -> str:
+    """A value, to the second digit of its error."""
+    if not (error > 0 and math.isfinite(value) and value):
+        return number(value, 4)
+    more = math.floor(math.log10(abs(value))) - math.floor(math.log10(error))
+    return number(value, min(max(2 + more, 2), 12))
+
+
 def percent(share: float) -> str:
     """Rounded, but never to all or none unless it is."""
     if 0 < share < 0.005 or 0.995 <= share < 1:

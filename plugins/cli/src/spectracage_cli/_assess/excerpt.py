@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
 import spectracage as sc
 
 _MOST_VALUES, _MOST_ROWS = 2**22, 20_000
-_PER_ROW = ("X", "y", "groups", "ids", "weights", "unreadable")
+_PER_ROW = ("X", "y", "groups", "ids")
 
 
 class Excerpt:
@@ -37,6 +39,11 @@ class Excerpt:
 
 def _joined(first: sc.Dataset, second: sc.Dataset) -> sc.Dataset:
     names = [name for name in _PER_ROW if getattr(first, name) is not None]
-    names += ["sigma"] * (np.ndim(first.sigma) == 2)  # type: ignore[arg-type]
-    both = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names}
-    return attrs.evolve(first, **both)
+    names += ["sigma"] * (first.sigma is not None and first.sigma.ndim == 2)
+    both: dict[str, Any] = {
+        name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names
+    }
+    faults = (
+        [""] * len(one) if one.unreadable is None else one.unreadable for one in (first, second)
+    )
+    return attrs.evolve(first, unreadable=np.concatenate([*faults]), **both)

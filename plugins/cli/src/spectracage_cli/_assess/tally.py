@@ -74,12 +74,16 @@ class Tally:
         if not verdict.accepted[0]:
             say(f"Rejected ({verdict.codes[0]}): {verdict.reasons[0]}.")
         else:
-            values = zip(
-                verdict.target_names, verdict.prediction[0], verdict.expected_error[0], strict=True
+            each = map(
+                _value, verdict.target_names, verdict.prediction[0], verdict.expected_error[0]
             )
-            each = [
-                f"{name} {value:.4g}" + f" ± {error:.2g}" * bool(np.isfinite(error))
-                for name, value, error in values
-            ]
-            say(f"Accepted: {listing(each, _MOST_TARGETS)}.")
+            say(f"Accepted: {listing([*each], _MOST_TARGETS)}.")
         say(*(f"  Flagged ({flag.code}): {flag}." for flag in verdict.flags[0]))
+
+
+def _value(name: str, value: float, error: float) -> str:
+    """To the second digit of the error."""
+    if not error > 0:
+        return f"{name} {value:.6g}"
+    decimals = max(0, 1 - int(np.floor(np.log10(error))))
+    return f"{name} {value:.{decimals}f} ± {error:.{decimals}f}"

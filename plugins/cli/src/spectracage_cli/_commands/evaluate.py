@@ -58,7 +58,7 @@ def evaluate(
     source = Source(data, reading)
     metrics = [name.strip() for text in metric or ["scaled-error"] for name in text.split(",")]
     sets = _shifted_sets(shifted or [], shifted_where or [], source)
-    study = Study(sets, training and source.another(training), metrics, folds, search)
+    study = Study(sets, source.another(training) if training else None, metrics, folds, search)
     with resources.open() as workers:
         runner = recipe.runner(gate, metrics[0])
         rows, _ = read_sets(runner, source, None)

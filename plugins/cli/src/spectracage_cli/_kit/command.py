@@ -69,8 +69,8 @@ def leaves(maker: Any) -> Iterator[inspect.Parameter]:
 
 def flat_values(group: Any) -> dict[str, Any]:
     """The inverse of ``build`` for a dataclass, less the values that are its defaults."""
-    values = {}
-    for name, one in _parameters(type(group)).items():
+    values: dict[str, Any] = {}
+    for name, one in _parameters(group.__class__).items():
         value = getattr(group, name)
         if place_of(one.annotation):
             values |= {key: item for added in value for key, item in flat_values(added).items()}

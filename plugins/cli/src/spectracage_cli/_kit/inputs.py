@@ -36,8 +36,7 @@ def files_in(value: object) -> Iterator[Path]:
             yield from files_in(item)
     elif isinstance(value, Path) and not os.path.isfile(value):  # noqa: PTH113
         pattern = f"{glob.escape(str(value))}/*" if os.path.isdir(value) else str(value)  # noqa: PTH112
-        names = [*glob.glob(pattern, recursive=True), str(value)]  # noqa: PTH207
-        yield from files_in(names)
+        yield from filter(Path.is_file, map(Path, glob.iglob(pattern, recursive=True)))  # noqa: PTH207
     elif isinstance(value, str | Path):
         source = str(value).rpartition(":")[0]
         names = [str(value), str(value).partition("=")[2], source, f"{source}.py"]

@@ -101,7 +101,10 @@ def require_writable(out: Path, option: str) -> None:
     if out.resolve().is_dir():
         raise sc.ConfigError(f"{option} must name a file, and {out} is a folder.")
     if out in invocation().inputs:
-        raise sc.ConfigError(f"{option} would overwrite the input {out}. Choose another name.")
+        raise sc.ConfigError(
+            f"{option} would overwrite the input {out}. Choose another name, outside any folder "
+            "of spectra."
+        )
     _require_folder(out.resolve().parent, option)
 
 

@@ -11,7 +11,7 @@ import spectracage as sc
 
 from spectracage_report._numbers import Tables
 from spectracage_report._results import Results
-from spectracage_report._words import counted, number, percent
+from spectracage_report._words import beside, counted, number, percent
 
 _MOST_TARGETS = 4
 
@@ -113,7 +113,7 @@ def _single(told: Answer, verdict: sc.Verdict) -> None:
         for name, value, error in each:
             spread = f" ± {number(error, 2)}" if np.isfinite(error) else ""
             told.tiles.append(
-                (number(value, 4) + spread, name + ", with its expected error" * bool(spread))
+                (beside(value, error) + spread, name + ", with its expected error" * bool(spread))
             )
     told.warnings += [f"Flagged: {flag}." for flag in verdict.flags[0]]
 

@@ -16,7 +16,7 @@ from spectracage_report._plots._explanation import MOST_PANELS
 from spectracage_report._results import row_ids, target_names
 from spectracage_report._save import figure_of
 from spectracage_report._section import Section
-from spectracage_report._words import MISSING, number, percent
+from spectracage_report._words import MISSING, beside, number, percent
 
 _MOST_CURVES = 6
 _MOST_EXPLANATIONS = 12
@@ -105,7 +105,7 @@ def _values(result: sc.Verdict) -> pd.DataFrame:
     columns = {"": result.prediction, ", expected error": result.expected_error}
     columns |= {f", {side}": bounds[side] for side in ("lower", "upper") if side in bounds}
     table = {"Spectrum": row_ids(result.ids, len(result))[rows]} | {
-        f"{name}{what}": values[rows, output]
+        f"{name}{what}": [*map(beside, values[rows, output], result.expected_error[rows, output])]
         for output, name in enumerate(result.target_names[:MOST_PANELS])
         for what, values in columns.items()
     }

@@ -85,9 +85,9 @@ def _usual(data: sc.Dataset, accepted: sc.Array, cage: sc.Cage | None) -> tuple[
         ours, theirs = data.feature_names, cage.feature_names
         if ours is not None and theirs is not None:
             usual = pd.DataFrame(cage.background, columns=theirs).reindex(columns=ours)
-            return usual.to_numpy(), "training spectra"
+            return usual.to_numpy(), "usual spectra"
         if cage.background.shape[1] == data.X.shape[1]:
-            return cage.background, "training spectra"
+            return cage.background, "usual spectra"
     rows = np.flatnonzero(accepted)
     return data.X[rows[:: len(rows) // _MOST_USUAL + 1]], "accepted spectra"
 
