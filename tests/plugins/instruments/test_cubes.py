@@ -150,6 +150,13 @@ def test_a_header_that_does_not_fit_its_data(cage, image, tmp_path, old, new, me
         assess_cube(cage, path, tmp_path / "maps.hdr")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+def test_a_header_is_read_however_an_editor_saved_it(cage, image, tmp_path, encoding):
+    path = save_envi(tmp_path / "a.hdr", image, cage.axis)
+    path.write_text(f"{path.read_text()}Wavelength Units = µm\n", encoding, newline="\r\n")
+    assert read(path).data.axis_unit == "µm"
+
+
 def test_memory_does_not_grow_with_the_cube(cage, image, tmp_path, monkeypatch):
     monkeypatch.setattr(cube_module, "TILE_VALUES", 31 * 630)
     monkeypatch.setattr("spectracage_instruments._cubes.picture.Picture.save", lambda *_: None)
@@ -170,6 +177,7 @@ def test_on_the_command_line(run, cage, image, tmp_path):
     assert status == 0
     assert "converted from µm to nm" in said
     assert "maps.png" in said
+    assert "1_2" in said
     maps, header = envi_maps("maps.hdr")
     assert_maps(maps, cage, image, header["verdict codes"])
     assert run("assess a.cage a.hdr --resample --out pixels.csv")[0] == 0

@@ -9,9 +9,10 @@ from typing import Any
 import attrs
 import numpy as np
 import spectracage as sc
+from spectracage_formats import Reading
 
 from spectracage_instruments import _resample
-from spectracage_instruments._cubes.cube import TILE_VALUES, Cube
+from spectracage_instruments._cubes.cube import TILE_VALUES, Cube, ids_of
 from spectracage_instruments._cubes.layers import NO_DATA, Layers
 from spectracage_instruments._cubes.picture import Picture
 from spectracage_instruments._cubes.writers import Write, envi_maps, netcdf_maps
@@ -72,28 +73,22 @@ def mapping(
         layers, (lines, samples) = Layers(cage.target_names), cube.shape
         files, writer = _outputs(out, cube, layers)
         picture = Picture(cube, layers)
-
-        def ready(X: sc.Array) -> tuple[sc.Dataset, tuple[str, ...]]:
-            if not resample:
-                return cube.spectra(X), ()
-            reading = _resample.resample(cage, cube.spectra(X))
-            return reading.data, reading.summary
-
-        said = _require_match(cage, cube, ready)
+        said = _require_match(cage, cube, resample)
         with writer as write:
             for tile in cube.tiles():
-                block = cube.read(tile)
-                X = block.reshape(-1, block.shape[-1])
-                values = layers.blank(len(X))
+                block, ids = cube.read(tile), ids_of(tile)
+                X, values = block.reshape(len(ids), -1), layers.blank(len(ids))
                 pixels = np.flatnonzero((~np.isnan(X) & cube.good).any(axis=1))
                 layers.counts[NO_DATA] += len(X) - len(pixels)
                 most = min(max(TILE_VALUES // X.shape[1], 1), _MOST_ROWS)
                 for rows in (pixels[at : at + most] for at in range(0, len(pixels), most)):
-                    verdict = cage.assess(ready(X[rows])[0], workers=workers)
+                    ready = _ready(cage, cube.spectra(X[rows], ids=ids[rows]), resample)
+                    verdict = cage.assess(ready.data, workers=workers)
                     values[rows] = layers.of(verdict)
                     yield verdict
-                for take in (write, picture.add):
-                    take(tile, values.reshape(*block.shape[:2], -1))
+                values = values.reshape(*block.shape[:2], -1)
+                write(tile, values)
+                picture.add(tile, values)
         picture.save(files[-1], cage.threshold)
     counts = {code: layers.counts[code] for code in layers.codes if layers.counts[code]}
     size = f"pixels: {lines:,} lines of {samples:,}, {counts.get(NO_DATA, 0):,} without data"
@@ -130,12 +125,16 @@ def _outputs(
     return (*files, out.with_suffix(".png")), writer
 
 
-def _require_match(cage: sc.Cage, cube: Cube, ready: Any) -> tuple[str, ...]:
-    """Try one blank pixel, so that a cube that the cage cannot take is refused before any work."""
+def _ready(cage: sc.Cage, data: sc.Dataset, resample: bool) -> Reading:
+    return _resample.resample(cage, data) if resample else Reading(data, ())
+
+
+def _require_match(cage: sc.Cage, cube: Cube, resample: bool) -> tuple[str, ...]:
+    """Refuse, before any work, a cube that the cage cannot take. Else say how it is resampled."""
     try:
-        data, said = ready(np.full((1, len(cube.good)), np.nan))
-        cage.assess(data)
+        blank = _ready(cage, cube.spectra(np.full((1, len(cube.good)), np.nan)), resample)
+        cage.align(blank.data)
     except sc.DataError as error:
         left_out = "".join(f" ({line})" for line in cube.summary)
         raise sc.DataError(f"{cube.files[0].name}{left_out}: {error}") from None
-    return tuple(said)
+    return blank.summary

@@ -14,6 +14,12 @@ TILE_VALUES = 2**19
 Tile = tuple[slice, slice]
 
 
+def ids_of(tile: Tile) -> sc.Array:
+    """``12_40`` for line 12 and sample 40."""
+    lines, samples = (np.arange(part.start, part.stop).astype(str) for part in tile)
+    return np.ravel(np.char.add(np.char.add(lines, "_")[:, None], samples))
+
+
 @attrs.frozen(eq=False)
 class Coordinate:
     """A NetCDF variable that places the pixels. ``values`` may be read lazily, by slices."""
@@ -74,10 +80,9 @@ class Cube:
         return Reading(self.spectra(X, **labels), self.summary)
 
     def readings(self) -> Iterator[Reading]:
-        """The pixels as rows, with ids such as ``12_40`` for line 12 and sample 40."""
+        """The pixels as rows."""
         for tile in self.tiles():
-            lines, samples = (range(part.start, part.stop) for part in tile)
-            ids = np.array([f"{line}_{sample}" for line in lines for sample in samples])
+            ids = ids_of(tile)
             yield Reading(
                 self.spectra(self.read(tile).reshape(len(ids), -1), ids=ids), self.summary
             )

@@ -35,8 +35,8 @@ def on_one_grid(
             mapping = regridding(own, axis)
             if mapping.missing.any():
                 raise sc.DataError(
-                    f"The {len(parts):,} spectra in {path.name} each have their own axis, which "
-                    f"cover different ranges ({own.min():g} to {own.max():g}, and {axis.min():g} "
+                    f"The {len(parts):,} spectra in {path.name} each have their own axis, over "
+                    f"different ranges ({own.min():g} to {own.max():g}, and {axis.min():g} "
                     f"to {axis.max():g}). Export them on one axis, or one to a file."
                 )
             values, moved = mapping.values(values), moved + 1

@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import spectracage as sc
-from spectracage_formats import Reading
+from spectracage_formats import Reading, open_text
 
 from spectracage_instruments._cubes.cube import Cube, Tile
 from spectracage_instruments._extra import library
@@ -121,8 +122,11 @@ def _files(path: Path) -> tuple[Path, Path]:
 def _header(path: Path) -> tuple[Header, np.dtype[Any]]:
     envi = library("spectral.io.envi", path)
     try:
-        with warnings.catch_warnings(action="ignore"):  # about capitals in the fields' names
-            header = {"header offset": 0, **envi.read_envi_header(path)}
+        # The library takes only a file in the system's encoding, and warns of capitals in it.
+        with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            with open_text(path) as file:
+                (copy := Path(folder, "header")).write_text(file.read().lstrip(), errors="replace")
+            header = {"header offset": 0, **envi.read_envi_header(copy)}
         envi.check_compatibility({"byte order": 0, **header})
     except envi.FileNotAnEnviHeader:
         raise mislabelled(path, "an ENVI header") from None

@@ -54,7 +54,7 @@ def read_sig(path: Path) -> Reading:
 
 def _parts(path: Path, mark: str, kind: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
     """The settings, and the numbered lines below ``data`` that are not blank."""
-    settings = {}
+    settings: dict[str, str] = {}
     with open_text(path) as file:
         lines = enumerate(file, 1)
         for _, line in lines:

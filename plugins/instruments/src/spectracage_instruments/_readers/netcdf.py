@@ -2,6 +2,7 @@
 
 import re
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -96,7 +97,8 @@ def _opened(path: Path) -> Iterator[_File]:
         else:
             groups = {"/": xarray.open_dataset(path, engine="scipy", **options)}
     except (OSError, ValueError, IndexError) as error:
-        traceback.clear_frames(error.__traceback__)  # or scipy warns of the arrays left in them
+        with warnings.catch_warnings(action="ignore"):  # scipy's, as its half-read file is dropped
+            traceback.clear_frames(error.__traceback__)
         raise cut_short(path, f"its variables cannot all be found ({error})") from None
     with ExitStack() as stack:
         variables = {

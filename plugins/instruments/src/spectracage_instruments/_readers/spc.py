@@ -1,6 +1,7 @@
 """Galactic SPC, through ``spc-io``."""
 
 import io
+import logging
 import struct
 from pathlib import Path
 
@@ -41,6 +42,9 @@ _QUANTITIES = {
     "YIGRAM": "interferogram",
     "YEMISN": "emission",
 }
+
+# It would print how many spare bytes a file has.
+logging.getLogger("spc_io").addHandler(logging.NullHandler())
 
 
 def read(path: Path) -> Reading:
