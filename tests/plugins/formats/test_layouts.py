@@ -166,6 +166,14 @@ def test_a_long_table_with_errors_and_two_kinds_of_value(long, X, save):
     assert_allclose([data.X, data.sigma], [2 * X, X**2])
 
 
+def test_a_dilution_series_in_which_every_column_rises_stays_in_rows(save, tmp_path):
+    X, y = np.outer(np.linspace(1, 3, 9), [100, 150, 200]), np.arange(9) * 2.5 + 10
+    frame = pd.DataFrame(np.c_[y, X], columns=["conc", "400", "402", "404"])
+    assert_array_equal(read(save(frame)).data.X, X)
+    np.savez(tmp_path / "a.npz", X=X, y=y)
+    assert_array_equal(read(tmp_path / "a.npz", target="y").data.X, X)
+
+
 def test_a_column_with_the_lasers_wavelength_changes_nothing(table, X, save):
     path = save(pd.concat([table.assign(wavelength=nm) for nm in (532, 633, 785)]))
     assert_array_equal(read(path).data.X, np.tile(X, (3, 1)))

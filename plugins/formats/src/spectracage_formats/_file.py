@@ -142,7 +142,10 @@ def _tables(path: Path, options: Options) -> tuple[Table, list[Table], list[Tabl
                 ready.append(tables[place])
     main = choose_table(tables, others, options)
     sides = [table for table in tables if table is not main]
-    main = main if main in ready else arranged(main, options)
+    # Another array with a value for each row settles what the rows are.
+    lengths = {len(table.head) for table in sides if table.is_array}
+    is_settled = main.is_array and len(main.head) in lengths and not given_layout(options)
+    main = main if is_settled or main in ready else arranged(main, options)
     rows = len(main.head)
     sides.sort(key=lambda t: (t.is_hidden, len(t.head) != rows, -closeness(t.name, main.name)))
     return main, sides, others

@@ -29,10 +29,14 @@ def fit(table: Table, options: Options) -> Fit:
         runs = (axis[np.isfinite(axis)] for axis in glance(table, axes[:2]))
         is_paired = all(_values_of(table, axes).values()) and all(map(is_ordered, runs))
         return Fit.SURE if is_paired else Fit.NO
-    if len(table.filled) % 2 or table.holds_text(table.filled[0]):
+    axes, values = table.filled[::2], table.filled[1::2]
+    if len(axes) != len(values) or table.holds_text(axes[0]):
         return Fit.NO
-    pairs = (glance(table, table.filled[at : at + 2]) for at in range(0, len(table.filled), 2))
-    is_paired = all(stands_apart(*pair) for pair in pairs)
+    if any({axes[-1], values[-1]} <= set(family.columns) for family in table.families):
+        return Fit.NO
+    first, last = np.nansum(np.abs(glance(table, [axes[0], axes[-1]])), axis=1)
+    pairs = (glance(table, pair) for pair in zip(axes, values, strict=True))
+    is_paired = first / 2 < last < 2 * first and all(stands_apart(*pair) for pair in pairs)
     return Fit.SURE if is_paired else Fit.NO
 
 
