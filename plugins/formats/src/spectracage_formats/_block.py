@@ -53,6 +53,10 @@ class Block:
     def has_text(self) -> bool:
         return bool(self.apart) or self.matrix.dtype.kind in "OUS"
 
+    @property
+    def is_broken(self) -> sc.Array:
+        return self.faults.astype(bool)
+
     def cells(self, columns: Sequence[int] | None = None) -> sc.Array:
         """(rows, columns), as numbers if all of them are stored so."""
         columns = range(self.matrix.shape[1]) if columns is None else columns

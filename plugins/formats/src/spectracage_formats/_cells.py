@@ -58,6 +58,8 @@ def is_missing(cell: Any) -> bool:
 
 
 def is_number(cell: Any) -> bool:
+    if isinstance(cell, float):
+        return math.isfinite(cell)
     is_plain = isinstance(cell, str) and _NUMBER.fullmatch(cell)
     return bool(is_plain or _NUMBER.fullmatch(_spelling(cell)))
 

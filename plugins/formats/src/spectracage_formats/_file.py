@@ -82,10 +82,12 @@ class File:
         main, spectrum, sigma = self.labels.main, self.spectrum, self.sigma
         block = blocks[main]
         X = main.numbers(spectrum.columns, block)
-        is_broken = block.faults != ""
+        is_broken = block.is_broken
         X[is_broken] = np.nan
-        _blank_fill_values(X)
-        gaps = np.unique(np.flatnonzero(~np.isfinite(X)) // X.shape[1])
+        gaps = np.arange(0)
+        if not max(FILL_VALUES) < X.min(initial=0) <= X.max(initial=0) < np.inf:
+            _blank_fill_values(X)
+            gaps = np.flatnonzero(~np.isfinite(X).all(axis=1))
         if self.labels.targets:  # A spectrum that is all blank is counted when it is left out.
             gaps = gaps[~np.isnan(X[gaps]).all(axis=1)]
         cells = ((row, spectrum.columns[np.isfinite(X[row]).argmin()]) for row in gaps)
@@ -158,10 +160,9 @@ def _as_sides(tables: list[Table], options: Options) -> list[Table]:
 
 def _blank_fill_values(X: sc.Array) -> None:
     """-999 is no measurement in a spectrum whose other values come nowhere near it."""
-    rows = np.unique(np.flatnonzero(max(FILL_VALUES) >= X) // X.shape[1])
-    is_fill = np.isin(X[rows], FILL_VALUES)
-    is_alone = ~((X[rows] < max(FILL_VALUES) / 2) & ~is_fill).any(axis=1, keepdims=True)
-    X[rows] = np.where(is_fill & is_alone, np.nan, X[rows])
+    is_fill = np.isin(X, FILL_VALUES)
+    is_alone = ~(np.less(X, max(FILL_VALUES) / 2) & ~is_fill).any(axis=1, keepdims=True)
+    X[is_fill & is_alone] = np.nan
 
 
 def _span(table: Table, columns: list[int]) -> str:

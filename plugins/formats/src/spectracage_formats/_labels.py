@@ -89,7 +89,7 @@ class Labels:
     def apply(self, data: sc.Dataset, blocks: Blocks, tally: Tally) -> sc.Dataset:
         """The rows of ``data`` that are asked for and have a target, with their labels."""
         main, block = self.main, blocks[self.main]
-        keep, is_broken = np.ones(len(block), bool), block.faults != ""
+        keep, is_broken = np.ones(len(block), bool), block.is_broken
 
         def leave_out(rows: sc.Array, why: str, name_them: bool = True) -> None:
             places = (main.name_row(block, row) for row in np.flatnonzero(rows & keep))
@@ -103,11 +103,13 @@ class Labels:
         parts: dict[str, Any] = {}
         if self.targets:
             if any(target.table is main for target in self.targets):
-                main.require_sound(block)
+                main.require_sound(block[is_broken])
             y = np.hstack([_finite("A target", target, blocks, keep) for target in self.targets])
             leave_out((np.isnan(y) | np.isin(y, FILL_VALUES)).any(axis=1), "no target")
-            main.require_sound(block[keep])
-            leave_out(np.asarray(np.isnan(data.X).all(axis=1)), "no spectrum")
+            main.require_sound(block[keep & is_broken])
+            is_blank = np.isnan(data.X[:, 0])
+            is_blank[is_blank] = np.isnan(data.X[is_blank]).all(axis=1)
+            leave_out(is_blank, "no spectrum")
             parts |= {"y": y[keep], "target_names": self.target_names}
             if self.weights:
                 self._require("weight", self.weights, blocks, keep)

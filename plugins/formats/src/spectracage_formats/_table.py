@@ -100,7 +100,7 @@ class Table:
         return values
 
     def require_sound(self, block: Block) -> None:
-        for row in np.flatnonzero(block.faults != "")[:1]:
+        for row in np.flatnonzero(block.is_broken)[:1]:
             cure = _ROW_CURE if self.place else "Mend the file, or take it out."
             raise sc.DataError(f"{self.title}: {block.faults[row]}. {cure}")
 
@@ -170,11 +170,12 @@ class Table:
     def notation(self) -> Notation:
         if self.decimal or not self.head.has_text:
             return Notation(self.decimal, has_thousands=True)
-        columns = list(self.head.apart) if self.head.matrix.dtype.kind == "f" else slice(None)
-        return Notation.of([*self.spelled, *self.sample[:, columns].ravel().tolist()])
+        is_parsed = self.head.matrix.dtype.kind == "f"
+        cells = self.head[:200].cells([*self.head.apart]) if is_parsed else self.sample
+        return Notation.of([*self.spelled, *cells.ravel().tolist()])
 
     def holds_text(self, column: int) -> bool:
-        cells = self.sample[:50, column].tolist()
+        cells = self.head.column(column)[:: max(1, len(self.head) // 30)].tolist()
         numbers = sum(map(is_number, cells))
         return 2 * numbers < len(cells) and 2 * numbers < len(cells) - sum(map(is_missing, cells))
 

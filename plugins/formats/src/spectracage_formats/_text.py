@@ -32,6 +32,7 @@ _TWO_NUMBERS = re.compile(r"[-+\d.]+[\s;|&][-+\d.\s;|&eE]+")
 _BLANKS = ["", "NA", "--"]
 #: Less text than this is split sooner than Arrow is imported.
 _SHORT = 4000
+_THREAD_BYTES = 600_000
 
 
 @contextmanager
@@ -164,22 +165,28 @@ def _parsed(part: str, separator: str, types: Types, first: int) -> Block | None
     content = part.encode()
     kinds = (pa.string(), pa.float64())
     columns = {str(c): kinds[is_number] for c, is_number in enumerate(types.are_numbers)}
+    threads = min(pa.cpu_count(), 1 + len(content) // _THREAD_BYTES)
+    share = len(content) // threads + 1
     try:
-        (batch,) = arrow.read_csv(
+        table = arrow.read_csv(
             pa.py_buffer(content),
-            arrow.ReadOptions(
-                column_names=[*columns], use_threads=False, block_size=len(content) + 1
+            arrow.ReadOptions(column_names=[*columns], use_threads=threads > 1, block_size=share),
+            arrow.ParseOptions(
+                delimiter=separator,
+                quote_char=is_quoted and '"',
+                ignore_empty_lines=False,
+                newlines_in_values=is_quoted,
             ),
-            arrow.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             arrow.ConvertOptions(
                 column_types=columns,
                 null_values=_BLANKS,
                 decimal_point=types.decimal,
                 check_utf8=False,
             ),
-        ).to_batches()
+        )
     except ValueError:
         return None
+    (batch,) = table.combine_chunks().to_batches()
     if is_quoted and len(batch) != _line_count(part):
         return None
     texts = [column for column, is_number in enumerate(types.are_numbers) if not is_number]

@@ -6,6 +6,7 @@ import spectracage as sc
 
 from spectracage_formats._cells import fold, is_number, text
 from spectracage_formats._layouts._evidence import (
+    GLANCE,
     Fit,
     axis_unit,
     glance,
@@ -50,13 +51,15 @@ def fit(table: Table, options: Options) -> Fit:
 
 def _wavelengths(table: Table, column: int) -> sc.Array:
     """The column's first numbers, also from names such as 'wl_900', if it is made of them."""
-    (numbers,) = glance(table, [column])
-    found = numbers[np.isfinite(numbers)]
-    if 2 * len(found) <= len(numbers):
-        runs = [family.values for family in families(table.head[: len(numbers)].texts(column))]
-        found = max([found, *runs], key=len)
     is_pair = len(table.filled) == 2  # Its wavelengths may be outnumbered by settings.
-    is_most = is_pair or 2 * len(found) > len(numbers)
+    found = np.array([])
+    if is_pair or not table.holds_text(column):
+        (numbers,) = glance(table, [column])
+        found = numbers[np.isfinite(numbers)]
+    labels = table.head[:GLANCE].texts(column)
+    if 2 * len(found) <= len(labels):
+        found = max([found, *(family.values for family in families(labels))], key=len)
+    is_most = is_pair or 2 * len(found) > len(labels)
     return np.asarray(found if is_most and 2 * len(set(found)) > len(found) else [])
 
 

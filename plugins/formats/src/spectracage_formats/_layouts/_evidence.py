@@ -16,6 +16,9 @@ from spectracage_formats._options import Options
 from spectracage_formats._table import Table
 from spectracage_formats._wavelengths import FEW, is_ordered, names_of
 
+#: So many rows show how a column runs, also below the longest block of settings.
+GLANCE = 250
+
 
 class Fit(IntEnum):
     NO = 0
@@ -46,8 +49,8 @@ def named_axes(table: Table) -> list[int]:
 def glance(table: Table, columns: Sequence[int]) -> sc.Array:
     """The first numbers of each column, (columns, rows). No doubt about commas stops this."""
     notation = table.notation if table.notation.decimal else Notation(",")
-    head = table.head[:300]
-    return np.where(head.faults == "", head.numbers(columns, notation).T, np.nan)
+    head = table.head[:GLANCE]
+    return np.where(head.is_broken, np.nan, head.numbers(columns, notation).T)
 
 
 def stands_apart(axis: sc.Array, beside: sc.Array) -> bool:
@@ -63,7 +66,7 @@ def stands_apart(axis: sc.Array, beside: sc.Array) -> bool:
 
 def require_whole_lines(table: Table) -> None:
     """A broken line holds a wavelength of every spectrum, unless it starts as a setting does."""
-    broken = table.head[table.head.faults != ""]
+    broken = table.head[table.head.is_broken]
     table.require_sound(broken[[is_number(cell) for cell in broken.column(0)]])
 
 
