@@ -43,3 +43,11 @@ def test_probes_that_went_out_still_take_their_answers():
     probes = np.loadtxt(folder / "probes.csv", delimiter=",", skiprows=1)[:, 1:]
     found = pc.read_answers(folder, probes @ [2, 4, -6])
     np.testing.assert_allclose(found.values[:, 0], [1, 2, -3])  # the weights times σ
+
+
+def test_an_old_cage_is_saved_again_with_the_same_risks(tmp_path):
+    old = sc.Cage.load(FIXTURES / "v1-pls.cage")
+    old.save(tmp_path / "new.cage")
+    new = sc.Cage.load(tmp_path / "new.cage")
+    assert sc.inspect(tmp_path / "new.cage")["format_version"] == 2
+    np.testing.assert_allclose(new.assess(EXPECTED["X"]).risk, old.assess(EXPECTED["X"]).risk)

@@ -202,3 +202,36 @@ def test_a_process_killed_while_saving_leaves_the_old_file_whole(saved):
     )
     assert python(code, saved).returncode == -signal.SIGKILL
     assert saved.read_bytes() == before
+
+
+def test_a_file_keeps_its_permissions_and_a_killed_writers_scratch_file_goes(guarded, saved):
+    saved.chmod(0o600)
+    code = "import os, sys, spectracage as sc\nwith sc.atomic_path(sys.argv[1]): os._exit(0)"
+    python(code, saved)
+    assert len([*saved.parent.iterdir()]) == 2
+    with sc.atomic_path(saved) as other_writer:
+        guarded.cage.save(saved)
+        other_writer.write_text("the last to finish wins")
+    assert [*saved.parent.iterdir()] == [saved]
+    assert (saved.stat().st_mode & 0o777, saved.read_text()[:8]) == (0o600, "the last")
+
+
+def test_core_keeps_no_spectrum_and_no_lab_value_unless_asked(spectra, tmp_path):
+    data, path = spectra(), tmp_path / "a.cage"
+    X = data.X.copy()
+    X[0] = X.max(axis=0) + 0.1  # the brightest in every bin
+    cage = sc.Runner("ridge", ["applicability.q"], metric="rmspe").fit(sc.Dataset(X, data.y))
+    cage.save(path)
+    with np.load(path) as file:
+        arrays = [file[name] for name in file if name.startswith("arrays")]
+    rows = np.vstack([one.reshape(-1, 24) for one in arrays if one.shape[-1:] == (24,)])
+    assert np.sqrt(np.square(rows[:, None] - X).mean(axis=2)).min() > 0.01  # the noise
+    numbers = np.concatenate([one.ravel() for one in arrays if one.dtype.kind == "f"])
+    assert not np.isin(np.r_[numbers, 2 * numbers], data.y).any()
+    assert "No training spectrum" in sc.inspect(path)["holds"][0]
+    loaded = sc.Cage.load(path)
+    assert (loaded.assess(X).risk == cage.assess(X).risk).all()
+    assert np.isfinite(loaded.explain(X[0], of="risk").values).all()
+    cage.save(path, keep_rows=True)
+    assert sc.inspect(path)["holds"] == ["A sample of the training spectra."]
+    assert (sc.Cage.load(path).background == cage.background).all()

@@ -123,21 +123,22 @@ def _alike(data: Dataset) -> Array:
         np.partition(distances, most := min(_MOST_REPEATS, rows // 2), axis=1)[:, : most + 1]
     )
     before_gap = (_GAP * near[:, :-1] < near[:, 1:]) & np.isfinite(near[:, 1:])
+    codes = np.arange(rows)
     if before_gap.any(axis=1).mean() > 0.6:
-        return _within(scores, 2.5 * np.median(np.where(before_gap, near[:, :-1], 0).max(axis=1)))
+        codes = _within(scores, 2.5 * np.median(np.where(before_gap, near[:, :-1], 0).max(axis=1)))
 
     # Or rows with equal targets are among each other's nearest, far more often than by chance.
     same, few = ties[asked, None] == ties, 1 + rows // 50
     partner = np.where(same, distances, np.inf).min(axis=1)
     others = np.partition(np.where(same, np.inf, distances), [0, few - 1], axis=1)
-    chance, reach = (same.sum() - len(asked)) / rows, 4.0
+    chance, reach = (same.sum() - len(asked)) / rows, 3.0
     hits = partner < others[:, few - 1]
     if hits.sum() <= max(0.7 * np.isfinite(partner).sum(), 5 * few * chance, 10):
-        hits, reach = _GAP * partner < others[:, 0], 1.5  # only some samples may have repeats
+        hits, reach = _GAP * partner < others[:, 0], 1.2  # only some samples may have repeats
     if hits.sum() <= max(3 * chance, 5):
-        return np.arange(rows)
-    reach = max(reach * np.median(partner[hits]), np.quantile(partner[hits], 0.9))
-    return _within(np.column_stack([scores, 2 * reach * ties]), reach)
+        return codes
+    reach *= np.quantile(partner[hits], 0.9)
+    return joined(codes, _within(np.column_stack([scores, 2 * reach * ties]), reach))
 
 
 def _within(points: Array, reach: float) -> Array:

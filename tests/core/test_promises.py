@@ -1,0 +1,134 @@
+"""A slip that would break a promise is refused, and sound use is not."""
+
+import attrs
+import numpy as np
+import pytest
+import spectracage as sc
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Ridge
+
+QUICK = ["applicability.q", "applicability.t2", "applicability.residual"]
+RUNNER = sc.Runner("ridge", QUICK)
+
+
+def codes(cage):
+    return {one.code: one.fields for one in cage.findings}
+
+
+@pytest.mark.parametrize("factor", [100, 1.05])
+@pytest.mark.parametrize("model", [Ridge(0.1), RandomForestRegressor(15)], ids=["ridge", "forest"])
+def test_a_model_in_other_units_is_refused_unless_calibration_measures_it(spectra, model, factor):
+    data = spectra()
+    runner = sc.Runner(model.fit(data.X, factor * data.y), QUICK)
+    for use in (runner.fit, lambda rows: runner.evaluate(rows, folds=2)):
+        with pytest.raises(sc.ModelError, match="do not describe it"):
+            use(data)
+    new = spectra(seed=1)
+    rmse = np.sqrt(np.square(model.predict(new.X) - new.y).mean(axis=0))
+    np.testing.assert_allclose(runner.fit(data, new).held_out_error, rmse)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sound_model_that_is_random_is_not_refused(spectra, seed):
+    data = spectra(80, seed=seed)
+    forest = RandomForestRegressor(10, random_state=seed or None).fit(data.X[::-1], data.y[::-1])
+    assert sc.Runner(forest, ["applicability.q"]).fit(data).held_out_error is not None
+
+
+def test_a_model_fitted_with_weights_needs_them_in_the_data(spectra):
+    data = spectra()
+    weights = np.where(data.y[:, 0] > 5, 50.0, 1.0)
+    runner = sc.Runner(Ridge().fit(data.X, data.y, sample_weight=weights), QUICK)
+    with pytest.raises(sc.ModelError, match="weights"):
+        runner.fit(data)
+    assert runner.fit(attrs.evolve(data, weights=weights)).held_out_error is not None
+
+
+@pytest.mark.parametrize("mark", [-999, -9999, 999.9, -99, 1e30])
+def test_a_stand_in_for_a_missing_lab_value_is_named(spectra, mark):
+    data = spectra()
+    y = data.y.copy()
+    y[[3, 50, 77], 1] = mark
+    spoilt = attrs.evolve(data, y=y, ids=[f"s{row}" for row in range(200)])
+    for use in (RUNNER.fit, RUNNER.evaluate, RUNNER.fit(spectra(seed=1)).recalibrate):
+        with pytest.raises(sc.DataError, match=r"y1 is .* in 3 row\(s\) \(s3, s50, s77\)"):
+            use(spoilt)
+
+
+def test_a_value_of_nines_among_its_like_is_a_measurement(spectra):
+    data = spectra()
+    y = 200 * data.y
+    y[y[:, 0].argmax(), 0] = 999
+    assert RUNNER.fit(attrs.evolve(data, y=np.minimum(y, 999))).held_out_error is not None
+
+
+def test_a_constant_target_is_named(spectra):
+    data = spectra()
+    with pytest.raises(sc.DataError, match="is constant: it is 2"):
+        RUNNER.fit(attrs.evolve(data, y=np.full(200, 2.0)))
+    cage = RUNNER.fit(attrs.evolve(data, y=np.c_[data.y[:, 0], np.ones(200)]))
+    assert codes(cage)["constant-target"] == {"target": "y1"}
+
+
+def test_recalibrating_on_rows_that_the_model_does_not_fit_is_refused(guarded):
+    other = attrs.evolve(guarded.new, X=guarded.new.X * 1.3 + np.tile([0.2, 0], 12))
+    for rows in (other, attrs.evolve(other, y=None)):
+        with pytest.raises(sc.DataError, match=r"does not fit these.*update or transfer"):
+            guarded.cage.recalibrate(rows)
+
+
+def test_a_screen_passes_ordinary_spectra_at_its_rate_and_stops_foreign_ones(spectra):
+    runner, new = attrs.evolve(RUNNER, gate=sc.Screen(0.02)), spectra(500, seed=99)
+    cages = [runner.fit(spectra(100, seed=seed)) for seed in range(20)]
+    assert 0.97 < np.mean([cage.assess(new).accepted.mean() for cage in cages]) < 0.995
+    foreign = [cage.assess(new.X + np.tile([0.1, 0], 12)) for cage in cages]
+    assert {code for verdict in foreign for code in verdict.codes} == {"novel"}
+
+
+def test_a_fit_says_what_the_gate_buys_and_points_to_a_screen_if_nothing(known_errors, column):
+    def worth(index):
+        runner = sc.Runner(lambda X: np.zeros(len(X)), [column(index)])
+        return codes(runner.fit(known_errors(50, 0), known_errors(1000, 1)))
+
+    rows = known_errors(1000, 1)
+    kept = rows.X[:, 0] <= np.sort(rows.X[:, 0])[800]
+    assert worth(0)["gate-worth"]["after"] == pytest.approx([np.sqrt(np.mean(rows.y[kept] ** 2))])
+    assert "gate-worthless" in worth(1)
+
+
+def test_the_share_to_expect_counts_samples(spectra):
+    fields = codes(RUNNER.fit(spectra(240, repeats=20)))["share-to-expect"]
+    assert fields["samples"] == 12
+    assert fields["low"] < 0.65 < 0.9 < fields["high"]
+
+
+def test_neither_seed_nor_row_order_changes_the_folds(spectra):
+    data, new = spectra(), spectra(seed=1)
+    shuffled = data[np.random.default_rng(0).permutation(200)]
+    runner = sc.Runner("pls", ["applicability.q", "ensemble"])
+    first, second = runner.fit(data), attrs.evolve(runner, seed=5).fit(shuffled)
+    np.testing.assert_allclose(first.assess(new).risk, second.assess(new).risk, atol=1e-6)
+
+
+@pytest.mark.parametrize("gate", [sc.Coverage(0.8), sc.Screen(0.05)], ids=str)
+def test_a_stream_that_is_foreign_from_its_first_row_alarms(spectra, gate):
+    cage = attrs.evolve(RUNNER, gate=gate).fit(spectra(40))
+    assert cage.monitor().update(cage.assess(spectra(30, seed=1).X + np.tile([0.1, 0], 12)))
+    assert not cage.monitor().update(cage.assess(spectra(300, seed=2)))
+
+
+def test_a_shifted_set_gets_the_predictions_of_the_model_that_will_be_deployed(spectra):
+    data, other = spectra(), spectra(50, seed=1)
+    evaluation = RUNNER.evaluate(data, {"other": other}, folds=2)
+    deployed = RUNNER.fit(data).assess(other).prediction
+    np.testing.assert_allclose(evaluation.domains["other"].prediction, deployed)
+
+
+def test_data_in_another_unit_or_of_another_quantity_is_refused(spectra):
+    data = attrs.evolve(spectra(), axis_unit="µm", quantity="absorbance")
+    cage = RUNNER.fit(data)
+    assert len(cage.assess(attrs.evolve(data, axis_unit="um", quantity=None))) == 200
+    with pytest.raises(sc.DataError, match=r"in µm, and these are in cm⁻¹"):
+        cage.assess(attrs.evolve(data, axis_unit="cm⁻¹"))
+    with pytest.raises(sc.DataError, match="in absorbance, and these are in transmittance"):
+        cage.assess(attrs.evolve(data, quantity="transmittance"))
