@@ -198,8 +198,8 @@ def test_a_plugin_opens_a_kind_of_its_own(install):
         "import spectracage as sc\nKIND = sc.Kind(('hum',))\n"
         "class Mains:\n api_version = 1\n def hum(self): return 50\nclass Mute:\n api_version = 1"
     )
-    groups = "[spectracage.kinds]\nhums = lab:KIND\n[spectracage.hums]\nmains = lab:Mains\nmute = lab:Mute"
-    install("lab", source, groups)
+    hums = "[spectracage.hums]\nmains = lab:Mains\nmute = lab:Mute"
+    install("lab", source, f"[spectracage.kinds]\nhums = lab:KIND\n{hums}")
     assert sc.configure("hums", "mains").plugin.hum() == 50
     assert [one.name for one in sc.plugins("hums") if one.problem()] == ["mute"]
 

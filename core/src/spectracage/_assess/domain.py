@@ -37,11 +37,16 @@ class ProbeDomain:
 
     def oddest(self, X: Array) -> Array:
         """The feature around which most of each row's misfit lies, or -1 if it is spread out."""
-        misfit, width = np.square(PCA(**self.pca).residuals(X)), X.shape[1] // 20
+        pca, width = PCA(**self.pca), X.shape[1] // 20
+        noise = np.sqrt(self.q_limit / X.shape[1]) + 1e-9
+        whitened = (
+            pca.scores(X) / np.sqrt(pca.variances) @ pca.loadings.T + pca.residuals(X) / noise
+        )
+        misfit = np.square(whitened)
         peak = misfit.argmax(axis=1)
         near = np.abs(np.arange(X.shape[1]) - peak[:, None]) <= width
         local = (misfit * near).sum(axis=1) > misfit.sum(axis=1) / 2
-        return np.where(local & (misfit.sum(axis=1) > self.q_limit), peak, -1)
+        return np.where(local & (misfit.max(axis=1) > 16), peak, -1)
 
 
 def reach(inside: Array, magnitude: Array) -> float:

@@ -125,7 +125,9 @@ def _alike(data: Dataset) -> Array:
     before_gap = (_GAP * near[:, :-1] < near[:, 1:]) & np.isfinite(near[:, 1:])
     codes = np.arange(rows)
     if before_gap.any(axis=1).mean() > 0.6:
-        codes = _within(scores, 2.5 * np.median(np.where(before_gap, near[:, :-1], 0).max(axis=1)))
+        codes = _within(
+            scores, 2 * np.quantile(np.where(before_gap, near[:, :-1], 0).max(axis=1), 0.9)
+        )
 
     # Or rows with equal targets are among each other's nearest, far more often than by chance.
     same, few = ties[asked, None] == ties, 1 + rows // 50

@@ -210,10 +210,11 @@ def _runner_with(
 ) -> Settings:
     runner = evaluation.runner
     configured = labelled(one for one in listed(runner.indicators) if isinstance(one, Configured))
-    vetoes = [name for name, role in evaluation.roles.items() if role in ("veto", "flag")]
+    roles = ("veto", "flag", "novelty") if runner.gate.screens else ("veto", "flag")
+    kept = [name for name, role in evaluation.roles.items() if role in roles and name not in subset]
     return attrs.evolve(
         runner,
-        indicators=[configured.get(name, name) for name in (*subset, *vetoes)],
+        indicators=[configured.get(name, name) for name in (*subset, *kept)],
         aggregator=fusion,
         metric=evaluation.metrics[metric],
     )
