@@ -1,0 +1,161 @@
+"""Screening every spectrum, and peeling the faults off those that raise an alarm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import attrs
+import numpy as np
+from spectracage import Array, State
+
+from spectracage_diagnosis._fault import Fault, Mend
+from spectracage_diagnosis._ordinary import Look, Ordinary
+
+_FALSE_ALARM = 0.0005
+_MOST_FAULTS = 6
+_LEAST_EVIDENCE = 8.0
+_WORTH_TRYING = 0.6  # of a fault's alarm level
+_EXPLAINED = 0.25  # of the alarm level of the distance
+_FOREIGN, _FOREIGN_MENDED = 1.4, 1.1  # of an alarm level
+_OVERALL = 2  # the first signs: the whole distance, and that of the scores alone
+
+Found = tuple[tuple[str, Mend], ...]
+
+
+@attrs.frozen(eq=False)
+class Cases:
+    """Rows that have the same faults, in the order in which they were peeled off.
+
+    ``left`` is the score after mending, ``(n,)``. A ``foreign`` row is still far from ordinary.
+    """
+
+    rows: Array
+    found: Found
+    mended: Array
+    left: Array
+    foreign: Array
+
+
+@attrs.frozen(eq=False)
+class Examiner:
+    """``usual`` and ``alarm`` hold the median and the alarm level of each of ``signs``."""
+
+    ordinary: Ordinary
+    faults: Mapping[str, tuple[Fault, State]]
+    usual: Any = None
+    alarm: Any = None
+
+    def signs(self, look: Look) -> Array:
+        """``(n, 2 + faults)``, each on a scale where its tail is not far from normal."""
+        overall = [look.distance, np.vecdot(look.scores, look.scores) / look.unit]
+        scans = [fault.scan(state, look) for fault, state in self.faults.values()]
+        signs = np.stack([*overall, *scans], axis=1)
+        signs[:, :_OVERALL] = np.log1p(signs[:, :_OVERALL])
+        signs[:, _OVERALL:] **= 0.5
+        return signs
+
+    def scores(self, look: Look) -> Array:
+        """The signs, with 0 for the usual and 1 at the alarm."""
+        return np.asarray((self.signs(look) - self.usual) / (self.alarm - self.usual))
+
+    def tuned(self, signs: Array) -> Examiner:
+        """With alarm levels from the signs of rows that the density never saw.
+
+        Rows are few and some are odd, so a level is extrapolated from the bulk. A heavier tail
+        raises it, within a limit.
+        """
+        own = [getattr(fault, "false_alarm", _FALSE_ALARM) for fault, _ in self.faults.values()]
+        shares, rows = np.array([_FALSE_ALARM] * _OVERALL + own), len(signs)
+        usual, high = np.quantile(signs, [0.5, 0.9], axis=0)
+        spread = np.maximum(high - usual, 1e-3)
+        tops = list(map(np.quantile, signs.T, 1 - np.maximum(shares, 1.5 / rows)))
+        normal = np.array([NormalDist().inv_cdf(1 - p) / NormalDist().inv_cdf(0.9) for p in shares])
+        reach = np.clip((tops - usual) / spread, normal * (1 + 2 / np.sqrt(rows)), 3 * normal)
+        least = np.concatenate([usual[:_OVERALL] + np.log(2), np.full(len(own), 3.5)])
+        return attrs.evolve(self, usual=usual, alarm=np.maximum(usual + reach * spread, least))
+
+    def peel(self, look: Look, rows: Array, found: Found = ()) -> Iterator[Cases]:
+        """Take off the likeliest fault of each row, and go on while an alarm stands.
+
+        ``look`` is of ``rows``, as they are once ``found`` is taken off. Several broad faults at
+        once are what another instrument looks like, so only one is ever taken off.
+        """
+        scores = self.scores(look)
+        broad = np.array([self._is(name, "broad") for name in self.faults], dtype=bool)
+        barred = broad & any(self._is(name, "broad") for name, _ in found)
+        best = np.full(len(rows), -1)
+        mends: dict[int, tuple[Array, Mend]] = {}
+        if len(found) < _MOST_FAULTS and not self.is_fatal(found):
+            best, mends = self._likeliest(look, scores, np.flatnonzero(~barred), bool(found))
+        if (done := best < 0).any():
+            left = scores[done]
+            foreign = left[:, :_OVERALL].max(axis=1) > (_FOREIGN_MENDED if found else _FOREIGN)
+            foreign |= (left[:, _OVERALL:][:, barred] > _FOREIGN).any(axis=1)
+            foreign &= not self.is_fatal(found)
+            yield Cases(rows[done], _of(found, done), look.X[done], left.max(axis=1), foreign)
+        for index, (tried, mend) in mends.items():
+            if (won := best[tried] == index).any():
+                part = tried[won]
+                latest = (list(self.faults)[index], mend[won])
+                now = look.at(look.X[part] - latest[1].change, part)
+                now, refitted = self._refitted(now, (*_of(found, part), latest))
+                yield from self.peel(now, rows[part], refitted)
+
+    def is_fatal(self, found: Found) -> bool:
+        return any(self._is(name, "fatal") for name, _ in found)
+
+    def _is(self, name: str, what: str) -> bool:
+        return bool(getattr(self.faults[name][0], what, False))
+
+    def _likeliest(
+        self, look: Look, scores: Array, allowed: Array, again: bool
+    ) -> tuple[Array, dict[int, tuple[Array, Mend]]]:
+        """The index of each row's fault or -1, and each fault's mend of the rows that it tried."""
+        alarmed, far = scores.max(axis=1) > 1, scores[:, 0] > 1
+        odd = far if again else alarmed & (scores[:, 0] > _EXPLAINED)
+        scans = (self.usual + scores * (self.alarm - self.usual))[:, _OVERALL:] ** 2
+        total = look.distance * look.unit
+        settled = np.expm1(self.usual[0] + _EXPLAINED * (self.alarm[0] - self.usual[0]))
+        enough = look.evidence(np.maximum(total - settled * look.unit, 0))
+        # A fault must account for a fair part of a large distance, or it is only a detail of
+        # something unknown.
+        most = np.maximum(_LEAST_EVIDENCE, far * look.evidence(total / 10))
+        best, mends, faults = np.full(len(scores), -1), {}, list(self.faults.values())
+        for index in allowed.tolist():
+            own, (fault, state) = scores[:, _OVERALL + index], faults[index]
+            likely = own > 1 if again else alarmed & (own > _WORTH_TRYING)
+            explained = (best >= 0) & (most >= enough)
+            tried = np.flatnonzero(np.where(explained, likely & (scans[:, index] > most / 2), likely | odd))
+            if tried.size:
+                mend = fault.mend(state, look.at(look.X[tried], tried))
+                better = mend.evidence > most[tried]
+                best[tried[better]], most[tried[better]] = index, mend.evidence[better]
+                mends[index] = tried, mend
+        return best, mends
+
+    def _refitted(self, look: Look, found: Found) -> tuple[Look, Found]:
+        """Each fault was sized with the later ones still in the spectrum, so size them again."""
+        mends = [mend for _, mend in found]
+        for _ in range(2 * (len(found) > 1 and not self.is_fatal(found))):
+            for place, (name, _) in enumerate(found):
+                fault, state = self.faults[name]
+                before = look.at(look.X + mends[place].change)
+                again = fault.mend(state, before)
+                kept = attrs.evolve(mends[place], evidence=np.full(len(look.X), _LEAST_EVIDENCE))
+                mends[place] = kept.or_better(again)
+                look = look.at(before.X - mends[place].change)
+        return look, tuple((name, mend) for (name, _), mend in zip(found, mends, strict=True))
+
+
+def _of(found: Found, rows: Any) -> Found:
+    return tuple((name, mend[rows]) for name, mend in found)
+
+
+def with_faults(ordinary: Ordinary, faults: Mapping[str, Fault], X: Array) -> Examiner:
+    """An examiner for those of the faults that spectra on this grid can have."""
+    states = {name: fault.fit(ordinary, X) for name, fault in faults.items()}
+    return Examiner(
+        ordinary, {name: (faults[name], state) for name, state in states.items() if state is not None}
+    )

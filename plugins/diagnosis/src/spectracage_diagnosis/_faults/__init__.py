@@ -1,0 +1,1 @@
+"""The built-in faults. Each is an entry point, as a third party's would be."""

@@ -1,0 +1,129 @@
+"""Faults of the whole spectrum."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from spectracage import Array, State
+
+from spectracage_diagnosis._fault import Distortion, Mend, Noisy, Shaped
+from spectracage_diagnosis._grid import Grid
+from spectracage_diagnosis._ordinary import Look, Ordinary
+
+_MOST_GAIN = 5  # beyond it, the spectrum is in other units or of something else
+
+
+@attrs.frozen
+class Baseline(Shaped):
+    """A polynomial along the axis, of the lowest degree that will do."""
+
+    cause: ClassVar[str] = "drift, stray light, fluorescence or an old background"
+    broad: ClassVar[bool] = True
+    false_alarm: ClassVar[float] = 0.008  # a harmful one can be close to ordinary scatter
+    degree: int = attrs.field(default=5, validator=attrs.validators.in_(range(11)))
+
+    def shapes(self, spectra: Array, grid: Grid) -> Sequence[Array]:
+        degree = min(self.degree, len(grid) // 6)
+        return list(np.polynomial.legendre.legvander(grid.span, degree).T) if grid.spectral else []
+
+    def fit(self, ordinary: Ordinary, X: Array) -> State | None:
+        """Most baselines are nearly parabolas, and fewer terms make a keener scan."""
+        return Shaped.fit(attrs.evolve(self, degree=min(self.degree, 2)), ordinary, X)
+
+
+@attrs.frozen
+class Offset(Shaped):
+    """An offset of one block against the others, as between the instruments of a joined spectrum."""
+
+    says: ClassVar[str] = "offset of {amount:+.3g} in {block}, {times:,.0f} times the noise"
+    cause: ClassVar[str] = "instruments that were calibrated apart"
+
+    def shapes(self, spectra: Array, grid: Grid) -> Sequence[Array]:
+        names = np.unique(grid.blocks)
+        return [grid.blocks == name for name in names] if len(names) > 1 else []
+
+    def choices(self, count: int) -> Sequence[Sequence[int]]:
+        return [[block] for block in range(count)]
+
+    def mend(self, state: State, look: Look) -> Mend:
+        fit = self.fitted(look)
+        names = np.unique(look.grid.blocks)
+        middles = np.array([np.median(look.grid.position[look.grid.blocks == n]) for n in names])
+        block = np.abs(fit.amounts).argmax(axis=1)
+        return Mend.of(fit, at=middles[block], block=names[block], amount=fit.amounts.sum(axis=1))
+
+
+@attrs.frozen
+class Gain(Distortion):
+    """A factor on the whole spectrum. Within the ordinary range it is a brighter sample."""
+
+    says: ClassVar[str] = "gain of ×{factor:.3g}"
+    cause: ClassVar[str] = "another path length, exposure or reference"
+
+    def shapes(self, spectra: Array, grid: Grid) -> Sequence[Array]:
+        return [spectra]
+
+    def mend(self, state: State, look: Look) -> Mend:
+        fit = self.fitted(look)
+        factor = 1 + fit.amounts[:, 0]
+        plausible = (factor > 1 / _MOST_GAIN) & (factor < _MOST_GAIN)
+        return Mend(fit.change, np.where(plausible, fit.evidence, 0), {"factor": factor}, fit.doubt)
+
+    def example(
+        self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
+    ) -> Array:
+        return X * (1 + 2 * size)
+
+
+@attrs.frozen
+class Blur(Distortion):
+    """Lower resolution. A kernel of variance ``s²`` adds ``s²/2`` times the second derivative."""
+
+    says: ClassVar[str] = "blur over about {width:.2g}{unit}"
+    cause: ClassVar[str] = "a wider slit, lost focus or extra smoothing"
+
+    def shapes(self, spectra: Array, grid: Grid) -> Sequence[Array]:
+        second = grid.by_bin.derivative(spectra, 2)
+        return [second, grid.by_bin.derivative(second, 2)]
+
+    def mend(self, state: State, look: Look) -> Mend:
+        fit = self.fitted(look)
+        variance = 2 * fit.amounts[:, 0]
+        width = np.sqrt(8 * np.log(2) * np.abs(variance)) * np.median(look.grid.spacing)
+        evidence = np.where(variance > 0, fit.evidence, 0)
+        return Mend(fit.change, evidence, {"width": width}, fit.doubt)
+
+    def example(
+        self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
+    ) -> Array:
+        first, last = ordinary.grid.ends
+        bins, passes = np.arange(X.shape[1]), 16
+        before, after = np.maximum(bins - 1, first), np.minimum(bins + 1, last)
+        for _ in range(passes):
+            X = X + size / 4 * (X[:, before] + X[:, after] - 2 * X)
+        return X
+
+
+@attrs.frozen
+class Noise(Noisy):
+    """More white noise in every bin than ordinary spectra have."""
+
+    says: ClassVar[str] = "extra noise of {level:.2g} in each bin"
+    cause: ClassVar[str] = "a weak signal, too few scans or an ageing lamp"
+
+    def where(self, grid: Grid) -> Array:
+        return np.full(len(grid), grid.spectral)
+
+    def mend(self, state: State, look: Look) -> Mend:
+        mend = super().mend(state, look)
+        change, bins = mend.change, len(look.grid)
+        energy = np.maximum(np.vecdot(change, change), 1e-300)
+        # Enough noise explains anything, so what it takes away must look like noise.
+        smoothness = np.vecdot(change[:, 1:], change[:, :-1]) / energy
+        peakedness = np.square(change**2 / energy[:, None]).sum(axis=1) * bins
+        white = (smoothness < 0.1 + 2.5 / np.sqrt(bins)) & (peakedness < 8)
+        fields = {"level": np.sqrt(energy / bins)}
+        return attrs.evolve(mend, evidence=np.where(white, mend.evidence, 0), fields=fields)

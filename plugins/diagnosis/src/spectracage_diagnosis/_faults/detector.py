@@ -1,0 +1,125 @@
+"""A detector that stopped responding, in some bins or in all."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from spectracage import Array, State
+
+from spectracage_diagnosis._fault import Mend
+from spectracage_diagnosis._ordinary import Look, Ordinary, alike
+
+_CERTAIN = 1e9  # evidence that no fitted shape can rival
+_FAINT = 20
+_SURPRISE = 15.0  # the most evidence that one pair of equal bins gives
+
+
+@attrs.frozen
+class Stuck:
+    """A run of bins that hold one value, longer than rounding makes them."""
+
+    api_version: ClassVar[int] = 1
+    says: ClassVar[str] = "{bins} bins stuck at {value:.4g} near {place}"
+    cause: ClassVar[str] = "dead pixels, or a gap that was filled with a constant"
+
+    def fit(self, ordinary: Ordinary, X: Array) -> State | None:
+        if not ordinary.grid.spectral:
+            return None
+        equal = X[:, 1:] == X[:, :-1]
+        chance = (equal.sum(axis=0) + 20 * equal.mean() + 1e-2) / (len(X) + 21)
+        return {"surprise": np.minimum(-2 * np.log(chance), _SURPRISE)}
+
+    def scan(self, state: State, look: Look) -> Array:
+        equal = look.X[:, 1:] == look.X[:, :-1]
+        evidence = np.zeros(len(equal))
+        if (rows := np.flatnonzero(equal.any(axis=1))).size:
+            evidence[rows] = self._flat(look.X[rows], equal[rows], state["surprise"])[1]
+        return evidence
+
+    def mend(self, state: State, look: Look) -> Mend:
+        X = look.X
+        flat, surprise = self._flat(X, X[:, 1:] == X[:, :-1], state["surprise"])
+        flat &= surprise[:, None] >= _SURPRISE
+        change, drop = np.zeros(X.shape), np.zeros(len(X))
+        for bins, rows in alike(flat):
+            if bins.any() and not bins.all():
+                filled = look.at(X[rows], rows, hiding=bins)
+                change[rows] = X[rows] - filled.X
+                drop[rows] = np.maximum(look.distance[rows] - filled.distance, 0) * look.unit[rows]
+        count = flat.sum(axis=1)
+        middle = (2 * flat.cumsum(axis=1) >= count[:, None]).argmax(axis=1)
+        fields = {"at": look.grid.position[middle], "value": X[range(len(X)), middle], "bins": count}
+        # A run at an edge is also what a shift leaves, so there the tie earns nothing.
+        inside = ~flat[:, np.unique(look.grid.ends)].any(axis=1)
+        evidence = (count > 0) * np.maximum(look.evidence(drop) - count + 2 * _SURPRISE * inside, 10)
+        return Mend(change, evidence, fields, variance=np.where(flat, np.inf, 0))
+
+    def example(
+        self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
+    ) -> Array:
+        bins, width = np.arange(X.shape[1]), round(size * X.shape[1] / 4)
+        start = rng.integers(X.shape[1] - width, size=(len(X), 1))
+        held = np.take_along_axis(X, start, axis=1)
+        return np.where((bins >= start) & (bins < start + width), held, X)
+
+    def _flat(self, X: Array, equal: Array, surprise: Array) -> tuple[Array, Array]:
+        """The bins of each row's most surprising run, and the evidence that it is no accident."""
+        total = np.cumsum(equal * surprise, axis=1)
+        running = total - np.maximum.accumulate(np.where(equal, 0, total), axis=1)
+        runs = np.pad(np.cumsum(~equal, axis=1), [(0, 0), (1, 0)])
+        flat = runs == np.take_along_axis(runs, running.argmax(axis=1)[:, None] + 1, axis=1)
+        return flat, _beyond_rounding(running.max(axis=1), flat, equal)
+
+
+@attrs.frozen
+class Clipped(Stuck):
+    """Bins that share the spectrum's highest value, wherever they are."""
+
+    says: ClassVar[str] = "{bins} bins clipped at {value:.4g} near {place}"
+    cause: ClassVar[str] = "a saturated detector"
+
+    def mend(self, state: State, look: Look) -> Mend:
+        mend = super().mend(state, look)
+        # One clipped peak is also a stuck run. It is clipped if the truth lies above.
+        return attrs.evolve(mend, evidence=mend.evidence - np.sign(mend.change.sum(axis=1)))
+
+    def example(
+        self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
+    ) -> Array:
+        return np.asarray(np.minimum(X, np.quantile(X, 1 - size / 4, axis=1, keepdims=True)))
+
+    def _flat(self, X: Array, equal: Array, surprise: Array) -> tuple[Array, Array]:
+        flat = X == X.max(axis=1, keepdims=True)
+        return flat, _beyond_rounding((flat.sum(axis=1) - 1) * surprise.mean(), flat, equal)
+
+
+def _beyond_rounding(surprise: Array, flat: Array, equal: Array) -> Array:
+    """Two equal bins prove nothing, and nor do more in a spectrum that has ties all over."""
+    elsewhere = equal & ~flat[:, 1:]
+    runs = np.count_nonzero(elsewhere[:, 1:] > elsewhere[:, :-1], axis=1)
+    return np.asarray(np.maximum(surprise - _SURPRISE, 0) / np.maximum(runs - 1, 1))
+
+
+@attrs.frozen
+class Dead:
+    """A spectrum with a twentieth of the faintest ordinary one's range, which SNV would hide."""
+
+    api_version: ClassVar[int] = 1
+    fatal: ClassVar[bool] = True
+    says: ClassVar[str] = "almost no signal: {share:.1%} of the usual"
+    cause: ClassVar[str] = "a dead detector or lamp, or a closed shutter"
+
+    def fit(self, ordinary: Ordinary, X: Array) -> State | None:
+        if not ordinary.grid.spectral:
+            return None
+        faint, usual = np.quantile(np.ptp(X, axis=1), [0.05, 0.5])
+        return {"least": float(faint) / _FAINT, "usual": float(usual)} if faint else None
+
+    def scan(self, state: State, look: Look) -> Array:
+        return np.asarray(_CERTAIN * (np.ptp(look.X, axis=1) < state["least"]))
+
+    def mend(self, state: State, look: Look) -> Mend:
+        share = np.ptp(look.X, axis=1) / state["usual"]
+        return Mend(look.X - look.ordinary.mean, self.scan(state, look), {"share": share})

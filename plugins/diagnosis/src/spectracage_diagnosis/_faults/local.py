@@ -1,0 +1,101 @@
+"""Faults that have a place on the axis."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from spectracage import Array, State
+
+from spectracage_diagnosis._fault import Mend
+from spectracage_diagnosis._ordinary import Look, Ordinary
+
+_WIDEST = 3
+
+
+@attrs.frozen
+class Spike:
+    """One to three neighbouring bins with any values."""
+
+    api_version: ClassVar[int] = 1
+    says: ClassVar[str] = "spike at {place}, {times:,.0f} times the noise"
+    cause: ClassVar[str] = "a cosmic ray or a bad pixel"
+
+    def fit(self, ordinary: Ordinary, X: Array) -> State | None:
+        if len(ordinary.grid) < 3:
+            return None
+        return {"weights": 1 / np.sqrt(ordinary.sharpness)}
+
+    def scan(self, state: State, look: Look) -> Array:
+        return look.evidence(_largest_square(look.pull * state["weights"]))
+
+    def mend(self, state: State, look: Look) -> Mend:
+        bins = len(look.grid)
+        widest = min(_WIDEST, max(bins // 10, 1)) if look.grid.spectral else 1
+        # In a smooth spectrum a wide spike pulls hardest beside itself.
+        window = min(2 * widest + 1, bins)
+        peak = np.abs(look.pull * state["weights"]).argmax(axis=1)
+        near = np.clip(peak - widest, 0, bins - window)[:, None] + np.arange(window)
+        runs = [
+            range(start, start + width)
+            for width in range(1, widest + 1)
+            for start in range(window + 1 - width)
+        ]
+        fit = look.fit((near[:, :, None] == np.arange(bins)).astype(float), runs)
+        return Mend.of(fit, bins, at=look.grid.position[np.abs(fit.change).argmax(axis=1)])
+
+    def example(
+        self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
+    ) -> Array:
+        place = rng.integers(X.shape[1], size=(len(X), 1))
+        return np.asarray(X + size * ordinary.height * (np.arange(X.shape[1]) == place))
+
+
+@attrs.frozen
+class Step:
+    """An offset of all the bins on one side of a place. ``at`` is the first bin above it."""
+
+    api_version: ClassVar[int] = 1
+    says: ClassVar[str] = "step of {rise:+.3g} at {place}, {times:,.0f} times the noise"
+    cause: ClassVar[str] = "a change of detector, grating or lamp"
+
+    def fit(self, ordinary: Ordinary, X: Array) -> State | None:
+        if not ordinary.grid.spectral:
+            return None
+        bands, relief = ordinary.precision.bands, np.cumsum(ordinary.relief, axis=1)
+        below = np.cumsum(2 * bands.sum(axis=0) - bands[0])
+        strength = np.maximum(below - np.square(relief).sum(axis=0), 1e-9 * bands[0])
+        weights = 1 / np.sqrt(strength)
+        weights[[0, -2, -1]] = 0  # one bin on its own is a spike
+        return {"weights": weights}
+
+    def scan(self, state: State, look: Look) -> Array:
+        return look.evidence(_largest_square(self._scores(state, look)))
+
+    def mend(self, state: State, look: Look) -> Mend:
+        bins = len(look.grid)
+        edge = np.abs(self._scores(state, look)).argmax(axis=1)
+        edges = np.clip(edge[:, None] + [0, 1, 2], 2, bins - 2)
+        above = np.arange(bins) >= edges[:, :, None]
+        sides = [[0], [1], [2], [3], [4], [5], [0, 3], [1, 4], [2, 5]]
+        fit = look.fit(np.hstack([above, ~above]).astype(float), sides)
+        jumps = np.diff(fit.change, axis=1)
+        place = np.abs(jumps).argmax(axis=1)
+        rise = jumps[np.arange(len(place)), place]
+        return Mend.of(fit, bins, at=look.grid.position[place + 1], rise=rise)
+
+    def example(
+        self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
+    ) -> Array:
+        place = rng.integers(2, X.shape[1] - 1, size=(len(X), 1))
+        return np.asarray(X + size * ordinary.height * (np.arange(X.shape[1]) >= place))
+
+    def _scores(self, state: State, look: Look) -> Array:
+        scores = np.cumsum(look.pull, axis=1)
+        scores *= state["weights"]
+        return scores
+
+
+def _largest_square(values: Array) -> Array:
+    return np.asarray(np.abs(values, out=values).max(axis=1) ** 2)

@@ -1,0 +1,109 @@
+"""A shift along the axis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from spectracage import Array, State
+
+from spectracage_diagnosis._fault import Mend, Distortion
+from spectracage_diagnosis._grid import Grid
+from spectracage_diagnosis._ordinary import Look, Ordinary, alike
+
+_STEPS, _RUNGS = 8, 8
+_FARTHEST = 0.06  # of the bins
+
+
+@attrs.frozen
+class Shift(Distortion):
+    """The same shift everywhere: in the axis's units or, on an uneven grid, in bins.
+
+    The spectrum is resampled, and the bins that this leaves empty at each edge are guessed.
+    """
+
+    false_alarm: ClassVar[float] = 0.004
+    says: ClassVar[str] = "shift of {by:+.2g}{unit} along the axis"
+    cause: ClassVar[str] = "a drifted wavelength calibration"
+
+    def shapes(self, spectra: Array, grid: Grid) -> Sequence[Array]:
+        return [grid.derivative(spectra)]
+
+    def fit(self, ordinary: Ordinary, X: Array) -> State | None:
+        state, edges = super().fit(ordinary, X), np.unique(ordinary.grid.ends)
+        return state and {**state, "edges": edges, "weights": 1 / ordinary.sharpness[edges]}
+
+    def scan(self, state: State, look: Look) -> Array:
+        """In a smooth spectrum, the padded edge can be the plainest trace of a shift."""
+        edge = (look.pull[:, state["edges"]] ** 2 * state["weights"]).max(axis=1)
+        return np.asarray(np.maximum(super().scan(state, look), look.evidence(edge) * 0.6 - 12))
+
+    def mend(self, state: State, look: Look) -> Mend:
+        return reduce(Mend.or_better, (_undone(look, way) for way in _ways(look.grid)))
+
+    def example(
+        self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
+    ) -> Array:
+        grid = ordinary.grid
+        return grid.shifted(X, size * _farthest(grid) * rng.choice([-1, 1], len(X)))
+
+
+def _ways(grid: Grid) -> Sequence[Grid]:
+    spacing = grid.spacing[grid.spacing > 0]
+    return [grid] if spacing.size and np.ptp(spacing) < 0.02 * spacing.min() else [grid, grid.by_bin]
+
+
+def _farthest(grid: Grid) -> float:
+    return float(max(_FARTHEST * len(grid), 1) * np.median(grid.spacing))
+
+
+def _undone(look: Look, way: Grid) -> Mend:
+    """Gauss-Newton steps on the shift. Interpolation blurs a little, which is fitted too."""
+    rows, bins = look.X.shape
+    by, moving = _coarse(look, way), np.ones(rows, dtype=bool)
+    mended, distance = look.X.copy(), look.distance.copy()
+    doubt, variance = np.zeros((rows, 2, bins)), np.zeros((rows, bins))
+    for _ in range(_STEPS):
+        active = np.flatnonzero(moving)
+        for masks, within in alike(np.hstack([_lost(way, -by[active]), _lost(way, by[active])])):
+            part, (spoilt, empty) = active[within], masks.reshape(2, bins)
+            if empty.mean() > 0.5:
+                moving[part] = False
+                continue
+            whole = look.at(look.X[part], part, spoilt).X
+            now = look.at(way.shifted(whole, by[part]), part, empty)
+            shapes = np.stack([way.derivative(now.smooth, order) for order in (1, 2)], axis=1)
+            fit = now.fit(shapes, [[0], [0, 1]])
+            after = look.at(now.X - fit.change, part, empty)
+            mended[part], distance[part], doubt[part] = after.X, after.distance, fit.doubt
+            variance[part] = np.where(empty, np.inf, 0)
+            moving[part] = np.abs(fit.change).max(axis=1) > 2 * np.abs(fit.doubt).max(axis=(1, 2))
+            by[part] = np.clip(by[part] - fit.amounts[:, 0], -_farthest(way), _farthest(way))
+    drop = np.maximum(look.distance - distance, 0) * look.unit
+    evidence = look.evidence(drop) - (2 + np.log(bins)) - np.count_nonzero(variance, axis=1)
+    size = by * np.median(look.grid.spacing) / (np.median(way.spacing) or 1)
+    return Mend(look.X - mended, evidence, {"by": size}, doubt, variance)
+
+
+def _lost(way: Grid, by: Array) -> Array:
+    """For each row, the bins that would be read from beyond their segment, and all end bins."""
+    first, last = (way.position[end] for end in way.ends)
+    wanted, margin = way.position + by[:, None], 0.6 * way.spacing
+    ends = (way.position == first) | (way.position == last)
+    return np.asarray((wanted - margin < first) | (wanted + margin > last) | ends)
+
+
+def _coarse(look: Look, way: Grid) -> Array:
+    """The best whole number of bins, since a line that moved by its width has no slope to follow."""
+    most, bins = max(int(_FARTHEST * len(way)), 1), np.arange(len(way))
+    ladder = np.unique(np.round(np.linspace(-1, 1, 2 * _RUNGS + 1) ** 3 * most).astype(int))
+    first, last = way.ends
+    edges = (bins - first < most) | (last - bins < most)
+    if edges.mean() > 0.7:
+        return np.zeros(len(look.X))
+    moved = look.X[:, np.clip(bins + ladder[:, None], first, last)].reshape(-1, len(way))
+    tried = look.at(moved, np.repeat(np.arange(len(look.X)), len(ladder)), edges)
+    return np.asarray(ladder[tried.distance.reshape(-1, len(ladder)).argmin(axis=1)] * np.median(way.spacing))

@@ -1,0 +1,70 @@
+"""The likeliest values of bins that are missing or noisier than usual."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy
+from spectracage import Array
+
+from spectracage_diagnosis._banded import Symmetric, entries, lower_times
+
+
+class Guess:
+    """The conditional mean under ``Ordinary``, given extra white noise in some bins.
+
+    For a departure ``r`` it minimises ``|W(r − zL − δ)|² + |z|² + |δ|²/variance`` over the scores
+    ``z`` and the excess ``δ``. With ``z`` held, that is a banded system. Missing bins have
+    infinite variance.
+
+    Attributes
+    ----------
+    cost
+        The log determinant of the covariance with the noise, less that without.
+    """
+
+    def __init__(
+        self, whitener: Array, precision: Symmetric, loadings: Array, bins: Array, variance: float
+    ) -> None:
+        self._whitener, self._precision, self._loadings = whitener, precision, loadings
+        self._bins, self._variance = bins, variance
+        bands = np.zeros((min(len(whitener), len(bins)), len(bins)))
+        for lag, band in enumerate(bands):
+            band[: len(bins) - lag] = entries(precision.bands, bins[lag:], bins[: len(bins) - lag])
+        bands[0] = bands[0] * (1 + 1e-12) + 1 / variance
+        self._factor = scipy.linalg.cholesky_banded(bands, lower=True, check_finite=False)
+
+        self._bridged, unexplained = self._bridge(loadings)
+        basis, sizes, _ = np.linalg.svd(np.linalg.qr(unexplained.T, mode="r").T)
+        self._to_scores = unexplained.T @ (basis / (1 + sizes**2)) @ basis.T
+        gains = np.square(lower_times(whitener, loadings)).sum(axis=1)
+        self.cost = float(
+            np.log(self._factor[0] ** 2 * variance).sum() + (np.log1p(sizes**2) - np.log1p(gains)).sum()
+        )
+
+    def excess(self, departures: Array) -> Array:
+        """What to take from departures ``(n, bins)``. It is zero in the other bins."""
+        bridged, unexplained = self._bridge(departures)
+        return np.asarray(bridged - unexplained @ self._to_scores @ self._bridged)
+
+    def errors(self, count: int, rng: np.random.Generator) -> Array:
+        """Draws ``(count, bins)`` of what ``excess`` gets wrong."""
+        size = self._whitener.shape[1]
+        lower = np.array([np.roll(band, -lag) for lag, band in enumerate(self._whitener)])
+        white = rng.normal(size=(size, count))
+        spectra = scipy.linalg.solve_banded((len(lower) - 1, 0), lower, white).T
+        spectra += rng.normal(size=(count, len(self._loadings))) @ self._loadings
+        noise = np.zeros(spectra.shape)
+        if np.isfinite(self._variance):
+            noise[:, self._bins] = rng.normal(0, self._variance**0.5, (count, len(self._bins)))
+        return np.asarray(noise - self.excess(spectra + noise))
+
+    def _bridge(self, departures: Array) -> tuple[Array, Array]:
+        """The excess if the scores were zero, and the terms whose squares are then left."""
+        pull = self._precision.times(departures)[:, self._bins]
+        solved = scipy.linalg.cho_solve_banded((self._factor, True), pull.T, check_finite=False).T
+        excess = np.zeros(departures.shape)
+        excess[:, self._bins] = solved
+        left = lower_times(self._whitener, departures - excess)
+        if np.isfinite(self._variance):
+            left = np.hstack([left, solved / np.sqrt(self._variance)])
+        return excess, left

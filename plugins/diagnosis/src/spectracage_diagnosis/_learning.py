@@ -1,0 +1,157 @@
+"""Fitting the density of ordinary spectra."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from spectracage import Array
+
+from spectracage_diagnosis._banded import lower_times
+from spectracage_diagnosis._grid import Grid
+from spectracage_diagnosis._ordinary import Ordinary, size_of
+
+_LAGS = 6
+_VALUES_PER_BIN = 400  # with fewer rows, neighbouring bins share their noise model
+_GROUPS_PER_AXIS = 4  # so that no training spectrum lies in the span of the loadings
+_RIDGE = 1e-3
+_FREE = 100.0  # the spread along what the model ignores, in the spectra's own sizes
+
+
+@attrs.frozen(eq=False)
+class Ignored:
+    """Changes that leave predictions alone: gain, and polynomials of so many terms."""
+
+    gain: bool = False
+    terms: int = 0
+
+
+def learn(
+    grid: Grid,
+    X: Array,
+    groups: Array,
+    folds: Array,
+    ignored: Ignored,
+    most_rank: int,
+    rng: np.random.Generator,
+) -> tuple[Ordinary, Sequence[tuple[Array, Ordinary]]]:
+    """The density of all rows, and each fold's rows with the density of the others.
+
+    In-sample variances are far too large along the last axes and too small beyond them, so all
+    take theirs from the rows that each fold left out.
+    """
+    polynomials = np.linalg.qr(np.vander(grid.span, ignored.terms, increasing=True))[0].T
+    height = float(max(np.median(np.ptp(X, axis=1)), 4 * np.median(X.std(axis=0))))
+    if ignored.terms:
+        X = X - X @ polynomials.T @ polynomials
+    if ignored.gain:
+        sizes = size_of(X, polynomials)
+        X = X * (np.median(sizes) / np.maximum(sizes, 1e-6 * sizes.max()))[:, None]
+    weights = _trust(X)
+    rank = min(most_rank, len(np.unique(groups)) // _GROUPS_PER_AXIS, 2 * len(grid) // 3)
+    held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    parts = [
+        _Axes.fit(np.delete(X, rows, 0), np.delete(weights, rows), rank, grid.spectral, rng)
+        for rows in held
+    ]
+    squares = np.vstack([part.squares(X[rows]) for part, rows in zip(parts, held, strict=True)])
+    variances = np.average(squares, axis=0, weights=weights[np.concatenate(held)] ** 2)
+    variances[-1] = max(np.median(squares[:, -1]), 1e-6)
+    variances = np.maximum.accumulate(variances[::-1])[::-1]
+    whole = _Axes.fit(X, weights, rank, grid.spectral, rng)
+    return whole.density(grid, variances, height, polynomials, ignored.gain), [
+        (rows, part.density(grid, variances, height, polynomials, ignored.gain))
+        for part, rows in zip(parts, held, strict=True)
+    ]
+
+
+@attrs.frozen(eq=False)
+class _Axes:
+    """Principal axes after whitening. ``loadings`` become the orthonormal ``axes`` under it."""
+
+    mean: Array
+    noise: Array
+    whitener: Array
+    axes: Array
+    loadings: Array
+
+    @classmethod
+    def fit(
+        cls, X: Array, weights: Array, rank: int, spectral: bool, rng: np.random.Generator
+    ) -> _Axes:
+        mean = np.average(X, axis=0, weights=weights**2)
+        centred = (X - mean) * weights[:, None]
+        spread = _floored(np.sqrt(np.square(centred).mean(axis=0)))
+        rows = _leading_rows(centred / spread, rng.normal(size=(len(X), rank // 2)))
+        remainder = centred - rows @ (rows.T @ centred)
+        noise = np.maximum(np.sqrt(np.square(remainder).mean(axis=0)), 1e-6 * spread)
+        whitener = _autoregression(remainder, noise, min(_LAGS, X.shape[1] // 4) * spectral)
+
+        white = lower_times(whitener, centred)
+        start = np.hstack([rows, rng.normal(size=(len(X), rank - rank // 2))])
+        rows = _leading_rows(white, start)
+        turn, sizes, axes = np.linalg.svd(rows.T @ white, full_matrices=False)
+        loadings = (rows @ turn).T @ centred / np.maximum(sizes, 1e-6)[:, None]
+        return cls(mean, noise, whitener, axes, loadings)
+
+    def squares(self, X: Array) -> Array:
+        """The squared score along each axis, and last the mean square of what is left."""
+        white = lower_times(self.whitener, X - self.mean)
+        scores = white @ self.axes.T
+        left = np.square(white - scores @ self.axes).sum(axis=1) / (X.shape[1] - len(self.axes))
+        return np.column_stack([scores**2, left])
+
+    def density(self, grid: Grid, variances: Array, height: float, polynomials: Array, gain: bool) -> Ordinary:
+        whitener = self.whitener / np.sqrt(variances[-1])
+        loadings = self.loadings * np.sqrt(variances[:-1] - variances[-1])[:, None]
+        if gain or len(polynomials):
+            size = np.hypot(np.linalg.norm(self.mean), np.linalg.norm(loadings))
+            free = [_FREE * size * polynomials, _FREE * self.mean[None][: int(gain)]]
+            loadings = np.vstack([*free, loadings])
+            turn = np.linalg.svd(lower_times(whitener, loadings), full_matrices=False)[0]
+            loadings = turn.T @ loadings
+        return Ordinary(grid, self.mean, self.noise, loadings, whitener, height, polynomials if gain else None)
+
+
+def _trust(X: Array) -> Array:
+    """A weight for each row, below 1 for rough ones, so that a spiked row teaches no spike."""
+    centred = X - np.median(X, axis=0)
+    rough = np.diff(centred, min(2, X.shape[1] - 1))
+    usual = _floored(np.quantile(np.abs(rough), 0.9, axis=0))
+    energy = np.square(rough / usual).mean(axis=1)
+    limit = 2 * np.quantile(energy, 0.8)
+    return np.asarray(limit / np.maximum(energy, limit)) if limit else np.ones(len(X))
+
+
+def _floored(sizes: Array) -> Array:
+    """With a zero replaced by the usual size."""
+    return np.where(sizes > 0, sizes, np.median(sizes[sizes > 0]) if sizes.any() else 1.0)
+
+
+def _leading_rows(X: Array, start: Array) -> Array:
+    """An orthonormal basis near the leading left singular vectors, by subspace iteration."""
+    for _ in range(2):
+        start = np.linalg.qr(X @ np.linalg.qr(X.T @ start)[0])[0]
+    return start
+
+
+def _autoregression(remainder: Array, noise: Array, lags: int) -> Array:
+    """The bands of ``W``: each bin's regression on those before it, over the error's size."""
+    rows, bins = remainder.shape
+    standard = np.pad(remainder / noise, [(0, 0), (lags, 0)]).T.copy()
+    windows = sliding_window_view(standard, lags + 1, axis=0)[:, :, ::-1]
+    moments = np.einsum("bri,brj->bij", windows, windows, optimize=True) / rows
+    reach = min(_VALUES_PER_BIN // rows // 2, bins)
+    if reach:  # the first bins lack some neighbours, so they keep to themselves
+        sums = np.cumsum(np.pad(moments[lags:], [(1, 0), (0, 0), (0, 0)]), axis=0)
+        centre = np.maximum(np.arange(bins) - lags, 0)
+        low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach + 1, bins - lags)
+        exists = np.arange(lags + 1) <= np.arange(bins)[:, None]
+        moments = (sums[high] - sums[low]) / (high - low)[:, None, None]
+        moments *= exists[:, :, None] & exists[:, None, :]
+    moments += _RIDGE * np.eye(lags + 1)
+    first = np.linalg.inv(moments)[:, 0].T
+    scale = sliding_window_view(np.pad(noise, (lags, 0), mode="edge"), lags + 1)[:, ::-1].T
+    return np.asarray(first / np.sqrt(first[0]) / scale)

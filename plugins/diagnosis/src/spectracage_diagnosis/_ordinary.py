@@ -1,0 +1,227 @@
+"""What ordinary spectra are like, and how far a spectrum is from them.
+
+A spectrum is ``mean + z @ loadings + e``. The scores ``z`` are standard normal, and the remainder
+``e`` is autoregressive along the axis: a banded ``W`` makes it white. With the precision Ω of
+the sum, a departure ``r`` has the *distance* ``rᵀΩr`` and the *pull* ``Ωr``. Taking ``a·b`` away
+lowers the distance by at most ``(bᵀΩr)² / bᵀΩb``, so one pull tests any number of shapes.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import attrs
+import numpy as np
+from spectracage import Array
+
+from spectracage_diagnosis._banded import Symmetric, lower_times, squared
+from spectracage_diagnosis._grid import Grid
+from spectracage_diagnosis._guess import Guess
+
+_TAILS = 6.0  # degrees of freedom of Student's t: the noise level differs between spectra
+_QUIETEST = 0.2  # no spectrum is credited with less than this share of the usual distance
+
+
+@attrs.frozen(eq=False)
+class Ordinary:
+    """A density over the bins of ``grid``. It holds nothing about single rows.
+
+    Attributes
+    ----------
+    mean, noise : (bins,)
+        ``noise`` is the usual size of the remainder, which sizes are told against.
+    loadings : (rank, bins)
+        Orthogonal once whitened.
+    whitener : (lags + 1, bins)
+    height
+        The usual range of a spectrum's values.
+    level : (terms, bins) or None
+        Given where the model ignores gain: a spectrum is then measured against its own size,
+        less these orthonormal terms.
+    """
+
+    grid: Grid
+    mean: Array
+    noise: Array
+    loadings: Array
+    whitener: Array
+    height: float
+    level: Array | None = None
+
+    def look(self, X: Array, unit: Array | float = 1.0, hidden: Array | None = None) -> Look:
+        """Measure spectra ``(n, bins)``, as if the bins of the mask ``hidden`` were not there."""
+        return Look(self, X, np.broadcast_to(unit, len(X)), hidden)
+
+    def split(self, departures: Array) -> tuple[Array, Array, Array]:
+        """The scores, the remainder and the pull of departures ``(n, bins)``."""
+        scores = departures @ self._projector
+        remainder = scores @ self.loadings
+        np.subtract(departures, remainder, out=remainder)
+        return scores, remainder, self.precision.times(remainder)
+
+    def guess(self, bins: Array, variance: float = np.inf) -> Guess:
+        """For the bins of a mask, which are missing or have this much more noise than usual."""
+        return self._guesses(bins.tobytes(), variance)  # type: ignore[no-any-return]
+
+    def brightness(self, X: Array) -> Array:
+        """The size of each row against the mean spectrum's, if the model ignores gain."""
+        if self.level is None:
+            return np.ones(len(X))
+        return np.asarray(np.maximum(size_of(X, self.level) / self._usual_size, 1e-6))
+
+    @cached_property
+    def precision(self) -> Symmetric:
+        """The remainder's, ``WᵀW``."""
+        return Symmetric(squared(self.whitener))
+
+    @cached_property
+    def relief(self) -> Array:
+        """``V``, ``(rank, bins)``, such that ``Ω = WᵀW − VᵀV``."""
+        return np.asarray(self.precision.times(self.loadings) / np.sqrt(self._gains)[:, None])
+
+    @cached_property
+    def sharpness(self) -> Array:
+        """The diagonal of Ω: one over the variance of a bin, given all the others."""
+        alone = self.precision.bands[0]
+        return np.asarray(np.maximum(alone - np.square(self.relief).sum(axis=0), 1e-9 * alone))
+
+    @cached_property
+    def _gains(self) -> Array:
+        return np.asarray(1 + np.square(lower_times(self.whitener, self.loadings)).sum(axis=1))
+
+    @cached_property
+    def _projector(self) -> Array:
+        return np.ascontiguousarray(self.relief.T / np.sqrt(self._gains))
+
+    @cached_property
+    def _usual_size(self) -> float:
+        return 1.0 if self.level is None else float(size_of(self.mean[None], self.level)[0])
+
+    @cached_property
+    def _guesses(self) -> Any:
+        def build(mask: bytes, variance: float) -> Guess:
+            bins = np.flatnonzero(np.frombuffer(mask, dtype=bool))
+            return Guess(whitener, precision, loadings, bins, variance)
+
+        whitener, precision, loadings = self.whitener, self.precision, self.loadings
+        return lru_cache(maxsize=max(2, min(32, 2**22 // (loadings.size + 1))))(build)
+
+
+def alike(masks: Array) -> Iterator[tuple[Array, Array]]:
+    """Each distinct row of ``masks``, with the positions of the rows that equal it."""
+    rows = defaultdict(list)
+    for row, mask in enumerate(masks):
+        rows[mask.tobytes()].append(row)
+    return ((masks[same[0]], np.array(same)) for same in rows.values())
+
+
+def size_of(X: Array, level: Array) -> Array:
+    """The length of each row, less its part along the orthonormal rows of ``level``."""
+    rest = X - (X @ level.T) @ level
+    return np.asarray(np.sqrt(np.vecdot(rest, rest)))
+
+
+@attrs.frozen(eq=False)
+class Fit:
+    """Shapes fitted to each of ``n`` spectra.
+
+    ``change`` is their sum. The rows of ``doubt``, ``(n, shapes, bins)``, are independent errors
+    of one standard deviation in it. ``evidence`` is net of a charge for each shape used.
+    """
+
+    amounts: Array
+    change: Array
+    doubt: Array
+    evidence: Array
+
+
+class Look:
+    """Spectra as measured against the ordinary ones: what a fault is given.
+
+    Attributes
+    ----------
+    X : (n, bins)
+        Hidden bins hold their likeliest values.
+    ordinary, grid
+    scores : (n, rank)
+    pull : (n, bins)
+    distance : (n,)
+        Near the number of bins for an ordinary spectrum.
+    unit : (n,)
+        The variance to expect in each row, against the usual. ``distance`` is divided by it.
+    """
+
+    def __init__(self, ordinary: Ordinary, X: Array, stated: Array, hidden: Array | None) -> None:
+        self.ordinary, self.grid, self._stated = ordinary, ordinary.grid, stated
+        self.hidden = hidden if hidden is not None and hidden.any() else None
+        departures = X - ordinary.mean
+        if self.hidden is not None:
+            departures = self._seen(np.where(self.hidden, 0, departures))
+            X = np.where(self.hidden, ordinary.mean + departures, X)
+        self.X, self.unit = X, stated * ordinary.brightness(X) ** 2
+        self.scores, self._remainder, self.pull = ordinary.split(departures)
+        squares = np.vecdot(self._remainder, self.pull) + np.vecdot(self.scores, self.scores)
+        self.distance = np.maximum(squares, 0) / self.unit
+
+    @property
+    def smooth(self) -> Array:
+        """The spectra without their remainder. Shapes taken from these do not fit the noise."""
+        return np.asarray(self.X - self._remainder)
+
+    def at(self, X: Array, rows: Any = slice(None), hiding: Array | None = None) -> Look:
+        """A look at other values of these rows, or of some of them."""
+        masks = [mask for mask in (self.hidden, hiding) if mask is not None]
+        return Look(self.ordinary, X, self._stated[rows], np.any(masks, axis=0) if masks else None)
+
+    def evidence(self, drop: Array) -> Array:
+        """Twice the log likelihood ratio, for a fall ``(n,)`` in ``rᵀΩr``."""
+        bins = len(self.grid)
+        left = np.maximum(self.distance - drop / self.unit, _QUIETEST * bins)
+        return np.asarray((_TAILS + bins) * np.log1p(drop / self.unit / (_TAILS + left)))
+
+    def fit(self, shapes: Array, choices: Sequence[Sequence[int]] | None = None) -> Fit:
+        """The posterior mean of the amounts of ``shapes``, ``(n or 1, count, bins)``.
+
+        ``choices`` list the shapes that may occur together, and are averaged by their evidence.
+        The prior gives each shape about the size of the whole change, so that one which ordinary
+        spectra also have stays small.
+        """
+        count = shapes.shape[1]
+        peaks = np.maximum(np.abs(shapes).max(axis=2), 1e-300)
+        shapes = shapes / peaks[:, :, None]
+        parts = self.ordinary.split(self._seen(shapes.reshape(-1, len(self.grid))))
+        scores, remainder, pull = (part.reshape(len(shapes), count, -1) for part in parts)
+        gram = (remainder @ pull.mT + scores @ scores.mT) / self.unit[:, None, None]
+        fall = np.vecdot(remainder, self.pull[:, None]) + np.vecdot(scores, self.scores[:, None])
+        fall /= self.unit[:, None]
+
+        used = np.array([np.isin(range(count), choice) for choice in choices or [range(count)]])
+        strength = np.maximum(np.diagonal(gram, axis1=1, axis2=2), 1e-300)
+        size = np.abs(fall / strength)[np.arange(len(fall)), (fall**2 / strength).argmax(axis=1)]
+        for _ in range(2):
+            prior = size[:, None, None] * used
+            system = gram[:, None] * prior[..., None] * prior[..., None, :]
+            system = system * (1 + 1e-11 * np.eye(count)) + np.eye(count)
+            covariance = np.linalg.inv(system) * prior[..., None] * prior[..., None, :]
+            amounts = np.vecdot(covariance, fall[:, None, None])
+            drops = np.maximum(np.vecdot(amounts, fall[:, None]), 0).T * self.unit
+            net = self.evidence(drops).T - np.linalg.slogdet(system)[1] - 2 * used.sum(axis=1)
+            odds = np.exp((net - net.max(axis=1, keepdims=True)) / 2)
+            odds[odds < 0.05] = 0
+            odds /= odds.sum(axis=1, keepdims=True)
+            mean = (odds[:, None] @ amounts)[:, 0]
+            change = (mean[:, None] @ shapes)[:, 0]
+            size = np.abs(change).max(axis=1)
+        apart = amounts - mean[:, None]
+        spread = odds[..., None, None] * (covariance + apart[..., None] * apart[..., None, :])
+        values, vectors = np.linalg.eigh(spread.sum(axis=1))
+        doubt = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT @ shapes
+        return Fit(mean / peaks, change, doubt, net.max(axis=1))
+
+    def _seen(self, departures: Array) -> Array:
+        if self.hidden is None:
+            return departures
+        return departures - self.ordinary.guess(self.hidden).excess(departures)
