@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy
 from spectracage import Array
 
 _TILE = 32
@@ -17,6 +18,12 @@ def lower_times(bands: Array, X: Array) -> Array:
     for lag in range(1, len(bands)):
         product[..., lag:] += X[..., :-lag] * bands[lag, lag:]
     return np.asarray(product)
+
+
+def lower_solve(bands: Array, X: Array) -> Array:
+    """The inverse of ``lower_times``."""
+    by_column = np.array([np.roll(band, -lag) for lag, band in enumerate(bands)])
+    return np.asarray(scipy.linalg.solve_banded((len(bands) - 1, 0), by_column, X.T).T)
 
 
 def squared(bands: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from statistics import NormalDist
 from typing import Any
 
@@ -25,7 +25,7 @@ Found = tuple[tuple[str, Mend], ...]
 
 
 @attrs.frozen(eq=False)
-class Cases:
+class Peeled:
     """Rows that have the same faults, in the order in which they were peeled off.
 
     ``left`` is the score after mending, ``(n,)``. A ``foreign`` row is still far from ordinary.
@@ -76,25 +76,25 @@ class Examiner:
         least = np.concatenate([usual[:_OVERALL] + np.log(2), np.full(len(own), 3.5)])
         return attrs.evolve(self, usual=usual, alarm=np.maximum(usual + reach * spread, least))
 
-    def peel(self, look: Look, rows: Array, found: Found = ()) -> Iterator[Cases]:
+    def peel(self, look: Look, rows: Array, found: Found = ()) -> Iterator[Peeled]:
         """Take off the likeliest fault of each row, and go on while an alarm stands.
 
         ``look`` is of ``rows``, as they are once ``found`` is taken off. Several broad faults at
         once are what another instrument looks like, so only one is ever taken off.
         """
         scores = self.scores(look)
-        broad = np.array([self._is(name, "broad") for name in self.faults], dtype=bool)
-        barred = broad & any(self._is(name, "broad") for name, _ in found)
-        best = np.full(len(rows), -1)
+        broad = np.array([self.any_is([name], "broad") for name in self.faults], dtype=bool)
+        barred = broad & self.any_is(dict(found), "broad")
+        best, fatal = np.full(len(rows), -1), self.any_is(dict(found), "fatal")
         mends: dict[int, tuple[Array, Mend]] = {}
-        if len(found) < _MOST_FAULTS and not self.is_fatal(found):
+        if len(found) < _MOST_FAULTS and not fatal:
             best, mends = self._likeliest(look, scores, np.flatnonzero(~barred), bool(found))
         if (done := best < 0).any():
             left = scores[done]
             foreign = left[:, :_OVERALL].max(axis=1) > (_FOREIGN_MENDED if found else _FOREIGN)
             foreign |= (left[:, _OVERALL:][:, barred] > _FOREIGN).any(axis=1)
-            foreign &= not self.is_fatal(found)
-            yield Cases(rows[done], _of(found, done), look.X[done], left.max(axis=1), foreign)
+            foreign &= not fatal
+            yield Peeled(rows[done], _of(found, done), look.X[done], left.max(axis=1), foreign)
         for index, (tried, mend) in mends.items():
             if (won := best[tried] == index).any():
                 part = tried[won]
@@ -103,11 +103,9 @@ class Examiner:
                 now, refitted = self._refitted(now, (*_of(found, part), latest))
                 yield from self.peel(now, rows[part], refitted)
 
-    def is_fatal(self, found: Found) -> bool:
-        return any(self._is(name, "fatal") for name, _ in found)
-
-    def _is(self, name: str, what: str) -> bool:
-        return bool(getattr(self.faults[name][0], what, False))
+    def any_is(self, names: Iterable[str], what: str) -> bool:
+        """Whether one of these faults declares itself broad, severe or fatal."""
+        return any(getattr(self.faults[name][0], what, False) for name in names)
 
     def _likeliest(
         self, look: Look, scores: Array, allowed: Array, again: bool
@@ -138,7 +136,7 @@ class Examiner:
     def _refitted(self, look: Look, found: Found) -> tuple[Look, Found]:
         """Each fault was sized with the later ones still in the spectrum, so size them again."""
         mends = [mend for _, mend in found]
-        for _ in range(2 * (len(found) > 1 and not self.is_fatal(found))):
+        for _ in range(2 * (len(found) > 1 and not self.any_is(dict(found), "fatal"))):
             for place, (name, _) in enumerate(found):
                 fault, state = self.faults[name]
                 before = look.at(look.X + mends[place].change)

@@ -80,11 +80,12 @@ class Fault(Protocol):
         The share of ordinary spectra in which its scan may raise an alarm.
     ``broad = True``
         It changes the whole spectrum smoothly. A spectrum with two such faults is foreign.
-    ``fatal = True``
-        A spectrum with this fault is always rejected, and never repaired.
+    ``severe = True``, ``fatal = True``
+        It rejects a spectrum even if the prediction hardly moves. A fatal one is never mended.
     ``example(state, ordinary, X, size, rng) -> Array``
         Spectra with the fault, more of it as ``size`` grows from 0 to 1. The conformance check
-        and the report's table of sensitivities use it.
+        and the report's table of sensitivities use it. ``amount(ordinary, size) -> str`` says how
+        much that is, where the largest change in a bin does not.
     """
 
     api_version: ClassVar[int]

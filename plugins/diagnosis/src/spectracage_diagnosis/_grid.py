@@ -18,7 +18,7 @@ _WAVENUMBER_OF_ONE = {"Å": 1e8, "nm": 1e7, "µm": 1e4}
 
 @attrs.frozen(eq=False)
 class Grid:
-    """The features that lie on the axis and vary, sorted by block and then by position.
+    """The features that lie on the axis, vary and reach the model, by block and then position.
 
     Attributes
     ----------
@@ -41,7 +41,7 @@ class Grid:
     spectral: bool
 
     @classmethod
-    def of(cls, X: Array, axis: Array | None, unit: str | None, blocks: Array | None) -> Grid:
+    def of(cls, X: Array, usable: Array, axis: Array | None, unit: str | None, blocks: Array | None) -> Grid:
         if axis is None or not np.isfinite(axis).any():
             position, unit = np.arange(X.shape[1], dtype=float), None
         else:
@@ -49,7 +49,7 @@ class Grid:
         labels = np.full(len(position), "") if blocks is None else blocks.astype(str)
         _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
         order = np.lexsort((position, first[codes]))
-        columns = order[(np.isfinite(position) & (np.ptp(X, axis=0) > 0))[order]]
+        columns = order[(np.isfinite(position) & usable)[order]]
         spectral = len(columns) >= _FEWEST_BINS and (unit is not None or _flows(X[:, columns]))
         return cls(columns, position[columns], unit, labels[columns], spectral)
 
@@ -113,23 +113,39 @@ class Grid:
     def derivative(self, X: Array, order: int = 1) -> Array:
         """The first or second derivative along the axis, never across a gap or a block's edge."""
         bins, weights = self._stencils
-        return np.asarray(sum(X[..., at] * by for at, by in zip(bins, weights[order], strict=True)))
+        return np.asarray(sum(X.take(at, axis=-1) * by for at, by in zip(bins, weights[order], strict=True)))
 
-    def shifted(self, X: Array, by: Array) -> Array:
-        """Each row as read at ``position + by[row]``. A segment's end value holds beyond it."""
+    def between(self, by: Array) -> tuple[Array, Array, Array]:
+        """The bins on either side of ``position + by[row]``, and how far it is toward the second.
+
+        A segment's end stands for all that lies beyond it.
+        """
         first, last = self.ends
         wanted = np.clip(self.position + by[:, None], self.position[first], self.position[last])
-        left = np.empty(X.shape, dtype=int)
+        left = np.empty(wanted.shape, dtype=int)
         for part in self.segments:
-            left[:, part] = part.start - 1 + np.searchsorted(self.position[part], wanted[:, part])
-        left = np.maximum(left, first)
+            after = np.searchsorted(self.position[part], wanted[:, part], side="right")
+            left[:, part] = part.start + after - 1
         right = np.minimum(left + 1, last)
         width = self.position[right] - self.position[left]
-        t = (wanted - self.position[left]) / np.where(width > 0, width, 1)
-        rows, slope = np.arange(len(X))[:, None], self.derivative(X)
-        start, rise = X[rows, left], X[rows, right] - X[rows, left]
-        bend = (1 - t) * (width * slope[rows, left] - rise) - t * (width * slope[rows, right] - rise)
-        return np.asarray(start + t * (rise + (1 - t) * bend))  # cubic Hermite
+        return left, right, (wanted - self.position[left]) / np.where(width > 0, width, 1)
+
+    def shifted(self, X: Array, by: Array) -> Array:
+        """Each row as read at ``position + by[row]``, by cubic Hermite interpolation."""
+        left, right, t = self.between(by)
+        width, slope = self.position[right] - self.position[left], self.derivative(X)
+        left, right = (at + len(self) * np.arange(len(X))[:, None] for at in (left, right))
+        start, rise = X.take(left), X.take(right) - X.take(left)
+        bend = (1 - t) * (width * slope.take(left) - rise) - t * (width * slope.take(right) - rise)
+        return np.asarray(start + t * (rise + (1 - t) * bend))
+
+    @property
+    def suffix(self) -> str:
+        """What follows a length along the axis."""
+        return " bins" if self.unit is None else f" {self.unit}".rstrip()
+
+    def length(self, along: float) -> str:
+        return f"{along:.2g}{self.suffix}"
 
     @cached_property
     def _stencils(self) -> tuple[Array, Array]:

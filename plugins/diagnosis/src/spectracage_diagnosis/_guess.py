@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 import scipy
 from spectracage import Array
 
-from spectracage_diagnosis._banded import Symmetric, entries, lower_times
+from spectracage_diagnosis._banded import Symmetric, entries, lower_solve, lower_times
+
+_DRAWS = 48
 
 
 class Guess:
@@ -46,16 +50,15 @@ class Guess:
         bridged, unexplained = self._bridge(departures)
         return np.asarray(bridged - unexplained @ self._to_scores @ self._bridged)
 
-    def errors(self, count: int, rng: np.random.Generator) -> Array:
-        """Draws ``(count, bins)`` of what ``excess`` gets wrong."""
-        size = self._whitener.shape[1]
-        lower = np.array([np.roll(band, -lag) for lag, band in enumerate(self._whitener)])
-        white = rng.normal(size=(size, count))
-        spectra = scipy.linalg.solve_banded((len(lower) - 1, 0), lower, white).T
-        spectra += rng.normal(size=(count, len(self._loadings))) @ self._loadings
+    @cached_property
+    def errors(self) -> Array:
+        """Draws ``(count, bins)`` of what ``excess`` gets wrong. They are the same each time."""
+        rng = np.random.default_rng(0)
+        spectra = lower_solve(self._whitener, rng.normal(size=(_DRAWS, self._whitener.shape[1])))
+        spectra += rng.normal(size=(_DRAWS, len(self._loadings))) @ self._loadings
         noise = np.zeros(spectra.shape)
         if np.isfinite(self._variance):
-            noise[:, self._bins] = rng.normal(0, self._variance**0.5, (count, len(self._bins)))
+            noise[:, self._bins] = rng.normal(0, self._variance**0.5, (_DRAWS, len(self._bins)))
         return np.asarray(noise - self.excess(spectra + noise))
 
     def _bridge(self, departures: Array) -> tuple[Array, Array]:

@@ -11,21 +11,15 @@ from spectracage import Array
 
 from spectracage_diagnosis._banded import lower_times
 from spectracage_diagnosis._grid import Grid
+from spectracage_diagnosis._ignored import Ignored
 from spectracage_diagnosis._ordinary import Ordinary, size_of
 
 _LAGS = 6
 _VALUES_PER_BIN = 400  # with fewer rows, neighbouring bins share their noise model
 _GROUPS_PER_AXIS = 4  # so that no training spectrum lies in the span of the loadings
+_REPEATS = 4  # a larger group is a batch, and no single sample
 _RIDGE = 1e-3
 _FREE = 100.0  # the spread along what the model ignores, in the spectra's own sizes
-
-
-@attrs.frozen(eq=False)
-class Ignored:
-    """Changes that leave predictions alone: gain, and polynomials of so many terms."""
-
-    gain: bool = False
-    terms: int = 0
 
 
 def learn(
@@ -50,7 +44,8 @@ def learn(
         sizes = size_of(X, polynomials)
         X = X * (np.median(sizes) / np.maximum(sizes, 1e-6 * sizes.max()))[:, None]
     weights = _trust(X)
-    rank = min(most_rank, len(np.unique(groups)) // _GROUPS_PER_AXIS, 2 * len(grid) // 3)
+    samples = max(len(np.unique(groups)), len(X) // _REPEATS)
+    rank = max(min(most_rank, samples // _GROUPS_PER_AXIS, 2 * len(grid) // 3), 1)
     held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     parts = [
         _Axes.fit(np.delete(X, rows, 0), np.delete(weights, rows), rank, grid.spectral, rng)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -13,6 +13,7 @@ from spectracage_diagnosis._fault import Distortion, Mend, Noisy, Shaped
 from spectracage_diagnosis._grid import Grid
 from spectracage_diagnosis._ordinary import Look, Ordinary
 
+_PASSES = 32
 _MOST_GAIN = 5  # beyond it, the spectrum is in other units or of something else
 
 
@@ -77,6 +78,9 @@ class Gain(Distortion):
     ) -> Array:
         return X * (1 + 2 * size)
 
+    def amount(self, ordinary: Ordinary, size: float) -> str:
+        return f"{200 * size:+.3g}%"
+
 
 @attrs.frozen
 class Blur(Distortion):
@@ -92,19 +96,26 @@ class Blur(Distortion):
     def mend(self, state: State, look: Look) -> Mend:
         fit = self.fitted(look)
         variance = 2 * fit.amounts[:, 0]
-        width = np.sqrt(8 * np.log(2) * np.abs(variance)) * np.median(look.grid.spacing)
         evidence = np.where(variance > 0, fit.evidence, 0)
-        return Mend(fit.change, evidence, {"width": width}, fit.doubt)
+        return Mend(fit.change, evidence, {"width": _width(variance, look.grid)}, fit.doubt)
 
     def example(
         self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
     ) -> Array:
         first, last = ordinary.grid.ends
-        bins, passes = np.arange(X.shape[1]), 16
+        bins = np.arange(X.shape[1])
         before, after = np.maximum(bins - 1, first), np.minimum(bins + 1, last)
-        for _ in range(passes):
+        for _ in range(_PASSES):
             X = X + size / 4 * (X[:, before] + X[:, after] - 2 * X)
         return X
+
+    def amount(self, ordinary: Ordinary, size: float) -> str:
+        return ordinary.grid.length(_width(_PASSES * size / 2, ordinary.grid))
+
+
+def _width(variance: Any, grid: Grid) -> Any:
+    """The full width at half height on the axis, of a Gaussian with this variance in bins²."""
+    return np.sqrt(8 * np.log(2) * np.abs(variance)) * np.median(grid.spacing)
 
 
 @attrs.frozen

@@ -64,6 +64,9 @@ class Stuck:
         held = np.take_along_axis(X, start, axis=1)
         return np.where((bins >= start) & (bins < start + width), held, X)
 
+    def amount(self, ordinary: Ordinary, size: float) -> str:
+        return f"{round(size * len(ordinary.grid) / 4)} bins"
+
     def _flat(self, X: Array, equal: Array, surprise: Array) -> tuple[Array, Array]:
         """The bins of each row's most surprising run, and the evidence that it is no accident."""
         total = np.cumsum(equal * surprise, axis=1)
@@ -79,6 +82,7 @@ class Clipped(Stuck):
 
     says: ClassVar[str] = "{bins} bins clipped at {value:.4g} near {place}"
     cause: ClassVar[str] = "a saturated detector"
+    severe: ClassVar[bool] = True
 
     def mend(self, state: State, look: Look) -> Mend:
         mend = super().mend(state, look)

@@ -50,6 +50,9 @@ class Shift(Distortion):
         grid = ordinary.grid
         return grid.shifted(X, size * _farthest(grid) * rng.choice([-1, 1], len(X)))
 
+    def amount(self, ordinary: Ordinary, size: float) -> str:
+        return ordinary.grid.length(size * _farthest(ordinary.grid))
+
 
 def _ways(grid: Grid) -> Sequence[Grid]:
     spacing = grid.spacing[grid.spacing > 0]
@@ -97,13 +100,15 @@ def _lost(way: Grid, by: Array) -> Array:
 
 
 def _coarse(look: Look, way: Grid) -> Array:
-    """The best whole number of bins, since a line that moved by its width has no slope to follow."""
-    most, bins = max(int(_FARTHEST * len(way)), 1), np.arange(len(way))
-    ladder = np.unique(np.round(np.linspace(-1, 1, 2 * _RUNGS + 1) ** 3 * most).astype(int))
-    first, last = way.ends
-    edges = (bins - first < most) | (last - bins < most)
+    """The best rung of a ladder, since a line that moved by its width has no slope to follow."""
+    step = np.median(way.spacing) or 1.0
+    ladder = step * np.unique(np.round(np.linspace(-1, 1, 2 * _RUNGS + 1) ** 3 * _farthest(way) / step))
+    edges = _lost(way, ladder[[0, -1]]).any(axis=0)
     if edges.mean() > 0.7:
         return np.zeros(len(look.X))
-    moved = look.X[:, np.clip(bins + ladder[:, None], first, last)].reshape(-1, len(way))
-    tried = look.at(moved, np.repeat(np.arange(len(look.X)), len(ladder)), edges)
-    return np.asarray(ladder[tried.distance.reshape(-1, len(ladder)).argmin(axis=1)] * np.median(way.spacing))
+    left, right, share = way.between(ladder)
+    moved = look.X[:, left]
+    if share.any():
+        moved += share * (look.X[:, right] - moved)
+    tried = look.at(moved.reshape(-1, len(way)), np.repeat(np.arange(len(moved)), len(ladder)), edges)
+    return np.asarray(ladder[tried.distance.reshape(len(moved), -1).argmin(axis=1)])

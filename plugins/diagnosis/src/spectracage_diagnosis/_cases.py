@@ -1,0 +1,137 @@
+"""From rows as the cage has them to what is wrong with each, and what that does to the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+from spectracage import Array
+
+from spectracage_diagnosis._examiner import Examiner, Peeled
+from spectracage_diagnosis._fault import Mend
+from spectracage_diagnosis._ignored import predicted
+from spectracage_diagnosis._ordinary import Ordinary, alike
+
+FOREIGN, UNKNOWN = "foreign", "unknown"
+#: Risks: up to 1 is ordinary, and from here a fault is harmful.
+HARMFUL = 2.0
+_MATERIAL, _NEGLIGIBLE = 0.5, 0.25  # effects, in the model's usual errors
+_DOUBTFUL = 4.0  # a bin whose stated variance is this many times its row's is not examined
+_VALUES_AT_ONCE = 2**17  # a shift is tried in 17 sizes, so this is 18 MB an array
+
+
+@attrs.frozen(eq=False)
+class Case:
+    """One row that raised an alarm.
+
+    Attributes
+    ----------
+    name
+        The faults that matter joined by "+", "foreign" or "unknown".
+    found
+        Each fault that was peeled off, the ones that matter first, with its mend of this row.
+    mended : (features,) or None
+        None if the row cannot be mended.
+    effect : (outputs,)
+        How far the faults move the prediction.
+    """
+
+    name: str
+    found: tuple[tuple[str, Mend], ...]
+    mended: Array | None
+    effect: Array
+    risk: float
+
+
+@attrs.frozen(eq=False)
+class Clinic:
+    """A fitted diagnosis.
+
+    ``error`` is the model's usual one, and ``sigma`` that of the bins. ``fixed`` is the value of
+    each feature that never varied or is cropped, and NaN for the others.
+    """
+
+    examiner: Examiner
+    error: Array
+    sigma: Array
+    fixed: Array
+    features: Sequence[str]
+    targets: Sequence[str]
+
+    def examine(
+        self, model: sc.Model, X: Array, sigma: Array, missing: Array | None = None
+    ) -> tuple[Array, Mapping[int, Case]]:
+        """Each row's risk, and the cases among them. ``missing`` marks values that were filled."""
+        ordinary = self.examiner.ordinary
+        bins, risk, cases = ordinary.grid.take(X), np.empty(len(X)), {}
+        unit, hidden = stated_noise(ordinary, sigma, self.sigma)
+        if missing is not None:
+            hidden = hidden | ordinary.grid.take(missing)
+        everyone = [(None, slice(None))]
+        for mask, rows in alike(np.broadcast_to(hidden, bins.shape)) if hidden.any() else everyone:
+            look = ordinary.look(bins[rows], np.broadcast_to(unit, len(X))[rows], mask)
+            risk[rows] = scores = self.examiner.scores(look).max(axis=1)
+            alarmed, step = np.flatnonzero(scores > 1), max(_VALUES_AT_ONCE // bins.shape[1], 1)
+            for start in range(0, len(alarmed), step):
+                part = alarmed[start : start + step]
+                numbers = np.arange(len(X))[rows][part]
+                for peeled in self.examiner.peel(look.at(look.X[part], part), numbers):
+                    cases |= self._cases(peeled, model, X[peeled.rows], risk[peeled.rows])
+        for row, case in cases.items():
+            risk[row] = case.risk
+        return risk, cases
+
+    def _cases(
+        self, peeled: Peeled, model: sc.Model, X: Array, scores: Array
+    ) -> Iterator[tuple[int, Case]]:
+        examiner, found = self.examiner, peeled.found
+        # The rows with all their faults taken off, as they are, and with each fault alone put back.
+        versions = np.repeat(X[None], 2 + len(found) * (len(found) > 1), axis=0)
+        columns = examiner.ordinary.grid.columns
+        versions[0][:, columns] -= sum(mend.change for _, mend in found)
+        for version, (_, mend) in zip(versions[2:], found, strict=False):
+            version[:, columns] = versions[0][:, columns] + mend.change
+        answers = predicted(model, versions.reshape(-1, X.shape[1])).reshape(len(versions), len(X), -1)
+        effects = answers[1:] - answers[0]
+        harms = np.nan_to_num(np.abs(effects / self.error).max(axis=2), nan=1.0)
+
+        names = [name for name, _ in found]
+        fatal, severe = (examiner.any_is(names, what) for what in ("fatal", "severe"))
+        beyond = peeled.foreign | fatal | (not found)
+        harm = np.where(peeled.foreign | fatal | severe, np.maximum(harms[0], 1), harms[0])
+        risks = np.where(harm < 1, 1.5 - 0.5 / scores, HARMFUL + np.log(scores * np.maximum(harm, 1)))
+        if "steps" in sc.capabilities(model) and found and not (fatal or severe):
+            # What outlasts the preprocessing is for the indicators that see the model's input.
+            removed = (harms[0] < _NEGLIGIBLE) & (~peeled.foreign | examiner.any_is(names, "broad"))
+            risks = np.where(removed, np.where(peeled.left < 1, peeled.left, 0.5), risks)
+        for at, row in enumerate(peeled.rows.tolist()):
+            matters = [place for place, own in enumerate(harms[1:, at]) if own >= _MATERIAL]
+            matters = matters or [0][: len(found)]
+            if fatal:
+                matters = [len(found) - 1]
+            order = dict.fromkeys([*matters, *range(len(found))])
+            name = "+".join(dict.fromkeys(names[place] for place in matters)) or UNKNOWN
+            yield row, Case(
+                FOREIGN if peeled.foreign[at] else name,
+                tuple((names[place], found[place][1][at]) for place in order),
+                None if beyond[at] else versions[0, at].copy(),
+                np.where(beyond[at], np.nan, effects[0, at]),
+                float(risks[at]),
+            )
+
+
+def stated_noise(ordinary: Ordinary, sigma: Array, usual: Array) -> tuple[Any, Array]:
+    """What rows' own error bars excuse: a factor on each row's variance, and some bins wholly."""
+    if sigma.ndim == 2 and sigma.strides[0] == 0:
+        sigma = sigma[:1]
+    extra = np.atleast_2d(ordinary.grid.take(sigma)) ** 2 - usual**2
+    if not (extra > 0).any():
+        return 1.0, np.zeros((1, len(usual)), dtype=bool)
+    ratio = 1 + np.maximum(extra, 0) * ordinary.sharpness
+    unit = np.median(ratio, axis=1)
+    hidden = ratio > _DOUBTFUL * unit[:, None]
+    hidden &= extra > (_DOUBTFUL - 1) * usual**2
+    return np.mean(ratio, axis=1, where=~hidden), hidden

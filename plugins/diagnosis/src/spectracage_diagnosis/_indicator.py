@@ -1,0 +1,179 @@
+"""The indicator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+from spectracage import Array
+
+from spectracage_diagnosis._cases import HARMFUL, Case, Clinic, stated_noise
+from spectracage_diagnosis._examiner import Examiner, with_faults
+from spectracage_diagnosis._fault import Fault
+from spectracage_diagnosis._grid import Grid
+from spectracage_diagnosis._ignored import cropped_by, ignored_by, predicted
+from spectracage_diagnosis._learning import learn
+from spectracage_diagnosis._ordinary import Ordinary
+from spectracage_diagnosis._wording import finding
+
+#: In the order in which they are tried: the quick and the certain first.
+BUILT_IN = (
+    *("dead", "stuck", "clipped", "spike", "offset", "step"),
+    *("baseline", "gain", "blur", "shift", "noise"),
+)
+_FEWEST_ROWS, _FEWEST_BINS = 8, 3
+_MOST_NAMED = 0.025  # of the held-out rows
+
+
+def _specs(given: Any) -> tuple[Any, ...]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    return tuple(sc.configure("faults", spec).brief for spec in listed)
+
+
+@attrs.frozen(kw_only=True)
+class Diagnosis:
+    """Names what is wrong with a raw spectrum, and rejects it if that moves the prediction.
+
+    The risk is up to 1 for an ordinary spectrum, up to 1.5 for a fault that moves the prediction
+    by less than the model's usual error, and over 2 for a harmful fault or a foreign spectrum.
+
+    Parameters
+    ----------
+    faults, also
+        The faults to look for, and more of them: names, mappings with a name, or instances.
+    rank
+        The most components in the model of ordinary spectra.
+    rows
+        The most training rows to learn it from.
+    """
+
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "novelty"
+    raw: ClassVar[bool] = True
+    wants: ClassVar[tuple[str, ...]] = ("labels", "steps")
+    ceiling: ClassVar[float] = HARMFUL
+    meaning: ClassVar[str] = "the spectrum looks faulty"
+
+    faults: tuple[Any, ...] = attrs.field(default=BUILT_IN, converter=_specs, hash=False)
+    also: tuple[Any, ...] = attrs.field(default=(), converter=_specs, hash=False)
+    rank: int = attrs.field(default=48, validator=attrs.validators.ge(1))
+    rows: int = attrs.field(default=1500, validator=attrs.validators.ge(_FEWEST_ROWS))
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        chosen = np.sort(context.rng.permutation(len(context.X))[: self.rows])
+        X, folds = context.X[chosen], context.folds[chosen]
+        varies, cropped = np.ptp(X, axis=0) > 0, np.zeros(X.shape[1], dtype=bool)
+        if "steps" in context.capabilities:
+            cropped = cropped_by(sc.capability(context.model, sc.HasSteps), X[0], X.std(axis=0) + 1e-9)
+        grid = Grid.of(X, varies & ~cropped, context.axis, context.axis_unit, context.blocks)
+        if len(X) < _FEWEST_ROWS or len(grid) < _FEWEST_BINS:
+            return {}
+        if np.bincount(folds).max() > len(X) - _FEWEST_ROWS // 2:
+            folds = np.arange(len(X)) % 4
+        sigma = context.sigma if context.sigma.ndim == 1 else context.sigma[chosen]
+        usual = np.median(np.atleast_2d(grid.take(sigma)), axis=0)
+        bins, ignored, faults = grid.take(X), ignored_by(context.model, X, grid), self._plugins()
+        whole, parts = learn(grid, bins, context.groups[chosen], folds, ignored, self.rank, context.rng)
+        signs = []
+        for rows, ordinary in parts:
+            unit, _ = stated_noise(ordinary, sigma if sigma.ndim == 1 else sigma[rows], usual)
+            examiner = with_faults(ordinary, faults, np.delete(bins, rows, axis=0))
+            signs.append(examiner.signs(ordinary.look(bins[rows], unit)))
+        examiner = with_faults(whole, faults, bins).tuned(np.vstack(signs))
+        return {
+            "ordinary": attrs.asdict(whole),
+            "faults": [[name, state] for name, (_, state) in examiner.faults.items()],
+            "usual": examiner.usual,
+            "alarm": examiner.alarm,
+            "clinic": {
+                "error": _usual_error(context, chosen),
+                "sigma": usual,
+                "fixed": np.where(varies & ~cropped, np.nan, X.mean(axis=0)),
+                "features": list(context.feature_names) if grid.unit is None else [],
+                "targets": list(context.target_names),
+            },
+            "named_above": 1.0,
+        }
+
+    def prepare(self, state: sc.State) -> sc.State:
+        if not state:
+            return state
+        fields, faults = state["ordinary"], self._plugins()
+        ordinary = Ordinary(**{**fields, "grid": Grid(**fields["grid"])})
+        fitted = {name: (faults[name], own) for name, own in state["faults"]}
+        examiner = Examiner(ordinary, fitted, state["usual"], state["alarm"])
+        return {**state, "clinic": Clinic(examiner, **state["clinic"])}
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> Array:
+        return _examined(state, batch)[0]
+
+    def set_alarm(self, state: sc.State, risks: Array) -> sc.State:
+        """Fewer harmless faults are named if held-out rows show too many.
+
+        Harmful ones always are, unless they are so common that they must be ordinary here.
+        """
+        level = float(np.quantile(risks, 1 - _MOST_NAMED, method="lower"))
+        most = np.inf if np.mean(risks >= HARMFUL) > 0.1 else HARMFUL - 1e-9
+        return state and {**state, "named_above": float(np.clip(level, 1, most))}
+
+    def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, Array]:
+        cases = named(state, _examined(state, batch)[1])
+        names = np.array(["", *(case.name for case in cases.values())])
+        which = np.zeros(len(batch.X), dtype=int)
+        which[list(cases)] = 1 + np.arange(len(cases))
+        return {"fault": names[which]}
+
+    def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
+        cases = named(state, _examined(state, batch)[1])
+        return {row: finding(state["clinic"], case) for row, case in cases.items()}
+
+    def notes(self, state: sc.State) -> list[sc.Finding]:
+        template = "No faults are looked for: that takes {rows} rows, and {bins} bins that vary."
+        idle = sc.Finding.of("no-diagnosis", template, rows=_FEWEST_ROWS, bins=_FEWEST_BINS)
+        return [] if state else [idle]
+
+    def _plugins(self) -> dict[str, Fault]:
+        """Those of ``also`` come first, and replace any of the same name."""
+        plugins: dict[str, Fault] = {}
+        for spec in (*self.also, *self.faults):
+            fault = sc.configure("faults", spec)
+            plugins.setdefault(fault.name, fault.plugin)
+        return plugins
+
+
+def diagnosis_of(cage: sc.Cage) -> tuple[str, sc.State]:
+    """The label and the prepared state of a cage's diagnosis."""
+    for label in cage.indicators:
+        plugin, state = cage.state(label)
+        if isinstance(plugin, Diagnosis) and state:
+            return label, state
+        if isinstance(plugin, Diagnosis):
+            raise sc.ConfigError(f"This cage cannot repair. {plugin.notes(state)[0]}")
+    raise sc.ConfigError(
+        "Repair needs the indicator 'diagnosis', and this cage was fitted without it. Fit the cage "
+        "again with the standard preset, or add 'diagnosis' to its indicators."
+    )
+
+
+def named(state: sc.State, cases: Mapping[int, Case]) -> Mapping[int, Case]:
+    return {row: case for row, case in cases.items() if case.risk > state["named_above"]}
+
+
+def _examined(state: sc.State, batch: sc.Batch) -> tuple[Array, Mapping[int, Case]]:
+    if not state:
+        return np.zeros(len(batch.X)), {}
+    clinic: Clinic = state["clinic"]
+    return batch.once(id(clinic), lambda: clinic.examine(batch.model, batch.X, batch.sigma))
+
+
+def _usual_error(context: sc.FitContext, rows: Array) -> Array:
+    """What an effect is measured against. Training errors understate it, which errs safe."""
+    prediction = predicted(context.model, context.X[rows])
+    spread = np.maximum(prediction.std(axis=0), 1e-9 * np.abs(prediction).max(axis=0) + 1e-300)
+    if "labels" not in context.capabilities:
+        return np.asarray(spread / 10)
+    error = np.sqrt(np.square(prediction - context.y[rows]).mean(axis=0))
+    return np.asarray(np.maximum(error, spread / 30))

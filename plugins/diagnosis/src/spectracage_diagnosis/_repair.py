@@ -1,0 +1,178 @@
+"""Mending spectra, and judging them again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import spectracage as sc
+from numpy.typing import ArrayLike
+from spectracage import Array
+
+from spectracage_diagnosis._cases import Case, Clinic
+from spectracage_diagnosis._doubt import added_variance
+from spectracage_diagnosis._fault import Mend
+from spectracage_diagnosis._indicator import diagnosis_of, named
+from spectracage_diagnosis._ordinary import alike
+from spectracage_diagnosis._result import Repair
+from spectracage_diagnosis._wording import described, finding
+
+MISSING, MOST_MISSING = "missing", 0.3
+_WILD = 1e8  # in the spectra's own heights: a marker such as 1e30, and no reading
+_MOST_ADDED = 3.0  # of the expected error's variance, so that the error at most doubles
+_GUESSWORK = sc.Finding(
+    "guesswork", "what the repair had to guess more than doubles the expected error; measure again"
+)
+_OFF_THE_AXIS = sc.Finding("not-mended", "not mended: a feature that is off the axis is missing")
+
+
+def repair(
+    cage: sc.Cage,
+    X: Any,
+    *,
+    sigma: ArrayLike | None = None,
+    most_missing: float = MOST_MISSING,
+    verdict: sc.Verdict | None = None,
+) -> Repair:
+    """Mend the faults that the cage names, fill missing bins, and judge the spectra again.
+
+    Rows with no named fault, and foreign ones, stay as they are. ``X`` is not changed.
+
+    Parameters
+    ----------
+    X, sigma
+        As for ``Cage.assess``. A bin is missing if it is NaN, infinite or masked, or its σ is.
+    most_missing
+        The largest share of a spectrum's bins that may be guessed.
+    verdict
+        The cage's verdict on ``X``, if you have it already.
+    """
+    if not 0 <= most_missing < 1:
+        raise sc.ConfigError(f"most_missing must be a share from 0 to under 1, got {most_missing}.")
+    label, state = diagnosis_of(cage)
+    data = cage.align(X, sigma)
+    first = cage.assess(data) if verdict is None else verdict
+    if len(first) != len(data):
+        raise sc.DataError(f"The verdict has {len(first):,} rows, and X has {len(data):,}.")
+    said = first.details.get(label, {}).get("fault", "")
+    rows = np.flatnonzero((said != "") | ~first.judged | np.isnan(data.X).any(axis=1))
+    noise = np.broadcast_to(cage.sigma if data.sigma is None else data.sigma, data.X.shape)
+    outcomes = dict(_treated(cage, state, data.X, noise, rows, most_missing))
+    return _judged(cage, data, first, outcomes)
+
+
+@attrs.frozen(eq=False)
+class _Outcome:
+    """``mended`` is None for a row that is left as it was, and ``note`` then says why."""
+
+    fault: str
+    note: sc.Finding | None = None
+    position: float = np.nan
+    mended: Array | None = None
+    effect: Array | float = np.nan
+    variance: Array | float = 0.0
+
+
+def _treated(
+    cage: sc.Cage, state: sc.State, X: Array, sigma: Array, rows: Array, most_missing: float
+) -> Iterator[tuple[int, _Outcome]]:
+    clinic: Clinic = state["clinic"]
+    ordinary = clinic.examiner.ordinary
+    grid, X, sigma = ordinary.grid, X[rows], sigma[rows]
+    wild = _WILD * (ordinary.height + np.abs(ordinary.mean).max())
+    missing = ~np.isfinite(X) | ~np.isfinite(sigma)
+    missing[:, grid.columns] |= np.abs(grid.take(X)) > wild
+    gaps = grid.take(missing)
+
+    X, sigma = np.where(missing, clinic.fixed, X), np.where(missing, cage.sigma, sigma)
+    few = np.flatnonzero(gaps.mean(axis=1) <= most_missing)
+    for bins, same in alike(gaps[few]):
+        part = np.ix_(few[same], grid.columns)
+        X[part] = ordinary.look(X[part], hidden=bins).X
+    whole = np.flatnonzero(np.isfinite(X).all(axis=1))
+    cases = named(state, clinic.examine(cage.model, X[whole], sigma[whole], missing[whole])[1])
+
+    for at in np.setdiff1d(np.arange(len(rows)), whole).tolist():
+        share = float(gaps[at].mean())
+        note = _too_many(share, most_missing) if share > most_missing else _OFF_THE_AXIS
+        yield int(rows[at]), _Outcome(MISSING, note)
+    for place, at in enumerate(whole.tolist()):
+        if (case := cases.get(place)) is not None or missing[at].any():
+            yield int(rows[at]), _outcome(cage, clinic, case, X[at], missing[at], most_missing)
+
+
+def _outcome(
+    cage: sc.Cage, clinic: Clinic, case: Case | None, x: Array, missing: Array, most: float
+) -> _Outcome:
+    ordinary = clinic.examiner.ordinary
+    gaps, names, said, mends = ordinary.grid.take(missing), [], [], []
+    position, effect = np.nan, np.full(len(clinic.targets), np.nan)
+    if case is not None:
+        if case.mended is None:
+            return _Outcome(case.name, finding(clinic, case) if missing.any() else None)
+        names, said, mends = [case.name], described(clinic, case)[0], [mend for _, mend in case.found]
+        x, effect, position = case.mended, case.effect, float(mends[0].fields.get("at", np.nan))
+    if missing.any():
+        names.append(MISSING)
+        said.append(f"{missing.sum()} missing bin{'s' * int(missing.sum() > 1)}")
+        mends.append(Mend(np.zeros(len(gaps)), np.zeros(()), variance=np.where(gaps, np.inf, 0)))
+        if case is None and gaps.any():
+            position = float(np.quantile(ordinary.grid.position[gaps], 0.5, method="lower"))
+    fault = "+".join(names)
+    guessed = np.any([np.isinf(mend.variance) for mend in mends if mend.variance is not None], axis=0)
+    if guessed.mean() > most:
+        return _Outcome(fault, _too_many(float(guessed.mean()), most), position)
+    sentence = f"mended: {', and '.join(said)}"
+    if cage.certificate is not None:
+        sentence += "; the certificate does not cover a mended spectrum"
+    note = sc.Finding("mended", sentence, {"fault": fault, "certified": False})
+    return _Outcome(fault, note, position, x, effect, added_variance(cage.model, ordinary, x, mends))
+
+
+def _too_many(share: float, most: float) -> sc.Finding:
+    template = "not mended: {share:.0%} of its bins would be guessed, and the limit is {most:.0%}"
+    return sc.Finding.of("not-mended", template, share=share, most=most)
+
+
+def _judged(
+    cage: sc.Cage, data: sc.Dataset, first: sc.Verdict, outcomes: Mapping[int, _Outcome]
+) -> Repair:
+    X, faults, position = np.array(data.X), [""] * len(data), np.full(len(data), np.nan)
+    effect, added = np.zeros(first.prediction.shape), np.zeros(first.prediction.shape)
+    mended = np.zeros(len(data), dtype=bool)
+    for row, one in outcomes.items():
+        faults[row], position[row], effect[row] = one.fault, one.position, one.effect
+        if one.mended is not None:
+            X[row], mended[row], added[row] = one.mended, True, one.variance
+
+    second = first
+    if mended.any():
+        sigma = data.sigma
+        if sigma is not None and sigma.ndim == 2:
+            sigma = np.where(mended[:, None] & ~np.isfinite(sigma), cage.sigma, sigma)
+        second = cage.assess(attrs.evolve(data, X=X, sigma=sigma))
+    usual = np.fmax(second.expected_error, diagnosis_of(cage)[1]["clinic"].error)
+    guesswork = mended & second.accepted & ~(added <= _MOST_ADDED * usual**2).all(axis=1)
+    findings = [(_GUESSWORK, *own) if bad else own for bad, own in zip(guesswork, second.findings, strict=True)]
+    for row, one in outcomes.items():
+        findings[row] += (one.note,) if one.note else ()
+    second = attrs.evolve(
+        second.widened(added) if added.any() else second,
+        accepted=second.accepted & ~guesswork,
+        risk=np.where(guesswork, np.inf, second.risk),
+        findings=tuple(findings),
+    )
+    return Repair(
+        fault=np.array(faults, dtype=str),
+        position=position,
+        X=X,
+        verdict=second,
+        effect=effect,
+        mended=mended,
+        first=first,
+        given=data.X,
+        axis=cage.axis,
+        axis_unit=cage.axis_unit,
+    )

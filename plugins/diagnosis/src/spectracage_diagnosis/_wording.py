@@ -1,0 +1,69 @@
+"""A case as a finding: the fault, its place and size, its effect, its cause and what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import spectracage as sc
+
+from spectracage_diagnosis._cases import FOREIGN, UNKNOWN, Case, Clinic
+from spectracage_diagnosis._fault import Mend
+from spectracage_diagnosis._ordinary import Ordinary
+
+_UNEXPLAINED = {
+    FOREIGN: "a foreign spectrum: no known fault explains how far it is from the training spectra; "
+    "the usual cause is another instrument or kind of sample, and repair will not mend it",
+    UNKNOWN: "an unusual spectrum, in a way that matches no known fault; measure again",
+}
+
+
+def finding(clinic: Clinic, case: Case) -> sc.Finding:
+    if case.name in _UNEXPLAINED:
+        return sc.Finding(case.name, _UNEXPLAINED[case.name])
+    said, fields = described(clinic, case)
+    name, effect, advice = case.found[0][0], {}, "measure again"
+    if case.mended is None:
+        what = said[0]
+    else:
+        worst = int(np.nan_to_num(np.abs(case.effect) / clinic.error).argmax())
+        verb = "; together they move" if len(said) > 1 else ", moves"
+        amount = _rounded(case.effect[worst], 2, "+")
+        what = f"{', and '.join(said)}{verb} {clinic.targets[worst]} by {amount}"
+        effect = {"effect": [float(one) if np.isfinite(one) else None for one in case.effect]}
+        advice += ", or use --repair"
+    sentence = f"{what}; the usual cause is {clinic.examiner.faults[name][0].cause}; {advice}"
+    return sc.Finding(name, sentence, {**fields[0], **effect, "faults": fields})
+
+
+def described(clinic: Clinic, case: Case) -> tuple[list[str], list[dict[str, Any]]]:
+    """A phrase for each fault, and the fields that it was made from."""
+    examiner = clinic.examiner
+    fields = [_fields(examiner.ordinary, name, mend, clinic.features) for name, mend in case.found]
+    return [examiner.faults[own["name"]][0].says.format(**own) for own in fields], fields
+
+
+def place(ordinary: Ordinary, at: float, features: Sequence[str]) -> str:
+    unit = ordinary.grid.unit
+    return f"feature {features[int(at)]}" if unit is None else f"{_rounded(at, 4)} {unit}".strip()
+
+
+def _fields(ordinary: Ordinary, name: str, mend: Mend, features: Sequence[str]) -> dict[str, Any]:
+    own = {key: value.item() for key, value in mend.fields.items()}
+    change = np.abs(mend.change)
+    noise = np.median(ordinary.noise[change >= change.max() / 2])
+    at = own.get("at", ordinary.grid.position[change.argmax()])
+    return {
+        "name": name,
+        "place": place(ordinary, at, features),
+        "unit": ordinary.grid.suffix,
+        "size": float(change.max()),
+        "times": float(change.max() / noise),
+        **own,
+    }
+
+
+def _rounded(value: float, digits: int, sign: str = "") -> str:
+    """To so many significant digits, or to a whole number if that is more."""
+    return f"{value:{sign},.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:{sign}.{digits}g}"
