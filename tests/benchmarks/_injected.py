@@ -1,4 +1,4 @@
-"""Faults for the diagnosis benchmark, from scipy and chemotools. Nothing here is the detector's."""
+"""Faults for the diagnosis benchmark, made with numpy and scipy. Nothing here is the detector's."""
 
 import numpy as np
 from scipy.interpolate import CubicSpline

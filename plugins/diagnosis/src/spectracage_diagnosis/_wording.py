@@ -40,7 +40,7 @@ def finding(clinic: Clinic, case: Case) -> sc.Finding:
 def described(clinic: Clinic, case: Case) -> tuple[list[str], list[dict[str, Any]]]:
     """A phrase for each fault, and the fields that it was made from."""
     examiner = clinic.examiner
-    fields = [_fields(examiner.ordinary, name, mend, clinic.features) for name, mend in case.found]
+    fields = [fields_of(examiner.ordinary, name, mend, clinic.features) for name, mend in case.found]
     return [examiner.faults[own["name"]][0].says.format(**own) for own in fields], fields
 
 
@@ -49,7 +49,7 @@ def place(ordinary: Ordinary, at: float, features: Sequence[str]) -> str:
     return f"feature {features[int(at)]}" if unit is None else f"{_rounded(at, 4)} {unit}".strip()
 
 
-def _fields(ordinary: Ordinary, name: str, mend: Mend, features: Sequence[str]) -> dict[str, Any]:
+def fields_of(ordinary: Ordinary, name: str, mend: Mend, features: Sequence[str]) -> dict[str, Any]:
     own = {key: value.item() for key, value in mend.fields.items()}
     change = np.abs(mend.change)
     noise = np.median(ordinary.noise[change >= change.max() / 2])
