@@ -1,0 +1,147 @@
+import json
+import shlex
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+import spectracage as sc
+from spectracage_cli import main
+from spectracage_diagnosis import repair
+from spectracage_report import write_report
+
+
+@pytest.fixture(scope="module")
+def spoilt(new):
+    """Whole, a spike, a gap, a spike with a step, and too large a gap."""
+    X, at = np.array(new.X[:5]), new.axis
+    X[1] += 1.5 * (at == 1230)
+    X[2, 40:52] = np.nan
+    X[3] += 2 * (at == 1290) - 0.3 * (at >= 1215)
+    X[4, :60] = np.nan
+    return X
+
+
+def test_only_faulty_rows_change_and_both_verdicts_are_kept(cage, new, spoilt):
+    given = spoilt.copy()
+    done = repair(cage, given)
+    np.testing.assert_array_equal(given, spoilt)
+    np.testing.assert_array_equal(done.X[[0, 4]], spoilt[[0, 4]])
+    np.testing.assert_allclose(done.X[1:4], new.X[1:4], atol=0.012)
+    assert [set(name.split("+")) for name in done.fault] == [{""}, {"spike"}, {"missing"}, {"spike", "step"}, {"missing"}]
+    np.testing.assert_array_equal(done.position[:3], [np.nan, 1230, 1225])
+    np.testing.assert_allclose(done.effect[:2], (done.first.prediction - done.verdict.prediction)[:2], atol=1e-9)
+    table = done.to_frame()
+    assert table.code[[1, 2, 4]].tolist() == ["spike", "missing-values", "missing-values"]
+    assert table.repaired.tolist() == [False, True, True, True, False]
+    assert table.repaired_flags[2] == "mended: 12 missing bins"
+    assert "50% of its bins would be guessed, and the limit is 30%" in table.repaired_flags[4]
+    assert list(json.loads(json.dumps(done.to_records(), allow_nan=False))[0].keys() - {"id", "findings"} - {*table}) == []
+
+
+def test_a_row_is_mended_alike_alone_shuffled_and_from_a_file(cage, new, spoilt, tmp_path):
+    whole = repair(cage, spoilt)
+    cage.save(tmp_path / "fat.cage")
+    loaded = sc.Cage.load(tmp_path / "fat.cage")
+    for row in range(4):
+        alone = repair(loaded, sc.Dataset(spoilt[[row], ::-1], axis=new.axis[::-1]))
+        np.testing.assert_allclose(alone.X[0], whole.X[row], atol=1e-8)
+        np.testing.assert_allclose(alone.verdict.expected_error[0], whole.verdict.expected_error[row], rtol=1e-5)
+
+
+def test_the_expected_error_grows_by_what_was_guessed(cage, mixtures):
+    data = mixtures(300, seed=3)
+    hidden = np.ma.masked_where(np.tile(np.abs(data.axis - 1235) < 50, (300, 1)), data.X)
+    done = repair(cage, hidden)
+    plain, whole = cage.assess(done.X), cage.assess(data)
+    added = done.verdict.expected_error**2 - plain.expected_error**2
+    assert added.mean() == pytest.approx(np.square(plain.prediction - whole.prediction).mean(), rel=0.5)
+    assert (done.verdict.intervals["upper"] > plain.intervals["upper"]).all()
+
+
+def test_a_guess_at_all_that_matters_is_not_accepted(cage, new):
+    done = repair(cage, np.where(np.abs(new.axis - 1240) < 110, np.nan, new.X), most_missing=0.5)
+    assert done.mended.all()
+    assert not done.verdict.accepted.any()
+    assert "guesswork" in done.verdict.codes
+
+
+@pytest.mark.parametrize("marker", [np.inf, 1e30, -9999.0])
+def test_a_marker_in_one_bin_is_mended(cage, new, marker):
+    done = repair(cage, np.where(new.axis == 1230, marker, new.X[0]))
+    np.testing.assert_allclose(done.X[0], new.X[0], atol=0.01)
+
+
+def test_a_foreign_spectrum_is_called_so_and_left_alone(cage, mixtures):
+    other = mixtures(10, seed=4, shift=4.0).X + np.linspace(0, 0.4, 120)
+    strange = mixtures(10, seed=4).X + np.sin(np.arange(120) / 3) / 5
+    gappy = np.where(np.arange(120) % 20 == 3, np.nan, strange)
+    done = repair(cage, np.vstack([other, strange, gappy]))
+    assert set(done.fault) == {"foreign"}
+    assert not (done.mended | done.verdict.accepted).any()
+
+
+def test_no_other_spectrometer_s_corn_is_mended_into_an_accepted_one(shared_data):
+    corn = pd.read_csv(shared_data / "corn/corn.csv")
+    data, home = sc.Dataset(corn.iloc[:, 6:], corn.protein), (corn.instrument == "m5").to_numpy()
+    done = repair(sc.Runner("pls", ["diagnosis"]).fit(data[home]), data[~home][::4])
+    assert np.mean(done.fault == "foreign") > 0.9
+    assert not done.verdict.accepted.any()
+
+
+def test_a_certificate_does_not_cover_mended_rows(cage, mixtures, spoilt):
+    certified = cage.recalibrate(mixtures(300, seed=5), gate=sc.MaxError(0.5))
+    assert "the certificate does not cover" in repair(certified, spoilt[1]).verdict.flags[0][-1].sentence
+
+
+def test_a_cage_without_the_indicator_says_what_to_do(mixtures, new):
+    with pytest.raises(sc.ConfigError, match="Fit the cage again"):
+        repair(sc.Runner("ridge", ["applicability.q"]).fit(mixtures()), new)
+
+
+def test_memory_is_linear_in_the_bins(mixtures):
+    peaks = []
+    for bins in (1000, 4000):
+        axis = np.linspace(1000, 1600, bins)
+        X = mixtures(1, seed=1, axis=axis, shift=1.0).X
+        X[0, bins // 2 : bins // 2 + bins // 5] = np.nan
+        cage = sc.Runner("ridge", ["diagnosis"]).fit(mixtures(24, axis=axis))
+        tracemalloc.start()
+        assert repair(cage, X).fault[0] == "shift+missing"
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 5 * peaks[0]
+
+
+def test_the_plot_shows_the_spectrum_the_mended_one_and_the_fault(cage, new, spoilt):
+    done = repair(cage, sc.Dataset(spoilt, ids=["a", "$b$", "c", "d", "e"]))
+    top, below = done.plot(row="$b$").figure.axes
+    given, mended = (line.get_ydata()[:-1] for line in top.lines[:2])
+    np.testing.assert_allclose([given, mended], [spoilt[1], done.X[1]])
+    assert np.nanmax(below.lines[-1].get_ydata()) == pytest.approx(1.5, rel=0.01)
+    assert "spike at 1,230 nm" in top.get_title("left")
+    for row in (0, 2, 4):
+        done.plot(row=row).figure.canvas.draw()
+
+
+def test_the_report_says_what_the_model_is_sensitive_to(cage, new, spoilt, tmp_path):
+    data = sc.Dataset(spoilt, axis=new.axis)
+    page = write_report(tmp_path, cage=cage, data=data, verdict=cage.assess(data)).read_text()
+    for words in ("This model is most sensitive to", "Caught from", "What repair would make of one spike"):
+        assert words in page
+
+
+def test_the_command_line_and_toml_repair_only_on_request(cage, mixtures, spoilt, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    data = mixtures()
+    names = [f"{at:g}" for at in data.axis]
+    pd.DataFrame(data.X, columns=names).assign(fat=data.y[:, 0]).to_csv("train.csv", index=False)
+    pd.DataFrame(spoilt, columns=names).to_csv("new.csv", index=False)
+    cage.save("fat.cage")
+    assert main(shlex.split("assess fat.cage new.csv --out plain.csv")) == 0
+    assert "repaired" not in pd.read_csv("plain.csv")
+    assert main(shlex.split("assess fat.cage new.csv --repair --out mended.csv")) == 0
+    table = pd.read_csv("mended.csv")
+    assert table.fault[[1, 2]].tolist() == ["spike", "missing"]
+    np.testing.assert_allclose(table.repaired_prediction_fat, repair(cage, spoilt).verdict.prediction[:, 0])
+    assert "Could not mend 1 row (1 missing)" in capsys.readouterr().out
