@@ -88,7 +88,7 @@ class Examiner:
         best, fatal = np.full(len(rows), -1), self.any_is(dict(found), "fatal")
         mends: dict[int, tuple[Array, Mend]] = {}
         if len(found) < _MOST_FAULTS and not fatal:
-            best, mends = self._likeliest(look, scores, np.flatnonzero(~barred), bool(found))
+            best, mends = self._likeliest(look, scores, barred, bool(found))
         if (done := best < 0).any():
             left = scores[done]
             foreign = left[:, :_OVERALL].max(axis=1) > (_FOREIGN_MENDED if found else _FOREIGN)
@@ -108,7 +108,7 @@ class Examiner:
         return any(getattr(self.faults[name][0], what, False) for name in names)
 
     def _likeliest(
-        self, look: Look, scores: Array, allowed: Array, again: bool
+        self, look: Look, scores: Array, barred: Array, again: bool
     ) -> tuple[Array, dict[int, tuple[Array, Mend]]]:
         """The index of each row's fault or -1, and each fault's mend of the rows that it tried."""
         alarmed, far = scores.max(axis=1) > 1, scores[:, 0] > 1
@@ -120,14 +120,19 @@ class Examiner:
         # A fault must account for a fair part of a large distance, or it is only a detail of
         # something unknown.
         most = np.maximum(_LEAST_EVIDENCE, far * look.evidence(total / 10))
+        second = (scans * barred * (scores[:, _OVERALL:] > _FOREIGN)).max(axis=1, initial=0)
+        hopeless = second > np.maximum((scans * ~barred).max(axis=1, initial=0), most)
         best, mends, faults = np.full(len(scores), -1), {}, list(self.faults.values())
-        for index in allowed.tolist():
+        for index in np.flatnonzero(~barred).tolist():
             own, (fault, state) = scores[:, _OVERALL + index], faults[index]
             likely = own > 1 if again else alarmed & (own > _WORTH_TRYING)
-            explained = (best >= 0) & (most >= enough)
-            tried = np.flatnonzero(np.where(explained, likely & (scans[:, index] > most / 2), likely | odd))
-            if tried.size:
-                mend = fault.mend(state, look.at(look.X[tried], tried))
+            hopeful = (likely | odd) & (scans[:, index] > most / 4)
+            if getattr(fault, "elusive", False):
+                hopeful |= (likely | odd) & ((best < 0) | (most < enough))
+            if (tried := np.flatnonzero(hopeful & ~hopeless)).size:
+                part = look.at(look.X[tried], tried)
+                part.rival = most[tried]
+                mend = fault.mend(state, part)
                 better = mend.evidence > most[tried]
                 best[tried[better]], most[tried[better]] = index, mend.evidence[better]
                 mends[index] = tried, mend

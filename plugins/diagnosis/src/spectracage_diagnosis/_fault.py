@@ -78,6 +78,8 @@ class Fault(Protocol):
 
     ``false_alarm = 0.0005``
         The share of ordinary spectra in which its scan may raise an alarm.
+    ``elusive = True``
+        Its scan can miss a large one, so it is tried on every spectrum that is still unexplained.
     ``broad = True``
         It changes the whole spectrum smoothly. A spectrum with two such faults is foreign.
     ``severe = True``, ``fatal = True``
@@ -191,6 +193,7 @@ class Noisy:
     """A fault that adds noise, or lines of unknown shape. Define ``where`` and ``cause``."""
 
     api_version: ClassVar[int] = 1
+    elusive: ClassVar[bool] = True
     says: ClassVar[str] = "{name} near {place}, {times:,.0f} times the noise"
 
     def where(self, grid: Grid) -> Array:

@@ -37,9 +37,11 @@ class Guess:
         bands[0] = bands[0] * (1 + 1e-12) + 1 / variance
         self._factor = scipy.linalg.cholesky_banded(bands, lower=True, check_finite=False)
 
-        self._bridged, unexplained = self._bridge(loadings)
-        basis, sizes, _ = np.linalg.svd(np.linalg.qr(unexplained.T, mode="r").T)
-        self._to_scores = unexplained.T @ (basis / (1 + sizes**2)) @ basis.T
+        self._bridged = self._bridge(loadings)
+        rest = loadings - self._bridged
+        terms = np.hstack([lower_times(whitener, rest), self._bridged[:, bins] / np.sqrt(variance)])
+        basis, sizes, _ = np.linalg.svd(np.linalg.qr(terms.T, mode="r").T)
+        self._to_scores = precision.times(basis.T @ rest).T / (1 + sizes**2) @ basis.T
         gains = np.square(lower_times(whitener, loadings)).sum(axis=1)
         self.cost = float(
             np.log(self._factor[0] ** 2 * variance).sum() + (np.log1p(sizes**2) - np.log1p(gains)).sum()
@@ -47,8 +49,7 @@ class Guess:
 
     def excess(self, departures: Array) -> Array:
         """What to take from departures ``(n, bins)``. It is zero in the other bins."""
-        bridged, unexplained = self._bridge(departures)
-        return np.asarray(bridged - unexplained @ self._to_scores @ self._bridged)
+        return np.asarray(self._bridge(departures) - departures @ self._to_scores @ self._bridged)
 
     @cached_property
     def errors(self) -> Array:
@@ -61,13 +62,10 @@ class Guess:
             noise[:, self._bins] = rng.normal(0, self._variance**0.5, (_DRAWS, len(self._bins)))
         return np.asarray(noise - self.excess(spectra + noise))
 
-    def _bridge(self, departures: Array) -> tuple[Array, Array]:
-        """The excess if the scores were zero, and the terms whose squares are then left."""
+    def _bridge(self, departures: Array) -> Array:
+        """The excess if the scores were zero."""
         pull = self._precision.times(departures)[:, self._bins]
-        solved = scipy.linalg.cho_solve_banded((self._factor, True), pull.T, check_finite=False).T
+        solved = scipy.linalg.cho_solve_banded((self._factor, True), pull.T, check_finite=False)
         excess = np.zeros(departures.shape)
-        excess[:, self._bins] = solved
-        left = lower_times(self._whitener, departures - excess)
-        if np.isfinite(self._variance):
-            left = np.hstack([left, solved / np.sqrt(self._variance)])
-        return excess, left
+        excess[:, self._bins] = solved.T
+        return excess

@@ -152,10 +152,13 @@ class Look:
         Near the number of bins for an ordinary spectrum.
     unit : (n,)
         The variance to expect in each row, against the usual. ``distance`` is divided by it.
+    rival : (n,) or 0
+        The evidence of the best fault so far. A mend may give up on a row that is far short of it.
     """
 
     def __init__(self, ordinary: Ordinary, X: Array, stated: Array, hidden: Array | None) -> None:
         self.ordinary, self.grid, self._stated = ordinary, ordinary.grid, stated
+        self.rival: Array | float = 0.0
         self.hidden = hidden if hidden is not None and hidden.any() else None
         departures = X - ordinary.mean
         if self.hidden is not None:
@@ -173,8 +176,12 @@ class Look:
 
     def at(self, X: Array, rows: Any = slice(None), hiding: Array | None = None) -> Look:
         """A look at other values of these rows, or of some of them."""
-        masks = [mask for mask in (self.hidden, hiding) if mask is not None]
-        return Look(self.ordinary, X, self._stated[rows], np.any(masks, axis=0) if masks else None)
+        hidden = self.hidden if hiding is None else self._and(hiding)
+        return Look(self.ordinary, X, self._stated[rows], hidden)
+
+    def filled(self, bins: Array, rows: Any = slice(None)) -> Array:
+        """These rows, with their likeliest values in the bins of a mask."""
+        return self.X[rows] - self.ordinary.guess(self._and(bins)).excess(self.X[rows] - self.ordinary.mean)
 
     def evidence(self, drop: Array) -> Array:
         """Twice the log likelihood ratio, for a fall ``(n,)`` in ``rᵀΩr``."""
@@ -220,6 +227,9 @@ class Look:
         values, vectors = np.linalg.eigh(spread.sum(axis=1))
         doubt = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT @ shapes
         return Fit(mean / peaks, change, doubt, net.max(axis=1))
+
+    def _and(self, bins: Array) -> Array:
+        return bins if self.hidden is None else np.asarray(bins | self.hidden)
 
     def _seen(self, departures: Array) -> Array:
         if self.hidden is None:

@@ -34,7 +34,7 @@ class Stuck:
     def scan(self, state: State, look: Look) -> Array:
         equal = look.X[:, 1:] == look.X[:, :-1]
         evidence = np.zeros(len(equal))
-        if (rows := np.flatnonzero(equal.any(axis=1))).size:
+        if (rows := np.flatnonzero(self._possible(equal))).size:
             evidence[rows] = self._flat(look.X[rows], equal[rows], state["surprise"])[1]
         return evidence
 
@@ -67,6 +67,9 @@ class Stuck:
     def amount(self, ordinary: Ordinary, size: float) -> str:
         return f"{round(size * len(ordinary.grid) / 4)} bins"
 
+    def _possible(self, equal: Array) -> Array:
+        return np.asarray((equal[:, 1:] & equal[:, :-1]).any(axis=1))
+
     def _flat(self, X: Array, equal: Array, surprise: Array) -> tuple[Array, Array]:
         """The bins of each row's most surprising run, and the evidence that it is no accident."""
         total = np.cumsum(equal * surprise, axis=1)
@@ -93,6 +96,9 @@ class Clipped(Stuck):
         self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
     ) -> Array:
         return np.asarray(np.minimum(X, np.quantile(X, 1 - size / 4, axis=1, keepdims=True)))
+
+    def _possible(self, equal: Array) -> Array:
+        return np.asarray(equal.any(axis=1))
 
     def _flat(self, X: Array, equal: Array, surprise: Array) -> tuple[Array, Array]:
         flat = X == X.max(axis=1, keepdims=True)

@@ -15,6 +15,7 @@ from spectracage_diagnosis._grid import Grid
 from spectracage_diagnosis._ordinary import Look, Ordinary, alike
 
 _STEPS, _RUNGS = 8, 8
+_SETTLED = 0.003  # of a bin
 _FARTHEST = 0.06  # of the bins
 
 
@@ -25,6 +26,7 @@ class Shift(Distortion):
     The spectrum is resampled, and the bins that this leaves empty at each edge are guessed.
     """
 
+    elusive: ClassVar[bool] = True
     false_alarm: ClassVar[float] = 0.004
     says: ClassVar[str] = "shift of {by:+.2g}{unit} along the axis"
     cause: ClassVar[str] = "a drifted wavelength calibration"
@@ -68,27 +70,31 @@ def _undone(look: Look, way: Grid) -> Mend:
     rows, bins = look.X.shape
     by, moving = _coarse(look, way), np.ones(rows, dtype=bool)
     mended, distance = look.X.copy(), look.distance.copy()
-    doubt, variance = np.zeros((rows, 2, bins)), np.zeros((rows, bins))
+    doubt, empty = np.zeros((rows, 2, bins)), np.zeros((rows, bins), dtype=bool)
     for _ in range(_STEPS):
         active = np.flatnonzero(moving)
         for masks, within in alike(np.hstack([_lost(way, -by[active]), _lost(way, by[active])])):
-            part, (spoilt, empty) = active[within], masks.reshape(2, bins)
-            if empty.mean() > 0.5:
+            part, (spoilt, lost) = active[within], masks.reshape(2, bins)
+            if lost.mean() > 0.5:
                 moving[part] = False
                 continue
-            whole = look.at(look.X[part], part, spoilt).X
-            now = look.at(way.shifted(whole, by[part]), part, empty)
+            now = look.at(way.shifted(look.filled(spoilt, part), by[part]), part, lost)
             shapes = np.stack([way.derivative(now.smooth, order) for order in (1, 2)], axis=1)
             fit = now.fit(shapes, [[0], [0, 1]])
-            after = look.at(now.X - fit.change, part, empty)
-            mended[part], distance[part], doubt[part] = after.X, after.distance, fit.doubt
-            variance[part] = np.where(empty, np.inf, 0)
-            moving[part] = np.abs(fit.change).max(axis=1) > 2 * np.abs(fit.doubt).max(axis=(1, 2))
+            after = look.at(now.X - fit.change, part, lost)
+            # It has settled once a step gains next to nothing on the one before.
+            moving[part] = np.abs(distance[part] - after.distance) > 0.02 * after.distance
+            moving[part] &= np.abs(fit.amounts[:, 0]) > _SETTLED * np.median(way.spacing)
+            mended[part], distance[part] = after.X, after.distance
+            doubt[part], empty[part] = fit.doubt, lost
             by[part] = np.clip(by[part] - fit.amounts[:, 0], -_farthest(way), _farthest(way))
-    drop = np.maximum(look.distance - distance, 0) * look.unit
-    evidence = look.evidence(drop) - (2 + np.log(bins)) - np.count_nonzero(variance, axis=1)
+        drop = np.maximum(look.distance - distance, 0) * look.unit
+        evidence = look.evidence(drop) - (2 + np.log(bins)) - empty.sum(axis=1)
+        moving &= evidence > look.rival / 2
+        if not moving.any():
+            break
     size = by * np.median(look.grid.spacing) / (np.median(way.spacing) or 1)
-    return Mend(look.X - mended, evidence, {"by": size}, doubt, variance)
+    return Mend(look.X - mended, evidence, {"by": size}, doubt, np.where(empty, np.inf, 0))
 
 
 def _lost(way: Grid, by: Array) -> Array:
