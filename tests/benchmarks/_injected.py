@@ -14,7 +14,9 @@ def spike(x, axis, rng):
 
 
 def step(x, axis, rng):
-    shape = (np.arange(len(x)) >= rng.integers(len(x) // 10, 9 * len(x) // 10)) * rng.choice([-1, 1])
+    shape = (np.arange(len(x)) >= rng.integers(len(x) // 10, 9 * len(x) // 10)) * rng.choice(
+        [-1, 1]
+    )
     return lambda size: x + size * 2 * np.ptp(x) * shape
 
 

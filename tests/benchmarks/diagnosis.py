@@ -131,9 +131,9 @@ def ordinary():
             test = held_out(data, fold)
             cage = runner.fit(data[~test])
             verdict = cage.assess(data[test])
-            named += [*verdict.details["diagnosis"]["fault"] != ""]
-            stopped += [*~verdict.accepted]
-            own += [*cage.assess(data[~test]).details["diagnosis"]["fault"] != ""]
+            named.extend(verdict.details["diagnosis"]["fault"] != "")
+            stopped.extend(~verdict.accepted)
+            own.extend(cage.assess(data[~test]).details["diagnosis"]["fault"] != "")
         cage, test = fitted(name)
         whole = ~cage.recalibrate(gate=sc.Screen(0.02)).assess(test).accepted
         rows.append([name, len(data), share(named), share(own), share(stopped), f"{whole.sum()} of {len(test)}"])

@@ -35,8 +35,9 @@ from spectracage._store import cage_file
 
 def assemble(parts: Parts, aggregator: Configured, gate: Gate) -> Cage:
     metric, reference = parts.guarded.metric, parts.reference
+    ceilings = [getattr(one.plugin, "ceiling", np.inf) for one in parts.fitted.indicators.values()]
     rule = DecisionRule.fit(
-        reference, parts.fitted.roles, aggregator, gate, metric.pooling, parts.seed
+        reference, parts.fitted.roles, aggregator, gate, metric.pooling, parts.seed, ceilings
     )
     try:
         return Cage(parts, rule.opened(reference, metric))

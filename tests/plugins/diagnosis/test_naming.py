@@ -77,7 +77,9 @@ def test_a_shift_is_told_in_the_axis_s_units_on_a_descending_uneven_axis_with_a_
     axis = axis[(axis < 1330) | (axis > 1370)]
     cage = sc.Runner("pls", ALONE).fit(mixtures(axis=axis))
     verdict = cage.assess(mixtures(10, seed=1, axis=axis, shift=-6.0))
-    assert [found[0].fields["by"] for found in verdict.findings] == pytest.approx([-6] * 10, abs=0.2)
+    assert [found[0].fields["by"] for found in verdict.findings] == pytest.approx(
+        [-6] * 10, abs=0.2
+    )
 
 
 def test_ordinary_and_training_rows_are_seldom_said_to_have_a_fault(cage, mixtures):
@@ -94,7 +96,9 @@ def test_spiked_training_rows_do_not_blunt_it(mixtures, new, gate):
     assert set(verdict.codes) == {"spike"}
 
 
-def test_what_the_preprocessing_removes_changes_nothing_but_a_dead_detector_is_caught(mixtures, new):
+def test_what_the_preprocessing_removes_changes_nothing_but_a_dead_detector_is_caught(
+    mixtures, new
+):
     cage = sc.Runner("pls", ALONE, preprocess="snv").fit(mixtures())
     risk = cage.assess(new).risk
     for X in (1.05 * new.X, new.X + 0.3, 2 * new.X - 1):
@@ -115,12 +119,16 @@ def test_an_offset_between_instruments_names_the_block(mixtures):
     blocks = np.repeat(["NIRISS", "NIRSpec", "MIRI"], 40)
     cage = sc.Runner("pls", ALONE).fit(mixtures(blocks=blocks))
     verdict = cage.assess(mixtures(5, seed=1).X + 0.1 * (blocks == "NIRSpec"))
-    assert all(reason.startswith("offset of +0.") and " in NIRSpec" in reason for reason in verdict.reasons)
+    assert all(
+        reason.startswith("offset of +0.") and " in NIRSpec" in reason for reason in verdict.reasons
+    )
     assert verdict.findings[0][0].fields["amount"] == pytest.approx(0.1, rel=0.05)
 
 
 def test_lines_of_air_are_looked_for_on_request(mixtures, new):
-    wet = new.X + 0.1 * np.random.default_rng(0).exponential(size=120) * (np.abs(new.axis - 1390) < 35)
+    wet = new.X + 0.1 * np.random.default_rng(0).exponential(size=120) * (
+        np.abs(new.axis - 1390) < 35
+    )
     cage = sc.Runner("pls", [Diagnosis(also=["water-vapour", "co2"])]).fit(mixtures())
     done = repair(cage, wet)
     assert set(done.fault) == {"water-vapour"}
@@ -135,7 +143,7 @@ def test_a_row_s_own_error_bars_excuse_its_noise(mixtures, new):
     cage = sc.Runner("pls", ALONE).fit(mixtures(sigma=0.002))
     sigma = np.full(new.X.shape, 0.002)
     sigma[:10], sigma[10:, 46] = 0.02, 0.5
-    X = np.random.default_rng(0).normal(new.X, sigma)
+    X = np.random.default_rng(0).normal(new.X, np.sqrt(sigma**2 - 0.002**2))
     assert np.mean(faults(cage.assess(X)) != "") > 0.9
     assert np.mean(faults(cage.assess(X, sigma=sigma)) != "") <= 0.1
     assert (faults(cage.assess(X + 2 * (new.axis == 1100), sigma=sigma)) == "spike").all()
@@ -144,7 +152,9 @@ def test_a_row_s_own_error_bars_excuse_its_noise(mixtures, new):
 def test_features_off_the_axis_and_constant_ones_are_left_out(mixtures):
     def widened(data):
         extra = np.random.default_rng(len(data)).lognormal(size=len(data)) ** 4
-        return sc.Dataset(np.column_stack([extra, data.X, 0 * extra]), data.y, axis=[np.nan, *data.axis, 1600])
+        return sc.Dataset(
+            np.column_stack([extra, data.X, 0 * extra]), data.y, axis=[np.nan, *data.axis, 1600]
+        )
 
     cage, new = sc.Runner("ridge", ALONE).fit(widened(mixtures())), widened(mixtures(4, seed=1))
     X = new.X + (new.axis == 1230)
@@ -158,13 +168,21 @@ def test_features_off_the_axis_and_constant_ones_are_left_out(mixtures):
 @pytest.mark.parametrize(("rows", "features"), [(20, 1), (20, 3), (20, 13), (20, 600), (300, 6)])
 def test_it_fits_unrelated_features_of_any_shape(rows, features):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(rows, features)) * 10.0 ** rng.integers(-6, 6, features)).add_prefix("f")
-    cage = sc.Runner("ridge", ALONE).fit(sc.Dataset(X, X.f0 / X.f0.std() + rng.normal(0, 0.1, rows)))
+    X = pd.DataFrame(
+        rng.normal(size=(rows, features)) * 10.0 ** rng.integers(-6, 6, features)
+    ).add_prefix("f")
+    cage = sc.Runner("ridge", ALONE).fit(
+        sc.Dataset(X, X.f0 / X.f0.std() + rng.normal(0, 0.1, rows))
+    )
     assert np.mean(faults(cage.assess(X)) != "") <= 0.05
     if features == 1:
         assert "no-diagnosis" in [one.code for one in cage.findings]
     elif rows > 20:
-        assert cage.assess(X[:1].assign(f0=15 * X.f0.std())).reasons[0].startswith("spike at feature f0")
+        assert (
+            cage.assess(X[:1].assign(f0=15 * X.f0.std()))
+            .reasons[0]
+            .startswith("spike at feature f0")
+        )
 
 
 def test_no_training_spectrum_lies_in_the_state(mixtures):

@@ -28,15 +28,30 @@ def test_only_faulty_rows_change_and_both_verdicts_are_kept(cage, new, spoilt):
     np.testing.assert_array_equal(given, spoilt)
     np.testing.assert_array_equal(done.X[[0, 4]], spoilt[[0, 4]])
     np.testing.assert_allclose(done.X[1:4], new.X[1:4], atol=0.012)
-    assert [set(name.split("+")) for name in done.fault] == [{""}, {"spike"}, {"missing"}, {"spike", "step"}, {"missing"}]
+    assert [set(name.split("+")) for name in done.fault] == [
+        {""},
+        {"spike"},
+        {"missing"},
+        {"spike", "step"},
+        {"missing"},
+    ]
     np.testing.assert_array_equal(done.position[:3], [np.nan, 1230, 1225])
-    np.testing.assert_allclose(done.effect[:2], (done.first.prediction - done.verdict.prediction)[:2], atol=1e-9)
+    np.testing.assert_allclose(
+        done.effect[:2], (done.first.prediction - done.verdict.prediction)[:2], atol=1e-9
+    )
     table = done.to_frame()
     assert table.code[[1, 2, 4]].tolist() == ["spike", "missing-values", "missing-values"]
     assert table.repaired.tolist() == [False, True, True, True, False]
     assert table.repaired_flags[2] == "mended: 12 missing bins"
     assert "50% of its bins would be guessed, and the limit is 30%" in table.repaired_flags[4]
-    assert list(json.loads(json.dumps(done.to_records(), allow_nan=False))[0].keys() - {"id", "findings"} - {*table}) == []
+    assert (
+        list(
+            json.loads(json.dumps(done.to_records(), allow_nan=False))[0].keys()
+            - {"id", "findings"}
+            - {*table}
+        )
+        == []
+    )
 
 
 def test_a_row_is_mended_alike_alone_shuffled_and_from_a_file(cage, new, spoilt, tmp_path):
@@ -46,7 +61,9 @@ def test_a_row_is_mended_alike_alone_shuffled_and_from_a_file(cage, new, spoilt,
     for row in range(4):
         alone = repair(loaded, sc.Dataset(spoilt[[row], ::-1], axis=new.axis[::-1]))
         np.testing.assert_allclose(alone.X[0], whole.X[row], atol=1e-8)
-        np.testing.assert_allclose(alone.verdict.expected_error[0], whole.verdict.expected_error[row], rtol=1e-5)
+        np.testing.assert_allclose(
+            alone.verdict.expected_error[0], whole.verdict.expected_error[row], rtol=1e-5
+        )
 
 
 def test_the_expected_error_grows_by_what_was_guessed(cage, mixtures):
@@ -55,7 +72,9 @@ def test_the_expected_error_grows_by_what_was_guessed(cage, mixtures):
     done = repair(cage, hidden)
     plain, whole = cage.assess(done.X), cage.assess(data)
     added = done.verdict.expected_error**2 - plain.expected_error**2
-    assert added.mean() == pytest.approx(np.square(plain.prediction - whole.prediction).mean(), rel=0.5)
+    assert added.mean() == pytest.approx(
+        np.square(plain.prediction - whole.prediction).mean(), rel=0.5
+    )
     assert (done.verdict.intervals["upper"] > plain.intervals["upper"]).all()
 
 
@@ -91,7 +110,10 @@ def test_no_other_spectrometer_s_corn_is_mended_into_an_accepted_one(shared_data
 
 def test_a_certificate_does_not_cover_mended_rows(cage, mixtures, spoilt):
     certified = cage.recalibrate(mixtures(300, seed=5), gate=sc.MaxError(0.5))
-    assert "the certificate does not cover" in repair(certified, spoilt[1]).verdict.flags[0][-1].sentence
+    assert (
+        "the certificate does not cover"
+        in repair(certified, spoilt[1]).verdict.flags[0][-1].sentence
+    )
 
 
 def test_a_cage_without_the_indicator_says_what_to_do(mixtures, new):
@@ -103,7 +125,7 @@ def test_memory_is_linear_in_the_bins(mixtures):
     peaks = []
     for bins in (1000, 4000):
         axis = np.linspace(1000, 1600, bins)
-        X = mixtures(1, seed=1, axis=axis, shift=1.0).X
+        X = mixtures(1, seed=1, axis=axis, shift=1.0).X.copy()
         X[0, bins // 2 : bins // 2 + bins // 5] = np.nan
         cage = sc.Runner("ridge", ["diagnosis"]).fit(mixtures(24, axis=axis))
         tracemalloc.start()
@@ -126,12 +148,18 @@ def test_the_plot_shows_the_spectrum_the_mended_one_and_the_fault(cage, new, spo
 
 def test_the_report_says_what_the_model_is_sensitive_to(cage, new, spoilt, tmp_path):
     data = sc.Dataset(spoilt, axis=new.axis)
-    page = write_report(tmp_path, cage=cage, data=data, verdict=cage.assess(data)).read_text()
-    for words in ("This model is most sensitive to", "Caught from", "What repair would make of one spike"):
+    page = write_report(tmp_path, title="Fat", cage=cage, data=data, verdict=cage.assess(data)).read_text()
+    for words in (
+        "This model is most sensitive to",
+        "Caught from",
+        "What repair would make of one spike",
+    ):
         assert words in page
 
 
-def test_the_command_line_and_toml_repair_only_on_request(cage, mixtures, spoilt, tmp_path, monkeypatch, capsys):
+def test_the_command_line_and_toml_repair_only_on_request(
+    cage, mixtures, spoilt, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     data = mixtures()
     names = [f"{at:g}" for at in data.axis]
@@ -143,5 +171,7 @@ def test_the_command_line_and_toml_repair_only_on_request(cage, mixtures, spoilt
     assert main(shlex.split("assess fat.cage new.csv --repair --out mended.csv")) == 0
     table = pd.read_csv("mended.csv")
     assert table.fault[[1, 2]].tolist() == ["spike", "missing"]
-    np.testing.assert_allclose(table.repaired_prediction_fat, repair(cage, spoilt).verdict.prediction[:, 0])
+    np.testing.assert_allclose(
+        table.repaired_prediction_fat, repair(cage, spoilt).verdict.prediction[:, 0]
+    )
     assert "Could not mend 1 row (1 missing)" in capsys.readouterr().out

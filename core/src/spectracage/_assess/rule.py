@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import zip_longest
 
 import attrs
 import numpy as np
@@ -63,6 +64,7 @@ class DecisionRule:
         gate: Gate,
         pooling: str,
         seed: int,
+        ceilings: Sequence[float] = (),
     ) -> DecisionRule:
         """The scale and the fusion, behind a gate that stays shut until ``opened``."""
         if gate.screens and not {"novelty", "veto"} & {*roles.values()}:
@@ -70,7 +72,8 @@ class DecisionRule:
         tested = _reserve(reference, gate, seed)
         design = ~tested & np.isfinite(reference.raw).all(axis=1)
         values = reference.raw[design] if reference.in_sample is None else reference.in_sample
-        rule = cls(roles, [*map(fit_scale, values.T)], Fitted(aggregator, {}), gate, tested)
+        scales = [fit_scale(*one) for one in zip_longest(values.T, ceilings, fillvalue=np.inf)]
+        rule = cls(roles, scales, Fitted(aggregator, {}), gate, tested)
         if not rule.fused.any():
             return rule
         fusion = aggregator.plugin.fit(rule.fusion_context(reference, pooling))
@@ -99,7 +102,7 @@ class DecisionRule:
             values = reference.raw[:, column]
             top = reference.groups == reference.groups[np.nanargmax(values)]
             others = fit_scale(values[~top & np.isfinite(values)])
-            scaled[top, column] = apply_scale(others, values[top])
+            scaled[top, column] = np.fmax(scaled[top, column], apply_scale(others, values[top]))
         return self.risk(scaled)
 
     def having(self, *roles: str) -> Array:

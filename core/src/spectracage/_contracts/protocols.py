@@ -39,6 +39,9 @@ class Indicator(Protocol):
     ``needs``, ``wants``
         All that it reads, and what it reads if ``capabilities`` has it: capabilities of the model,
         ``"labels"`` for ``context.y``, ``"errors"`` for ``context.held_out``.
+    ``ceiling``
+        A risk from which it is sure of a fault. Held-out rows there stay off the risk scale, so
+        that a few faulty ones do not make the next fault look ordinary.
     ``quiet``
         If true, a preset leaves it out without a note where its needs are not met.
     ``raw``

@@ -11,6 +11,7 @@ STANDARD = (
     "applicability.residual",
     "applicability.forest",
     "uncertainty.noise",
+    "diagnosis",
 )
 
 PRESETS = {"standard": STANDARD, "paper": PAPER}

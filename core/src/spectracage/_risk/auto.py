@@ -13,7 +13,7 @@ from spectracage._base.arrays import Array
 from spectracage._contracts.protocols import FusionContext
 from spectracage._plugins.config import State
 from spectracage._risk.ranking import Ranker
-from spectracage._risk.scale import apply_scale, fit_scale
+from spectracage._risk.scale import apply_scale, below, fit_scale
 
 _TOP = 0.999
 _TIED_SHARE = 0.1
@@ -72,7 +72,7 @@ class Auto:
 
 def _tops(risks: Array) -> Array:
     """The largest held-out risks. Where rows tie there, the veto must start well past them."""
-    tops = risks.max(axis=0)
+    tops = np.array([below(column, 1).max() for column in risks.T])
     tied = (risks == tops).mean(axis=0) > _TIED_SHARE
     return np.asarray(np.where(tied, np.maximum(tops, 1), tops))
 

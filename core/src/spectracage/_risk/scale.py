@@ -10,8 +10,15 @@ from spectracage._plugins.config import State
 _ROUNDING = 1e-9
 
 
-def fit_scale(reference: Array) -> State:
+def below(values: Array, ceiling: float) -> Array:
+    """The values under a ceiling, or all of them if over a tenth reach it."""
+    under = values < ceiling
+    return values[under] if under.mean() >= 0.9 else values
+
+
+def fit_scale(reference: Array, ceiling: float = np.inf) -> State:
     """Tied values share their middle rank, so a constant indicator sits at one half."""
+    reference = below(reference, ceiling)
     knots, counts = np.unique(reference, return_counts=True)
     levels = (np.cumsum(counts) - (counts - 1) / 2) / (len(reference) + 1)
     width = (knots[-1] - knots[0]) / 2

@@ -94,7 +94,9 @@ class Clinic:
         versions[0][:, columns] -= sum(mend.change for _, mend in found)
         for version, (_, mend) in zip(versions[2:], found, strict=False):
             version[:, columns] = versions[0][:, columns] + mend.change
-        answers = predicted(model, versions.reshape(-1, X.shape[1])).reshape(len(versions), len(X), -1)
+        answers = predicted(model, versions.reshape(-1, X.shape[1])).reshape(
+            len(versions), len(X), -1
+        )
         effects = answers[1:] - answers[0]
         harms = np.nan_to_num(np.abs(effects / self.error).max(axis=2), nan=1.0)
 
@@ -102,7 +104,9 @@ class Clinic:
         fatal, severe = (examiner.any_is(names, what) for what in ("fatal", "severe"))
         beyond = peeled.foreign | fatal | (not found)
         harm = np.where(peeled.foreign | fatal | severe, np.maximum(harms[0], 1), harms[0])
-        risks = np.where(harm < 1, 1.5 - 0.5 / scores, HARMFUL + np.log(scores * np.maximum(harm, 1)))
+        risks = np.where(
+            harm < 1, 1.5 - 0.5 / scores, HARMFUL + np.log(scores * np.maximum(harm, 1))
+        )
         if "steps" in sc.capabilities(model) and found and not (fatal or severe):
             # What outlasts the preprocessing is for the indicators that see the model's input.
             removed = (harms[0] < _NEGLIGIBLE) & (~peeled.foreign | examiner.any_is(names, "broad"))
@@ -114,12 +118,15 @@ class Clinic:
                 matters = [len(found) - 1]
             order = dict.fromkeys([*matters, *range(len(found))])
             name = "+".join(dict.fromkeys(names[place] for place in matters)) or UNKNOWN
-            yield row, Case(
-                FOREIGN if peeled.foreign[at] else name,
-                tuple((names[place], found[place][1][at]) for place in order),
-                None if beyond[at] else versions[0, at].copy(),
-                np.where(beyond[at], np.nan, effects[0, at]),
-                float(risks[at]),
+            yield (
+                row,
+                Case(
+                    FOREIGN if peeled.foreign[at] else name,
+                    tuple((names[place], found[place][1][at]) for place in order),
+                    None if beyond[at] else versions[0, at].copy(),
+                    np.where(beyond[at], np.nan, effects[0, at]),
+                    float(risks[at]),
+                ),
             )
 
 

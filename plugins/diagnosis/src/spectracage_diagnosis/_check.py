@@ -46,7 +46,9 @@ class _Subject:
     def ordinary(self) -> Ordinary:
         data, rows = self.data[_HELD_OUT:], np.arange(len(self.data) - _HELD_OUT)
         grid = Grid.of(data.X, np.ptp(data.X, axis=0) > 0, data.axis, data.axis_unit, data.blocks)
-        return learn(grid, grid.take(data.X), rows, rows % 3, Ignored(), 12, np.random.default_rng(0))[0]
+        return learn(
+            grid, grid.take(data.X), rows, rows % 3, Ignored(), 12, np.random.default_rng(0)
+        )[0]
 
     @cached_property
     def state(self) -> Any:
@@ -74,7 +76,9 @@ class _Subject:
 
     def mend(self, rows: Any = slice(None)) -> Mend:
         mend: Mend = self.fault.mend(self.state, self.look(rows))
-        testing.expect(isinstance(mend, Mend), f"mend must return a Mend, got {type(mend).__name__}")
+        testing.expect(
+            isinstance(mend, Mend), f"mend must return a Mend, got {type(mend).__name__}"
+        )
         return mend
 
 
@@ -88,7 +92,9 @@ def _shapes(subject: _Subject) -> None:
     testing.expect_finite(mend.change, "the change")
     for what, values in {"the scan": scan, "the evidence": mend.evidence, **mend.fields}.items():
         testing.expect_shape(values, shape[:1], what)
-    testing.expect((np.isfinite(scan) & (scan >= 0)).all(), "the scan must be finite and not negative")
+    testing.expect(
+        (np.isfinite(scan) & (scan >= 0)).all(), "the scan must be finite and not negative"
+    )
 
 
 @FAULT_CHECKS
@@ -126,7 +132,9 @@ def _mends_its_example(subject: _Subject) -> None:
     if subject.faulty is subject.clean:
         return
     faulty, clean = np.median(subject.scan().reshape(2, -1), axis=1)
-    testing.expect(faulty > clean, "the scan is no higher on its own examples than on clean spectra")
+    testing.expect(
+        faulty > clean, "the scan is no higher on its own examples than on clean spectra"
+    )
     fault = subject.faulty - subject.clean
     left = fault - subject.mend().change[:_HELD_OUT]
     halved = np.linalg.norm(left) < np.linalg.norm(fault) / 2

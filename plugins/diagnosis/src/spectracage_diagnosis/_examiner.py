@@ -60,11 +60,15 @@ class Examiner:
         """The signs, with 0 for the usual and 1 at the alarm."""
         return np.asarray((self.signs(look) - self.usual) / (self.alarm - self.usual))
 
-    def tuned(self, signs: Array) -> Examiner:
-        """With alarm levels from the signs of rows that the density never saw.
+    def tuned(self, held_out: Array, in_sample: Array) -> Examiner:
+        """With alarm levels that suit the signs of new rows, and of the training rows too."""
+        usual, alarm = self._levels(held_out)
+        return attrs.evolve(self, usual=usual, alarm=np.maximum(alarm, self._levels(in_sample)[1]))
 
-        Rows are few and some are odd, so a level is extrapolated from the bulk. A heavier tail
-        raises it, within a limit.
+    def _levels(self, signs: Array) -> tuple[Array, Array]:
+        """Rows are few and some are odd, so a level is extrapolated from the bulk.
+
+        A heavier tail than the normal one raises it, within a limit.
         """
         own = [getattr(fault, "false_alarm", _FALSE_ALARM) for fault, _ in self.faults.values()]
         shares, rows = np.array([_FALSE_ALARM] * _OVERALL + own), len(signs)
@@ -74,7 +78,7 @@ class Examiner:
         normal = np.array([NormalDist().inv_cdf(1 - p) / NormalDist().inv_cdf(0.9) for p in shares])
         reach = np.clip((tops - usual) / spread, normal * (1 + 2 / np.sqrt(rows)), 3 * normal)
         least = np.concatenate([usual[:_OVERALL] + np.log(2), np.full(len(own), 3.5)])
-        return attrs.evolve(self, usual=usual, alarm=np.maximum(usual + reach * spread, least))
+        return usual, np.maximum(usual + reach * spread, least)
 
     def peel(self, look: Look, rows: Array, found: Found = ()) -> Iterator[Peeled]:
         """Take off the likeliest fault of each row, and go on while an alarm stands.
@@ -160,5 +164,6 @@ def with_faults(ordinary: Ordinary, faults: Mapping[str, Fault], X: Array) -> Ex
     """An examiner for those of the faults that spectra on this grid can have."""
     states = {name: fault.fit(ordinary, X) for name, fault in faults.items()}
     return Examiner(
-        ordinary, {name: (faults[name], state) for name, state in states.items() if state is not None}
+        ordinary,
+        {name: (faults[name], state) for name, state in states.items() if state is not None},
     )

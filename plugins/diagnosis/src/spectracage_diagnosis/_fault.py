@@ -175,7 +175,11 @@ class Distortion(Shaped):
         return {"tests": shapes.T.copy(), "gram": remainder @ pull.T + scores @ scores.T}
 
     def scan(self, state: State, look: Look) -> Array:
-        tests, gram, scores = look.pull @ state["tests"], state["gram"], look.scores[:, :_COMPONENTS]
+        tests, gram, scores = (
+            look.pull @ state["tests"],
+            state["gram"],
+            look.scores[:, :_COMPONENTS],
+        )
         fall = tests[:, 0] + np.vecdot(tests[:, 1:], scores)
         strength = gram[0, 0] + np.vecdot(2 * gram[0, 1:] + scores @ gram[1:, 1:], scores)
         return look.evidence(fall**2 / np.maximum(strength, 1e-300))
@@ -226,7 +230,11 @@ class Noisy:
             net = look.evidence(drop)[rows] - guess.cost - np.log(len(bins))
             better = net > evidence[rows]
             rows = rows[better]
-            evidence[rows], change[rows], variance[rows] = net[better], excess[better], 2**level * bins
+            evidence[rows], change[rows], variance[rows] = (
+                net[better],
+                excess[better],
+                2**level * bins,
+            )
         at = look.grid.position[np.abs(change).argmax(axis=1)]
         return Mend(change, evidence, {"at": at}, variance=variance)
 

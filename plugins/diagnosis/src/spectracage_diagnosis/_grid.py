@@ -41,7 +41,9 @@ class Grid:
     spectral: bool
 
     @classmethod
-    def of(cls, X: Array, usable: Array, axis: Array | None, unit: str | None, blocks: Array | None) -> Grid:
+    def of(
+        cls, X: Array, usable: Array, axis: Array | None, unit: str | None, blocks: Array | None
+    ) -> Grid:
         if axis is None or not np.isfinite(axis).any():
             position, unit = np.arange(X.shape[1], dtype=float), None
         else:
@@ -113,7 +115,9 @@ class Grid:
     def derivative(self, X: Array, order: int = 1) -> Array:
         """The first or second derivative along the axis, never across a gap or a block's edge."""
         bins, weights = self._stencils
-        return np.asarray(sum(X.take(at, axis=-1) * by for at, by in zip(bins, weights[order], strict=True)))
+        return np.asarray(
+            sum(X.take(at, axis=-1) * by for at, by in zip(bins, weights[order], strict=True))
+        )
 
     def between(self, by: Array) -> tuple[Array, Array, Array]:
         """The bins on either side of ``position + by[row]``, and how far it is toward the second.

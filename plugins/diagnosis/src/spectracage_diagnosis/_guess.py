@@ -44,7 +44,8 @@ class Guess:
         self._to_scores = precision.times(basis.T @ rest).T / (1 + sizes**2) @ basis.T
         gains = np.square(lower_times(whitener, loadings)).sum(axis=1)
         self.cost = float(
-            np.log(self._factor[0] ** 2 * variance).sum() + (np.log1p(sizes**2) - np.log1p(gains)).sum()
+            np.log(self._factor[0] ** 2 * variance).sum()
+            + (np.log1p(sizes**2) - np.log1p(gains)).sum()
         )
 
     def excess(self, departures: Array) -> Array:

@@ -67,7 +67,9 @@ class Diagnosis:
         X, folds = context.X[chosen], context.folds[chosen]
         varies, cropped = np.ptp(X, axis=0) > 0, np.zeros(X.shape[1], dtype=bool)
         if "steps" in context.capabilities:
-            cropped = cropped_by(sc.capability(context.model, sc.HasSteps), X[0], X.std(axis=0) + 1e-9)
+            cropped = cropped_by(
+                sc.capability(context.model, sc.HasSteps), X[0], X.std(axis=0) + 1e-9
+            )
         grid = Grid.of(X, varies & ~cropped, context.axis, context.axis_unit, context.blocks)
         if len(X) < _FEWEST_ROWS or len(grid) < _FEWEST_BINS:
             return {}
@@ -76,13 +78,16 @@ class Diagnosis:
         sigma = context.sigma if context.sigma.ndim == 1 else context.sigma[chosen]
         usual = np.median(np.atleast_2d(grid.take(sigma)), axis=0)
         bins, ignored, faults = grid.take(X), ignored_by(context.model, X, grid), self._plugins()
-        whole, parts = learn(grid, bins, context.groups[chosen], folds, ignored, self.rank, context.rng)
+        whole, parts = learn(
+            grid, bins, context.groups[chosen], folds, ignored, self.rank, context.rng
+        )
         signs = []
         for rows, ordinary in parts:
             unit, _ = stated_noise(ordinary, sigma if sigma.ndim == 1 else sigma[rows], usual)
             examiner = with_faults(ordinary, faults, np.delete(bins, rows, axis=0))
             signs.append(examiner.signs(ordinary.look(bins[rows], unit)))
-        examiner = with_faults(whole, faults, bins).tuned(np.vstack(signs))
+        examiner, unit = with_faults(whole, faults, bins), stated_noise(whole, sigma, usual)[0]
+        examiner = examiner.tuned(np.vstack(signs), examiner.signs(whole.look(bins, unit)))
         return {
             "ordinary": attrs.asdict(whole),
             "faults": [[name, state] for name, (_, state) in examiner.faults.items()],

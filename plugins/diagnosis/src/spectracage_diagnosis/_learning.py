@@ -33,8 +33,9 @@ def learn(
 ) -> tuple[Ordinary, Sequence[tuple[Array, Ordinary]]]:
     """The density of all rows, and each fold's rows with the density of the others.
 
-    In-sample variances are far too large along the last axes and too small beyond them, so all
-    take theirs from the rows that each fold left out.
+    In-sample variances are far too small beyond the axes, so all densities take theirs from the
+    rows that each fold left out. Along an axis the larger of the two holds, since the training
+    rows must look ordinary too.
     """
     polynomials = np.linalg.qr(np.vander(grid.span, ignored.terms, increasing=True))[0].T
     height = float(max(np.median(np.ptp(X, axis=1)), 4 * np.median(X.std(axis=0))))
@@ -71,6 +72,7 @@ class _Axes:
     whitener: Array
     axes: Array
     loadings: Array
+    variances: Array
 
     @classmethod
     def fit(
@@ -89,7 +91,7 @@ class _Axes:
         rows = _leading_rows(white, start)
         turn, sizes, axes = np.linalg.svd(rows.T @ white, full_matrices=False)
         loadings = (rows @ turn).T @ centred / np.maximum(sizes, 1e-6)[:, None]
-        return cls(mean, noise, whitener, axes, loadings)
+        return cls(mean, noise, whitener, axes, loadings, sizes**2 / len(X))
 
     def squares(self, X: Array) -> Array:
         """The squared score along each axis, and last the mean square of what is left."""
@@ -98,16 +100,21 @@ class _Axes:
         left = np.square(white - scores @ self.axes).sum(axis=1) / (X.shape[1] - len(self.axes))
         return np.column_stack([scores**2, left])
 
-    def density(self, grid: Grid, variances: Array, height: float, polynomials: Array, gain: bool) -> Ordinary:
+    def density(
+        self, grid: Grid, variances: Array, height: float, polynomials: Array, gain: bool
+    ) -> Ordinary:
         whitener = self.whitener / np.sqrt(variances[-1])
-        loadings = self.loadings * np.sqrt(variances[:-1] - variances[-1])[:, None]
+        along = np.maximum(variances[:-1], self.variances)
+        loadings = self.loadings * np.sqrt(along - variances[-1])[:, None]
         if gain or len(polynomials):
             size = np.hypot(np.linalg.norm(self.mean), np.linalg.norm(loadings))
             free = [_FREE * size * polynomials, _FREE * self.mean[None][: int(gain)]]
             loadings = np.vstack([*free, loadings])
             turn = np.linalg.svd(lower_times(whitener, loadings), full_matrices=False)[0]
             loadings = turn.T @ loadings
-        return Ordinary(grid, self.mean, self.noise, loadings, whitener, height, polynomials if gain else None)
+        return Ordinary(
+            grid, self.mean, self.noise, loadings, whitener, height, polynomials if gain else None
+        )
 
 
 def _trust(X: Array) -> Array:

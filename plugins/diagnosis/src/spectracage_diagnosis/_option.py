@@ -19,7 +19,9 @@ class RepairOptions(cli.AssessOptions):
     ] = False
     most_missing: Annotated[
         float | None,
-        Option(metavar="SHARE", help="The most that --repair guesses of a spectrum.  [default: 0.3]"),
+        Option(
+            metavar="SHARE", help="The most that --repair guesses of a spectrum.  [default: 0.3]"
+        ),
     ] = None
 
     def __post_init__(self) -> None:
@@ -27,7 +29,9 @@ class RepairOptions(cli.AssessOptions):
             raise sc.ConfigError("--most-missing is a limit for --repair. Add that.")
         self._mended, self._left, self._accepted = Counter[str](), Counter[str](), 0
 
-    def extend(self, job: cli.AssessJob, data: sc.Dataset, verdict: sc.Verdict) -> cli.Extension | None:
+    def extend(
+        self, job: cli.AssessJob, data: sc.Dataset, verdict: sc.Verdict
+    ) -> cli.Extension | None:
         if not self.repair:
             return None
         from spectracage_diagnosis._repair import MOST_MISSING, repair

@@ -176,12 +176,9 @@ class Look:
 
     def at(self, X: Array, rows: Any = slice(None), hiding: Array | None = None) -> Look:
         """A look at other values of these rows, or of some of them."""
-        hidden = self.hidden if hiding is None else self._and(hiding)
-        return Look(self.ordinary, X, self._stated[rows], hidden)
-
-    def filled(self, bins: Array, rows: Any = slice(None)) -> Array:
-        """These rows, with their likeliest values in the bins of a mask."""
-        return self.X[rows] - self.ordinary.guess(self._and(bins)).excess(self.X[rows] - self.ordinary.mean)
+        if hiding is None or self.hidden is not None:
+            hiding = self.hidden if hiding is None else hiding | self.hidden
+        return Look(self.ordinary, X, self._stated[rows], hiding)
 
     def evidence(self, drop: Array) -> Array:
         """Twice the log likelihood ratio, for a fall ``(n,)`` in ``rᵀΩr``."""
@@ -227,9 +224,6 @@ class Look:
         values, vectors = np.linalg.eigh(spread.sum(axis=1))
         doubt = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT @ shapes
         return Fit(mean / peaks, change, doubt, net.max(axis=1))
-
-    def _and(self, bins: Array) -> Array:
-        return bins if self.hidden is None else np.asarray(bins | self.hidden)
 
     def _seen(self, departures: Array) -> Array:
         if self.hidden is None:

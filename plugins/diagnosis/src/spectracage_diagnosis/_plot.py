@@ -20,11 +20,16 @@ def render(result: Repair, ax: Axes | None, options: Mapping[str, Any]) -> Axes:
 
 def _draw(result: Repair, ax: Axes, row: int | str | None = None) -> None:
     """``row`` is a position or an id. By default it is the repair that mattered most."""
-    ids = [str(one) for one in (range(len(result)) if result.first.ids is None else result.first.ids)]
+    ids = [
+        str(one) for one in (range(len(result)) if result.first.ids is None else result.first.ids)
+    ]
     if not ids:
         raise sc.DataError("There are no rows to draw.")
     row = most_telling(result)[0] if row is None else drawing.position("row", row, ids)
-    given, mended = np.where(np.isfinite(result.given[row]), result.given[row], np.nan), result.X[row]
+    given, mended = (
+        np.where(np.isfinite(result.given[row]), result.given[row], np.nan),
+        result.X[row],
+    )
     axis = drawing.SpectralAxis.of(len(given), result.axis, result.axis_unit)
     axis.line(ax, given, color=drawing.REJECTED, label="as given")
     lowest = ax

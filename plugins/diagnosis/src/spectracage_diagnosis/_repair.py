@@ -112,7 +112,11 @@ def _outcome(
     if case is not None:
         if case.mended is None:
             return _Outcome(case.name, finding(clinic, case) if missing.any() else None)
-        names, said, mends = [case.name], described(clinic, case)[0], [mend for _, mend in case.found]
+        names, said, mends = (
+            [case.name],
+            described(clinic, case)[0],
+            [mend for _, mend in case.found],
+        )
         x, effect, position = case.mended, case.effect, float(mends[0].fields.get("at", np.nan))
     if missing.any():
         names.append(MISSING)
@@ -121,14 +125,18 @@ def _outcome(
         if case is None and gaps.any():
             position = float(np.quantile(ordinary.grid.position[gaps], 0.5, method="lower"))
     fault = "+".join(names)
-    guessed = np.any([np.isinf(mend.variance) for mend in mends if mend.variance is not None], axis=0)
+    guessed = np.any(
+        [np.isinf(mend.variance) for mend in mends if mend.variance is not None], axis=0
+    )
     if guessed.mean() > most:
         return _Outcome(fault, _too_many(float(guessed.mean()), most), position)
     sentence = f"mended: {', and '.join(said)}"
     if cage.certificate is not None:
         sentence += "; the certificate does not cover a mended spectrum"
     note = sc.Finding("mended", sentence, {"fault": fault, "certified": False})
-    return _Outcome(fault, note, position, x, effect, added_variance(cage.model, ordinary, x, mends))
+    return _Outcome(
+        fault, note, position, x, effect, added_variance(cage.model, ordinary, x, mends)
+    )
 
 
 def _too_many(share: float, most: float) -> sc.Finding:
@@ -155,7 +163,10 @@ def _judged(
         second = cage.assess(attrs.evolve(data, X=X, sigma=sigma))
     usual = np.fmax(second.expected_error, diagnosis_of(cage)[1]["clinic"].error)
     guesswork = mended & second.accepted & ~(added <= _MOST_ADDED * usual**2).all(axis=1)
-    findings = [(_GUESSWORK, *own) if bad else own for bad, own in zip(guesswork, second.findings, strict=True)]
+    findings = [
+        (_GUESSWORK, *own) if bad else own
+        for bad, own in zip(guesswork, second.findings, strict=True)
+    ]
     for row, one in outcomes.items():
         findings[row] += (one.note,) if one.note else ()
     second = attrs.evolve(

@@ -15,7 +15,9 @@ from spectracage_diagnosis._sensitivity import Sensitivity, sensitivities
 _MOST_DRAWN, _MOST_TRIED = 3, 30
 
 
-def sections(cage: sc.Cage | None, data: sc.Dataset | None, verdict: sc.Verdict | None) -> list[Section]:
+def sections(
+    cage: sc.Cage | None, data: sc.Dataset | None, verdict: sc.Verdict | None
+) -> list[Section]:
     if cage is None:
         return []
     try:
@@ -24,14 +26,20 @@ def sections(cage: sc.Cage | None, data: sc.Dataset | None, verdict: sc.Verdict 
         return []
     found = sensitivities(cage, state["clinic"])
     text, tables, figures = _summary(found), {"What each fault does": _table(found)}, {}
-    names = np.array([]) if verdict is None else verdict.details.get(label, {}).get("fault", np.array([]))
+    names = (
+        np.array([])
+        if verdict is None
+        else verdict.details.get(label, {}).get("fault", np.array([]))
+    )
     if verdict is not None and (rows := np.flatnonzero(names != "")).size:
         counts = pd.DataFrame({"Fault": names[rows], "Accepted": verdict.accepted[rows]})
         grouped = counts.groupby("Fault").Accepted.agg(Spectra="size", Accepted="sum")
         tables["Faults in the spectra assessed"] = grouped.sort_values("Spectra", ascending=False)
         if data is not None:
             tried = repair(cage, data[rows[:_MOST_TRIED]])
-            firsts = {str(tried.fault[row]): row for row in most_telling(tried)[::-1] if tried.mended[row]}
+            firsts = {
+                str(tried.fault[row]): row for row in most_telling(tried)[::-1] if tried.mended[row]
+            }
             for name, row in list(firsts.items())[-_MOST_DRAWN:]:
                 figures[f"What repair would make of one {name}"] = drawing.figure_of(tried, row=row)
     return [Section("Faults of the instrument", text, tables, figures)] if found else []

@@ -11,7 +11,16 @@ import spectracage as sc
 from spectracage import Array
 
 #: The second verdict's columns that stand beside the first's, by how their names start.
-_SECOND = ("accepted", "code", "reason", "flags", "prediction_", "expected_error_", "lower_", "upper_")
+_SECOND = (
+    "accepted",
+    "code",
+    "reason",
+    "flags",
+    "prediction_",
+    "expected_error_",
+    "lower_",
+    "upper_",
+)
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -56,7 +65,10 @@ class Repair(sc.Result):
 
     def to_records(self) -> list[dict[str, Any]]:
         """The table's rows, for JSON: None stands for NaN."""
-        own = {key: np.where(one == one, one, np.array(None)).tolist() for key, one in self._added({}).items()}
+        own = {
+            key: np.where(one == one, one, np.array(None)).tolist()
+            for key, one in self._added({}).items()
+        }
         pairs = zip(self.first.to_records(), self.verdict.to_records(), strict=True)
         return [
             first | {key: values[row] for key, values in own.items()} | _renamed(second)

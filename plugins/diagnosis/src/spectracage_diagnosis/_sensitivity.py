@@ -49,14 +49,21 @@ def _each(cage: sc.Cage, clinic: Clinic) -> Iterator[Sensitivity]:
             continue
         peaks, effects, alarms = np.empty((3, len(_SIZES)))
         for step, size in enumerate(_SIZES):
-            rows[:, columns] = faulty = example(state, ordinary, clean, size, np.random.default_rng(0))
+            rows[:, columns] = faulty = example(
+                state, ordinary, clean, size, np.random.default_rng(0)
+            )
             moved = np.abs(predicted(cage.model, rows) - before) / error
             peaks[step] = np.median(np.abs(faulty - clean).max(axis=1))
             effects[step] = np.median(np.nan_to_num(moved.max(axis=1), nan=np.inf))
             alarms[step] = np.mean(examiner.scores(ordinary.look(faulty)).max(axis=1) > 1)
         amount = getattr(fault, "amount", None)
-        words = [amount(ordinary, size) if amount else f"{peak:.2g}" for size, peak in zip(_SIZES, peaks, strict=True)]
-        harmful, caught = (np.append(enough, True).argmax() for enough in (effects >= 1, alarms >= _CAUGHT))
+        words = [
+            amount(ordinary, size) if amount else f"{peak:.2g}"
+            for size, peak in zip(_SIZES, peaks, strict=True)
+        ]
+        harmful, caught = (
+            np.append(enough, True).argmax() for enough in (effects >= 1, alarms >= _CAUGHT)
+        )
         yield Sensitivity(
             name,
             [*words, ""][harmful],

@@ -40,7 +40,9 @@ def finding(clinic: Clinic, case: Case) -> sc.Finding:
 def described(clinic: Clinic, case: Case) -> tuple[list[str], list[dict[str, Any]]]:
     """A phrase for each fault, and the fields that it was made from."""
     examiner = clinic.examiner
-    fields = [fields_of(examiner.ordinary, name, mend, clinic.features) for name, mend in case.found]
+    fields = [
+        fields_of(examiner.ordinary, name, mend, clinic.features) for name, mend in case.found
+    ]
     return [examiner.faults[own["name"]][0].says.format(**own) for own in fields], fields
 
 
@@ -66,4 +68,6 @@ def fields_of(ordinary: Ordinary, name: str, mend: Mend, features: Sequence[str]
 
 def _rounded(value: float, digits: int, sign: str = "") -> str:
     """To so many significant digits, or to a whole number if that is more."""
-    return f"{value:{sign},.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:{sign}.{digits}g}"
+    return (
+        f"{value:{sign},.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:{sign}.{digits}g}"
+    )

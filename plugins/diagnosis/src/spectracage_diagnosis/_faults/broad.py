@@ -71,7 +71,10 @@ class Gain(Distortion):
         fit = self.fitted(look)
         factor = 1 + fit.amounts[:, 0]
         plausible = (factor > 1 / _MOST_GAIN) & (factor < _MOST_GAIN)
-        return Mend(fit.change, np.where(plausible, fit.evidence, 0), {"factor": factor}, fit.doubt)
+        # A gain above 1 has raised the noise with the signal. One below has seldom lowered it.
+        divided = look.X * (1 - 1 / np.maximum(factor, 1))[:, None]
+        change = np.where(factor[:, None] > 1, divided, fit.change)
+        return Mend(change, np.where(plausible, fit.evidence, 0), {"factor": factor}, fit.doubt)
 
     def example(
         self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
@@ -136,5 +139,8 @@ class Noise(Noisy):
         smoothness = np.vecdot(change[:, 1:], change[:, :-1]) / energy
         peakedness = np.square(change**2 / energy[:, None]).sum(axis=1) * bins
         white = (smoothness < 0.1 + 2.5 / np.sqrt(bins)) & (peakedness < 8)
-        fields = {"level": np.sqrt(energy / bins)}
-        return attrs.evolve(mend, evidence=np.where(white, mend.evidence, 0), fields=fields)
+        # Student's t half expects more noise of the usual kind, so it gives that little evidence.
+        plain = np.vecdot(change, look.pull) > look.distance * look.unit / 4
+        least = plain * (10 + look.evidence(look.distance * look.unit / 10))
+        evidence = white * np.maximum(mend.evidence, least)
+        return attrs.evolve(mend, evidence=evidence, fields={"level": np.sqrt(energy / bins)})

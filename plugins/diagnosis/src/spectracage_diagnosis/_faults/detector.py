@@ -50,10 +50,16 @@ class Stuck:
                 drop[rows] = np.maximum(look.distance[rows] - filled.distance, 0) * look.unit[rows]
         count = flat.sum(axis=1)
         middle = (2 * flat.cumsum(axis=1) >= count[:, None]).argmax(axis=1)
-        fields = {"at": look.grid.position[middle], "value": X[range(len(X)), middle], "bins": count}
+        fields = {
+            "at": look.grid.position[middle],
+            "value": X[range(len(X)), middle],
+            "bins": count,
+        }
         # A run at an edge is also what a shift leaves, so there the tie earns nothing.
         inside = ~flat[:, np.unique(look.grid.ends)].any(axis=1)
-        evidence = (count > 0) * np.maximum(look.evidence(drop) - count + 2 * _SURPRISE * inside, 10)
+        evidence = (count > 0) * np.maximum(
+            look.evidence(drop) - count + 2 * _SURPRISE * inside, 10
+        )
         return Mend(change, evidence, fields, variance=np.where(flat, np.inf, 0))
 
     def example(
@@ -89,8 +95,9 @@ class Clipped(Stuck):
 
     def mend(self, state: State, look: Look) -> Mend:
         mend = super().mend(state, look)
-        # One clipped peak is also a stuck run. It is clipped if the truth lies above.
-        return attrs.evolve(mend, evidence=mend.evidence - np.sign(mend.change.sum(axis=1)))
+        # A clipped peak is also a stuck run. It is clipped if the truth lies above.
+        above = mend.change.sum(axis=1) < 0
+        return attrs.evolve(mend, evidence=mend.evidence * np.where(above, 1.1, 0.9))
 
     def example(
         self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
@@ -101,7 +108,7 @@ class Clipped(Stuck):
         return np.asarray(equal.any(axis=1))
 
     def _flat(self, X: Array, equal: Array, surprise: Array) -> tuple[Array, Array]:
-        flat = X == X.max(axis=1, keepdims=True)
+        flat = X.max(axis=1, keepdims=True) == X
         return flat, _beyond_rounding((flat.sum(axis=1) - 1) * surprise.mean(), flat, equal)
 
 

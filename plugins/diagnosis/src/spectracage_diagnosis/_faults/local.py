@@ -65,17 +65,22 @@ class Step:
             return None
         bands, relief = ordinary.precision.bands, np.cumsum(ordinary.relief, axis=1)
         below = np.cumsum(2 * bands.sum(axis=0) - bands[0])
-        strength = np.maximum(below - np.square(relief).sum(axis=0), 1e-9 * bands[0])
+        # Either side may have moved, so the bins below a place are tested beside a free offset.
+        scores, remainder, pull = (one[0] for one in ordinary.split(np.ones((1, len(below)))))
+        whole, shared = float(remainder @ pull + scores @ scores), np.cumsum(pull)
+        strength = below - np.square(relief).sum(axis=0) - shared**2 / whole
+        strength = np.maximum(strength, 1e-9 * bands[0])
         weights = 1 / np.sqrt(strength)
         weights[[0, -2, -1]] = 0  # one bin on its own is a spike
-        return {"weights": weights}
+        return {"weights": weights, "shared": shared * weights / whole, "whole": whole}
 
     def scan(self, state: State, look: Look) -> Array:
-        return look.evidence(_largest_square(self._scores(state, look)))
+        scores, total = self._scores(state, look)
+        return look.evidence(_largest_square(scores) + total**2 / state["whole"])
 
     def mend(self, state: State, look: Look) -> Mend:
         bins = len(look.grid)
-        edge = np.abs(self._scores(state, look)).argmax(axis=1)
+        edge = np.abs(self._scores(state, look)[0]).argmax(axis=1)
         edges = np.clip(edge[:, None] + [0, 1, 2], 2, bins - 2)
         above = np.arange(bins) >= edges[:, :, None]
         sides = [[0], [1], [2], [3], [4], [5], [0, 3], [1, 4], [2, 5]]
@@ -91,10 +96,13 @@ class Step:
         place = rng.integers(2, X.shape[1] - 1, size=(len(X), 1))
         return np.asarray(X + size * ordinary.height * (np.arange(X.shape[1]) >= place))
 
-    def _scores(self, state: State, look: Look) -> Array:
+    def _scores(self, state: State, look: Look) -> tuple[Array, Array]:
+        """The score of a step after each bin, and the pull on the whole spectrum."""
         scores = np.cumsum(look.pull, axis=1)
+        total = scores[:, -1].copy()
         scores *= state["weights"]
-        return scores
+        scores -= total[:, None] * state["shared"]
+        return scores, total
 
 
 def _largest_square(values: Array) -> Array:

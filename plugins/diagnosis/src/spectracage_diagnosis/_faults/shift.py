@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 from spectracage import Array, State
 
-from spectracage_diagnosis._fault import Mend, Distortion
+from spectracage_diagnosis._fault import Distortion, Mend
 from spectracage_diagnosis._grid import Grid
 from spectracage_diagnosis._ordinary import Look, Ordinary, alike
 
@@ -58,7 +58,9 @@ class Shift(Distortion):
 
 def _ways(grid: Grid) -> Sequence[Grid]:
     spacing = grid.spacing[grid.spacing > 0]
-    return [grid] if spacing.size and np.ptp(spacing) < 0.02 * spacing.min() else [grid, grid.by_bin]
+    return (
+        [grid] if spacing.size and np.ptp(spacing) < 0.02 * spacing.min() else [grid, grid.by_bin]
+    )
 
 
 def _farthest(grid: Grid) -> float:
@@ -69,16 +71,16 @@ def _undone(look: Look, way: Grid) -> Mend:
     """Gauss-Newton steps on the shift. Interpolation blurs a little, which is fitted too."""
     rows, bins = look.X.shape
     by, moving = _coarse(look, way), np.ones(rows, dtype=bool)
-    mended, distance = look.X.copy(), look.distance.copy()
+    mended, distance, sure = look.X.copy(), look.distance.copy(), np.zeros(rows)
     doubt, empty = np.zeros((rows, 2, bins)), np.zeros((rows, bins), dtype=bool)
     for _ in range(_STEPS):
         active = np.flatnonzero(moving)
-        for masks, within in alike(np.hstack([_lost(way, -by[active]), _lost(way, by[active])])):
-            part, (spoilt, lost) = active[within], masks.reshape(2, bins)
+        for lost, within in alike(_lost(way, by[active])):
+            part = active[within]
             if lost.mean() > 0.5:
                 moving[part] = False
                 continue
-            now = look.at(way.shifted(look.filled(spoilt, part), by[part]), part, lost)
+            now = look.at(way.shifted(look.X[part], by[part]), part, lost)
             shapes = np.stack([way.derivative(now.smooth, order) for order in (1, 2)], axis=1)
             fit = now.fit(shapes, [[0], [0, 1]])
             after = look.at(now.X - fit.change, part, lost)
@@ -87,28 +89,36 @@ def _undone(look: Look, way: Grid) -> Mend:
             moving[part] &= np.abs(fit.amounts[:, 0]) > _SETTLED * np.median(way.spacing)
             mended[part], distance[part] = after.X, after.distance
             doubt[part], empty[part] = fit.doubt, lost
+            sure[part] = np.linalg.norm(shapes[:, 0], axis=1) / np.linalg.norm(fit.doubt, axis=(1, 2))
             by[part] = np.clip(by[part] - fit.amounts[:, 0], -_farthest(way), _farthest(way))
         drop = np.maximum(look.distance - distance, 0) * look.unit
         evidence = look.evidence(drop) - (2 + np.log(bins)) - empty.sum(axis=1)
         moving &= evidence > look.rival / 2
         if not moving.any():
             break
+    evidence *= np.abs(by) * sure > 3  # or guessing the edges would explain a spike there
     size = by * np.median(look.grid.spacing) / (np.median(way.spacing) or 1)
     return Mend(look.X - mended, evidence, {"by": size}, doubt, np.where(empty, np.inf, 0))
 
 
 def _lost(way: Grid, by: Array) -> Array:
-    """For each row, the bins that would be read from beyond their segment, and all end bins."""
-    first, last = (way.position[end] for end in way.ends)
+    """For each row, the bins to guess once it is shifted back.
+
+    At one end of a segment they are read from beyond it. At the other the fault brought in
+    values from beyond, which interpolation spreads over three bins.
+    """
+    (first, last), bins = way.ends, np.arange(len(way))
     wanted, margin = way.position + by[:, None], 0.6 * way.spacing
-    ends = (way.position == first) | (way.position == last)
-    return np.asarray((wanted - margin < first) | (wanted + margin > last) | ends)
+    beyond = (wanted - margin < way.position[first]) | (wanted + margin > way.position[last])
+    return np.asarray(beyond | (np.minimum(bins - first, last - bins) < min(3, len(way) // 16)))
 
 
 def _coarse(look: Look, way: Grid) -> Array:
     """The best rung of a ladder, since a line that moved by its width has no slope to follow."""
     step = np.median(way.spacing) or 1.0
-    ladder = step * np.unique(np.round(np.linspace(-1, 1, 2 * _RUNGS + 1) ** 3 * _farthest(way) / step))
+    ladder = step * np.unique(
+        np.round(np.linspace(-1, 1, 2 * _RUNGS + 1) ** 3 * _farthest(way) / step)
+    )
     edges = _lost(way, ladder[[0, -1]]).any(axis=0)
     if edges.mean() > 0.7:
         return np.zeros(len(look.X))
@@ -116,5 +126,7 @@ def _coarse(look: Look, way: Grid) -> Array:
     moved = look.X[:, left]
     if share.any():
         moved += share * (look.X[:, right] - moved)
-    tried = look.at(moved.reshape(-1, len(way)), np.repeat(np.arange(len(moved)), len(ladder)), edges)
+    tried = look.at(
+        moved.reshape(-1, len(way)), np.repeat(np.arange(len(moved)), len(ladder)), edges
+    )
     return np.asarray(ladder[tried.distance.reshape(len(moved), -1).argmin(axis=1)])

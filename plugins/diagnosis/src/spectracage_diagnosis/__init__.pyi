@@ -1,0 +1,13 @@
+from spectracage_diagnosis._check import FAULT_CHECKS as FAULT_CHECKS
+from spectracage_diagnosis._check import check_fault as check_fault
+from spectracage_diagnosis._fault import Distortion as Distortion
+from spectracage_diagnosis._fault import Fault as Fault
+from spectracage_diagnosis._fault import Mend as Mend
+from spectracage_diagnosis._fault import Noisy as Noisy
+from spectracage_diagnosis._fault import Shaped as Shaped
+from spectracage_diagnosis._grid import Grid as Grid
+from spectracage_diagnosis._indicator import Diagnosis as Diagnosis
+from spectracage_diagnosis._ordinary import Look as Look
+from spectracage_diagnosis._ordinary import Ordinary as Ordinary
+from spectracage_diagnosis._repair import repair as repair
+from spectracage_diagnosis._result import Repair as Repair
