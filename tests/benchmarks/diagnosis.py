@@ -40,20 +40,35 @@ def transmission(count=1200):
 @cache
 def sets():
     """Each set, with other instruments' spectra where there are any."""
-    meat, corn, soil = (pd.read_csv(DATA / name) for name in ("meat/tecator.csv", "corn/corn.csv", "soil/soil.csv"))
+    meat, corn, soil = (
+        pd.read_csv(DATA / name) for name in ("meat/tecator.csv", "corn/corn.csv", "soil/soil.csv")
+    )
     ocean = pd.read_parquet(DATA / "ocean/chlorophyll.parquet").dropna(subset="log_chl")
     corn_all, m5 = on_axis(corn.iloc[:, 6:], corn.protein), (corn.instrument == "m5").to_numpy()
-    soil_all, site = on_axis(soil.filter(like="wl_"), soil.clay), (soil.site == "SSP.460").to_numpy()
+    soil_all, site = (
+        on_axis(soil.filter(like="wl_"), soil.clay),
+        (soil.site == "SSP.460").to_numpy(),
+    )
     # A third of the bins dropped at random, and the two water bands cut out.
     axis = soil_all.axis
-    kept = (np.random.default_rng(0).random(len(axis)) > 1 / 3) & (np.abs(axis - 1400) > 60) & (np.abs(axis - 1900) > 90)
+    kept = (
+        (np.random.default_rng(0).random(len(axis)) > 1 / 3)
+        & (np.abs(axis - 1400) > 60)
+        & (np.abs(axis - 1900) > 90)
+    )
     return {
         "meat": (on_axis(meat.iloc[:, 4:], meat.fat, meat["sample"]), None),
         "corn": (corn_all[m5], corn_all[~m5]),
         "soil": (soil_all, None),
         "one soil site": (soil_all[site], soil_all[~site]),
-        "that, uneven with gaps": (on_axis(soil.filter(like="wl_").loc[:, kept], soil.clay)[site], None),
-        "ocean": (on_axis(ocean.filter(regex=r"pace_Rrs_\d+$"), ocean.log_chl, ocean.platform), None),
+        "that, uneven with gaps": (
+            on_axis(soil.filter(like="wl_").loc[:, kept], soil.clay)[site],
+            None,
+        ),
+        "ocean": (
+            on_axis(ocean.filter(regex=r"pace_Rrs_\d+$"), ocean.log_chl, ocean.platform),
+            None,
+        ),
         "transmission": (transmission(), None),
     }
 
@@ -92,12 +107,30 @@ def faults():
                 continue
             X, clean = X[reached], test[reached]
             done, before = repair(cage, X), rmse(cage, clean.X, clean.y)
-            rows.append([
-                name, kind, len(X), share(done.first.accepted), share(screen.assess(X).accepted),
-                share(done.fault == kind), f"{rmse(cage, X, clean.y) / before:.2f}",
-                f"{rmse(cage, done.X, clean.y) / before:.2f}", share(done.verdict.accepted),
-            ])
-    header = ["Data", "Fault", "Rows", "Accepted", "By a screen", "Named", "Error", "Mended", "Then accepted"]
+            rows.append(
+                [
+                    name,
+                    kind,
+                    len(X),
+                    share(done.first.accepted),
+                    share(screen.assess(X).accepted),
+                    share(done.fault == kind),
+                    f"{rmse(cage, X, clean.y) / before:.2f}",
+                    f"{rmse(cage, done.X, clean.y) / before:.2f}",
+                    share(done.verdict.accepted),
+                ]
+            )
+    header = [
+        "Data",
+        "Fault",
+        "Rows",
+        "Accepted",
+        "By a screen",
+        "Named",
+        "Error",
+        "Mended",
+        "Then accepted",
+    ]
     table(header, rows)
 
 
@@ -112,19 +145,41 @@ def missing():
         gap = (bins >= start) & (bins < start + len(bins) // 10)
         done, clean = repair(cage, np.where(gap, np.nan, test.X)), cage.assess(test.X)
         ours = done.mended
-        lines = [np.interp(test.axis, test.axis[~g], x[~g]) for x, g in zip(test.X, gap, strict=True)]
+        lines = [
+            np.interp(test.axis, test.axis[~g], x[~g]) for x, g in zip(test.X, gap, strict=True)
+        ]
         errors = [rmse(cage, X[ours], test.y[ours]) for X in (test.X, done.X, np.array(lines))]
         moved = np.mean(np.square(done.verdict.prediction - clean.prediction)[ours])
-        added = np.mean((done.verdict.expected_error**2 - cage.assess(done.X).expected_error**2)[ours])
-        ratios = [f"{one:.2f}" for one in (errors[1] / errors[0], errors[2] / errors[0], np.sqrt(added / moved))]
-        rows.append([name, share(ours), *ratios, share(done.verdict.accepted), share(clean.accepted)])
-    table(["Data", "Filled", "Error", "By a straight line", "Stated over true guess", "Accepted", "When whole"], rows)
+        added = np.mean(
+            (done.verdict.expected_error**2 - cage.assess(done.X).expected_error ** 2)[ours]
+        )
+        ratios = [
+            f"{one:.2f}"
+            for one in (errors[1] / errors[0], errors[2] / errors[0], np.sqrt(added / moved))
+        ]
+        rows.append(
+            [name, share(ours), *ratios, share(done.verdict.accepted), share(clean.accepted)]
+        )
+    table(
+        [
+            "Data",
+            "Filled",
+            "Error",
+            "By a straight line",
+            "Stated over true guess",
+            "Accepted",
+            "When whole",
+        ],
+        rows,
+    )
 
 
 def ordinary():
     """Every row held out once, from a cage of the novelty indicators alone."""
     rows = []
-    runner = sc.Runner("pls", ["diagnosis", "applicability.t2", "applicability.q"], gate=sc.Screen(0.02))
+    runner = sc.Runner(
+        "pls", ["diagnosis", "applicability.t2", "applicability.q"], gate=sc.Screen(0.02)
+    )
     for name, (data, _) in sets().items():
         named, stopped, own = [], [], []
         for fold in range(4):
@@ -136,8 +191,27 @@ def ordinary():
             own.extend(cage.assess(data[~test]).details["diagnosis"]["fault"] != "")
         cage, test = fitted(name)
         whole = ~cage.recalibrate(gate=sc.Screen(0.02)).assess(test).accepted
-        rows.append([name, len(data), share(named), share(own), share(stopped), f"{whole.sum()} of {len(test)}"])
-    table(["Data", "Rows", "Said to have a fault", "Of training rows", "Stopped by `Screen(0.02)`", "With the whole preset"], rows)
+        rows.append(
+            [
+                name,
+                len(data),
+                share(named),
+                share(own),
+                share(stopped),
+                f"{whole.sum()} of {len(test)}",
+            ]
+        )
+    table(
+        [
+            "Data",
+            "Rows",
+            "Said to have a fault",
+            "Of training rows",
+            "Stopped by `Screen(0.02)`",
+            "With the whole preset",
+        ],
+        rows,
+    )
 
 
 def scatter():
@@ -147,7 +221,10 @@ def scatter():
         X, top = test.X, np.quantile(test.X, 0.9, axis=1, keepdims=True)
         changes = [X, 1.05 * X, X + 0.1 * X.mean(), 2 * X - X.mean(), X / 1000, np.minimum(X, top)]
         rows.append([name, *(share(cage.assess(one).accepted) for one in changes)])
-    table(["Accepted under SNV", "As measured", "×1.05", "Offset", "×2, offset", "Dead", "Saturated"], rows)
+    table(
+        ["Accepted under SNV", "As measured", "×1.05", "Offset", "×2, offset", "Dead", "Saturated"],
+        rows,
+    )
 
 
 def foreign():
@@ -157,10 +234,35 @@ def foreign():
             (cage, test), away = fitted(name, preprocess), sets()[name][1]
             for gate in (cage.gate, sc.Screen(0.02)):
                 done = repair(cage.recalibrate(gate=gate), away)
-                large = np.abs(done.verdict.prediction - away.y)[:, 0] > 3 * rmse(cage, test.X, test.y)
+                large = np.abs(done.verdict.prediction - away.y)[:, 0] > 3 * rmse(
+                    cage, test.X, test.y
+                )
                 passed = done.mended & done.verdict.accepted
-                rows.append([name, preprocess or "none", gate, len(away), share(done.fault == "foreign"), done.first.accepted.sum(), passed.sum(), (passed & large).sum()])
-    table(["Home", "Preprocessing", "Gate", "Rows", "Called foreign", "Accepted", "After repair", "With a large error"], rows)
+                rows.append(
+                    [
+                        name,
+                        preprocess or "none",
+                        gate,
+                        len(away),
+                        share(done.fault == "foreign"),
+                        done.first.accepted.sum(),
+                        passed.sum(),
+                        (passed & large).sum(),
+                    ]
+                )
+    table(
+        [
+            "Home",
+            "Preprocessing",
+            "Gate",
+            "Rows",
+            "Called foreign",
+            "Accepted",
+            "After repair",
+            "With a large error",
+        ],
+        rows,
+    )
 
 
 def cost():
@@ -169,9 +271,14 @@ def cost():
         cage, test = fitted(name)
         X = test.X[np.arange(10_000) % len(test)]
         seconds = min((cage.assess(X).seconds for _ in range(2)), key=lambda one: sum(one.values()))
-        rows.append([name, f"{seconds['diagnosis'] / (sum(seconds.values()) - seconds['diagnosis']):.2f}"])
+        rows.append(
+            [name, f"{seconds['diagnosis'] / (sum(seconds.values()) - seconds['diagnosis']):.2f}"]
+        )
     table(["10,000 rows", "Diagnosis, against the model and the other indicators"], rows)
-    table(["Simulated bins", "Peak MB", "CPU seconds", "Spikes and gaps mended"], map(wide, (2_500, 5_000, 10_000, 20_000)))
+    table(
+        ["Simulated bins", "Peak MB", "CPU seconds", "Spikes and gaps mended"],
+        map(wide, (2_500, 5_000, 10_000, 20_000)),
+    )
 
 
 def wide(bins):
@@ -187,7 +294,12 @@ def wide(bins):
     mended = (repair(cage, X[60:]).fault == "spike+missing").sum()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return [f"{bins:,}", round(peak / 1e6), f"{time.process_time() - started:.1f}", f"{mended} of 4"]
+    return [
+        f"{bins:,}",
+        round(peak / 1e6),
+        f"{time.process_time() - started:.1f}",
+        f"{mended} of 4",
+    ]
 
 
 def main():

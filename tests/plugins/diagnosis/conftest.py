@@ -13,7 +13,11 @@ def mixtures():
         rng = np.random.default_rng(seed)
         centres = np.array([[1100], [1230], [1290], [1400], [1500]]) + shift
         amounts = rng.normal(1, 0.15, (rows, 5))
-        X = rng.normal(rng.normal(0.5, 0.02, (rows, 1)) + amounts @ np.exp(-(((axis - centres) / 28) ** 2) / 2), 0.002)
+        X = rng.normal(
+            rng.normal(0.5, 0.02, (rows, 1))
+            + amounts @ np.exp(-(((axis - centres) / 28) ** 2) / 2),
+            0.002,
+        )
         y = rng.normal(10 * amounts[:, 1], 0.02)
         return sc.Dataset(X, y, axis=axis, **{"axis_unit": "nm", "target_names": ["fat"]} | more)
 

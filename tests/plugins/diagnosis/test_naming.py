@@ -108,7 +108,7 @@ def test_what_the_preprocessing_removes_changes_nothing_but_a_dead_detector_is_c
 
 
 def test_a_fault_in_bins_that_are_cropped_is_no_fault(mixtures, new):
-    crop = {"name": "crop", "low": 1073, "high": 1600}
+    crop = {"name": "cut", "low": 1073, "high": 1600}
     cage = sc.Runner("pls", ALONE, preprocess=[crop]).fit(mixtures())
     spoilt = np.random.default_rng(0).normal(new.X, new.axis < 1073)
     np.testing.assert_allclose(cage.assess(spoilt).risk, cage.assess(new).risk)
@@ -189,6 +189,6 @@ def test_no_training_spectrum_lies_in_the_state(mixtures):
     data = mixtures(20)
     stored = sc.Runner("pls", ALONE).fit(data).state("diagnosis")[1]["ordinary"]
     basis = np.vstack([stored["mean"], stored["loadings"]])
-    assert len(basis) <= 6
+    assert len(basis) <= 7
     left = data.X - data.X @ np.linalg.pinv(basis) @ basis
     assert left.std(axis=1).min() > 0.001

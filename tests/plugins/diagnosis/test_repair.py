@@ -148,7 +148,9 @@ def test_the_plot_shows_the_spectrum_the_mended_one_and_the_fault(cage, new, spo
 
 def test_the_report_says_what_the_model_is_sensitive_to(cage, new, spoilt, tmp_path):
     data = sc.Dataset(spoilt, axis=new.axis)
-    page = write_report(tmp_path, title="Fat", cage=cage, data=data, verdict=cage.assess(data)).read_text()
+    page = write_report(
+        tmp_path, title="Fat", cage=cage, data=data, verdict=cage.assess(data)
+    ).read_text()
     for words in (
         "This model is most sensitive to",
         "Caught from",

@@ -95,7 +95,7 @@ class Fault(Protocol):
     cause: ClassVar[str]
 
     def fit(self, ordinary: Ordinary, X: Array) -> State | None:
-        """What ``scan`` and ``mend`` need, or None if spectra on this grid cannot have the fault."""
+        """What ``scan`` and ``mend`` need, or None if such spectra cannot have the fault."""
 
     def scan(self, state: State, look: Look) -> Array:
         """Rough evidence ``(n,)``, not negative. It runs on every row, so it must be quick."""
@@ -214,7 +214,7 @@ class Noisy:
 
     def mend(self, state: State, look: Look) -> Mend:
         bins, ordinary = state["weights"] > 0, look.ordinary
-        # White noise of variance v gives a pull of variance v·Σⱼ Ωᵢⱼ², which is 1 to 3 times v·Ωᵢᵢ².
+        # White noise of variance v gives a pull whose variance is 1 to 3 times v·Ωᵢᵢ².
         rough = np.square(look.pull / ordinary.sharpness)[:, bins].mean(axis=1)
         rung = np.round(np.log2(np.maximum(rough, 1e-300)))
         evidence = np.full(len(rung), -np.inf)

@@ -33,7 +33,7 @@ def ignored_by(model: sc.Model, X: Array, grid: Grid) -> Ignored:
 
 
 def cropped_by(steps: sc.HasSteps, x: Array, nudge: Array) -> Array:
-    """A mask of the features that the preprocessing throws away, found in blocks and then singly."""
+    """A mask of the features that the preprocessing throws away. Whole blocks are tried first."""
     features, inputs = np.arange(len(x)), steps.inputs(np.array([x, x]))[0]
 
     def dropped(masks: Array) -> Array:

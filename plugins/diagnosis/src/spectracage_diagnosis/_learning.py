@@ -16,7 +16,7 @@ from spectracage_diagnosis._ordinary import Ordinary, size_of
 
 _LAGS = 6
 _VALUES_PER_BIN = 400  # with fewer rows, neighbouring bins share their noise model
-_GROUPS_PER_AXIS = 4  # so that no training spectrum lies in the span of the loadings
+_GROUPS_PER_AXIS = 3  # so that no training spectrum lies in the span of the loadings
 _REPEATS = 4  # a larger group is a batch, and no single sample
 _RIDGE = 1e-3
 _FREE = 100.0  # the spread along what the model ignores, in the spectra's own sizes
@@ -81,14 +81,13 @@ class _Axes:
         mean = np.average(X, axis=0, weights=weights**2)
         centred = (X - mean) * weights[:, None]
         spread = _floored(np.sqrt(np.square(centred).mean(axis=0)))
-        rows = _leading_rows(centred / spread, rng.normal(size=(len(X), rank // 2)))
+        rows = _leading_rows(centred / spread, rng.normal(size=(len(X), rank)))
         remainder = centred - rows @ (rows.T @ centred)
         noise = np.maximum(np.sqrt(np.square(remainder).mean(axis=0)), 1e-6 * spread)
         whitener = _autoregression(remainder, noise, min(_LAGS, X.shape[1] // 4) * spectral)
 
         white = lower_times(whitener, centred)
-        start = np.hstack([rows, rng.normal(size=(len(X), rank - rank // 2))])
-        rows = _leading_rows(white, start)
+        rows = _leading_rows(white, rows)
         turn, sizes, axes = np.linalg.svd(rows.T @ white, full_matrices=False)
         loadings = (rows @ turn).T @ centred / np.maximum(sizes, 1e-6)[:, None]
         return cls(mean, noise, whitener, axes, loadings, sizes**2 / len(X))

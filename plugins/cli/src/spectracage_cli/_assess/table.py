@@ -20,14 +20,14 @@ class Part(NamedTuple):
     def to_frame(self) -> Any:
         frame = self.verdict.to_frame().rename_axis("id")
         for more in (extension.to_frame() for extension in self.extensions):
-            frame = frame.assign(**{name: more[name].array for name in more if name not in frame})
+            frame = frame.assign(**{name: more[name].array for name in more})
         return frame
 
     def to_records(self) -> list[dict[str, Any]]:
         records = self.verdict.to_records()
         for extension in self.extensions:
             for record, more in zip(records, extension.to_records(), strict=True):
-                record |= {key: value for key, value in more.items() if key not in record}
+                record |= more
         return records
 
 

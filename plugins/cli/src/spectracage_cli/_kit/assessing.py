@@ -32,7 +32,7 @@ class Extension(Protocol):
     """More about each row of a verdict, in the same order."""
 
     def to_frame(self) -> Any:
-        """Columns for the table. The index is ignored, and so are names that it already has."""
+        """Columns for the table. The index is ignored, and one of the same name is replaced."""
 
     def to_records(self) -> list[dict[str, Any]]:
         """Fields for the JSON records, likewise."""

@@ -37,7 +37,7 @@ class Baseline(Shaped):
 
 @attrs.frozen
 class Offset(Shaped):
-    """An offset of one block against the others, as between the instruments of a joined spectrum."""
+    """An offset of one block against the others, as between joined instruments."""
 
     says: ClassVar[str] = "offset of {amount:+.3g} in {block}, {times:,.0f} times the noise"
     cause: ClassVar[str] = "instruments that were calibrated apart"

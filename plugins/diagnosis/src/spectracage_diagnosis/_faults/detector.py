@@ -41,7 +41,7 @@ class Stuck:
     def mend(self, state: State, look: Look) -> Mend:
         X = look.X
         flat, surprise = self._flat(X, X[:, 1:] == X[:, :-1], state["surprise"])
-        flat &= surprise[:, None] >= _SURPRISE
+        flat &= surprise[:, None] > _SURPRISE / 2
         change, drop = np.zeros(X.shape), np.zeros(len(X))
         for bins, rows in alike(flat):
             if bins.any() and not bins.all():

@@ -15,7 +15,7 @@ from spectracage_diagnosis._grid import Grid
 
 @attrs.frozen
 class WaterVapour(Noisy):
-    """Lines of any shape, within the gas's bands in cm⁻¹. So no line list or resolution is needed."""
+    """Lines of any shape, within the gas's bands in cm⁻¹, so that no line list is needed."""
 
     cause: ClassVar[str] = "air in the beam that changed since the background scan"
     says: ClassVar[str] = "water vapour lines near {place}, {times:,.0f} times the noise"

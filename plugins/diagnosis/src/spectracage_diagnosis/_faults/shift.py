@@ -89,7 +89,9 @@ def _undone(look: Look, way: Grid) -> Mend:
             moving[part] &= np.abs(fit.amounts[:, 0]) > _SETTLED * np.median(way.spacing)
             mended[part], distance[part] = after.X, after.distance
             doubt[part], empty[part] = fit.doubt, lost
-            sure[part] = np.linalg.norm(shapes[:, 0], axis=1) / np.linalg.norm(fit.doubt, axis=(1, 2))
+            sure[part] = np.linalg.norm(shapes[:, 0], axis=1) / np.linalg.norm(
+                fit.doubt, axis=(1, 2)
+            )
             by[part] = np.clip(by[part] - fit.amounts[:, 0], -_farthest(way), _farthest(way))
         drop = np.maximum(look.distance - distance, 0) * look.unit
         evidence = look.evidence(drop) - (2 + np.log(bins)) - empty.sum(axis=1)
