@@ -21,7 +21,7 @@ from spectracage_diagnosis._wording import finding
 
 #: In the order in which they are tried: the quick and the certain first.
 BUILT_IN = (
-    *("dead", "stuck", "clipped", "spike", "offset", "step"),
+    *("dead", "clipped", "stuck", "spike", "offset", "step"),
     *("baseline", "gain", "blur", "shift", "noise"),
 )
 _FEWEST_ROWS, _FEWEST_BINS = 8, 3

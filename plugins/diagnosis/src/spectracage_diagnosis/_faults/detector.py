@@ -23,6 +23,7 @@ class Stuck:
     api_version: ClassVar[int] = 1
     says: ClassVar[str] = "{bins} bins stuck at {value:.4g} near {place}"
     cause: ClassVar[str] = "dead pixels, or a gap that was filled with a constant"
+    elusive: ClassVar[bool] = True
 
     def fit(self, ordinary: Ordinary, X: Array) -> State | None:
         if not ordinary.grid.spectral:
