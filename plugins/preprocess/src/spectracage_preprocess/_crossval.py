@@ -6,7 +6,7 @@ import numpy as np
 import spectracage as sc
 
 #: The search stops after this many further components have brought no gain.
-_PATIENCE = 6
+_PATIENCE = 10
 #: Scores this small beside the spectra are rounding error.
 _NEGLIGIBLE = 1e-10
 

@@ -18,7 +18,7 @@ _CORRECTIONS: tuple[dict[str, Any], ...] = (
     {"name": "emsc", "order": 2},
     {"name": "detrend", "order": 2},
 )
-_FIRST_WINDOW, _OTHER_WINDOWS = 11, (5, 21, 41)
+_FIRST_WINDOW, _WIDE_WINDOW, _WINDOWS = 11, 21, (5, 7, 11, 15, 21, 31, 41)
 _MOST_COMPONENTS = 40
 #: A later recipe, or further components, must cut the error by this share to be taken.
 _RECIPE_GAIN, _COMPONENT_GAIN = 0.01, 0.005
@@ -48,7 +48,7 @@ class Recipe:
 
 @attrs.define(eq=False)
 class Search:
-    """Varies one part of the best recipe at a time, which takes about twenty trials."""
+    """Varies one part of the best recipe at a time, which takes some two dozen trials."""
 
     data: sc.Dataset
     folds: sc.Array
@@ -85,10 +85,10 @@ class Search:
         elif best.derivative is not None and not best.snv_last:
             best = self._best(best, (attrs.evolve(best, correction=one) for one in corrections))
         # Noise can sink every derivative at the first window, so a wider one is tried too.
-        wide = [attrs.evolve(best, derivative=one, window=_OTHER_WINDOWS[1]) for one in (1, 2)]
+        wide = [attrs.evolve(best, derivative=one, window=_WIDE_WINDOW) for one in (1, 2)]
         best = self._best(best, wide)
         if best.derivative is not None:
-            best = self._best(best, (attrs.evolve(best, window=one) for one in _OTHER_WINDOWS))
+            best = self._best(best, (attrs.evolve(best, window=one) for one in _WINDOWS))
         return self._best(best, [attrs.evolve(best, absorbance=True)])
 
     def components(self, recipe: Recipe, *, standardise: bool) -> int:
