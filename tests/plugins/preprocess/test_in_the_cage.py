@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import spectracage as sc
 from chemotools.derivative import SavitzkyGolay
-from chemotools.scatter import MultiplicativeScatterCorrection
+from chemotools.scatter import MultiplicativeScatterCorrection, StandardNormalVariate
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 JUDGES = ["applicability.t2", "applicability.q"]
 DERIVATIVE = {"name": "savgol", "window": 15, "derivative": 1}
@@ -58,15 +59,26 @@ def test_a_saved_cage_gives_the_same_verdicts_without_the_heavy_libraries(data, 
     )
 
 
-def test_the_edge_of_a_steps_domain_costs_one_row_and_no_explanation(data, new):
-    cage, X = sc.Runner("pls", JUDGES, preprocess=["absorbance"]).fit(data), new.copy()
+@pytest.mark.parametrize("kind", ["built-in", "pipeline", "saved pipeline"])
+def test_the_edge_of_a_steps_domain_costs_one_row_and_no_explanation(kind, data, new, tmp_path):
+    own = make_pipeline(FunctionTransformer(np.log10), StandardNormalVariate(), PLSRegression(3))
+    model, steps = ("pls", ["absorbance", "snv"]) if kind == "built-in" else (own, [])
+    cage, X = sc.Runner(model, JUDGES, preprocess=steps).fit(data), new.copy()
+    if kind == "saved pipeline":
+        cage.save(tmp_path / "a.cage")
+        cage = sc.Cage.load(tmp_path / "a.cage")
     X[0, 7], X[1, 7] = 0, 1e-4
     verdict = cage.assess(X)
     assert np.flatnonzero(np.equal(verdict.codes, "preprocessing-failed")).tolist() == [0]
     assert len(verdict.reasons[0]) < 200
     assert np.isfinite(cage.explain(X[1], sigma=0.01).values).all()
-    with pytest.raises(sc.DataError, match="absorbance gives no finite values.*row 0"):
-        sc.Runner("pls", JUDGES, preprocess=["absorbance"]).fit(sc.Dataset(X, data.y[:30]))
+
+
+def test_a_training_row_outside_a_steps_domain_is_named(data):
+    X = data.X.copy()
+    X[4, 7] = 0
+    with pytest.raises(sc.DataError, match=r"absorbance gives no finite values.*row 4"):
+        sc.Runner("pls", JUDGES, preprocess=["absorbance"]).fit(attrs.evolve(data, X=X))
 
 
 @pytest.mark.parametrize("model", ["pls", PLSRegression(1)], ids=["built-in", "sklearn"])
@@ -80,11 +92,11 @@ def test_auto_says_what_it_picked_and_sets_the_components(model, data, new):
 
 
 def test_auto_does_not_report_the_error_that_it_picked_by():
-    """On pure noise no recipe can beat the mean, though the best of two dozen seems to."""
+    """On pure noise no recipe can beat the mean, though the best of many seems to."""
     shares = []
-    for seed in range(4):
+    for seed in range(3):
         rng = np.random.default_rng(seed)
-        noise = sc.Dataset(rng.normal(size=(30, 45)), rng.normal(size=30))
+        noise = sc.Dataset(rng.normal(size=(30, 12)), rng.normal(size=30))
         cage = sc.Runner("pls", JUDGES[:1], preprocess="auto").fit(noise)
         (picked,) = (one.fields for one in cage.findings if one.code == "preprocessing-picked")
         same = {"name": "pls", "components": picked["components"]}

@@ -76,7 +76,8 @@ class Answers:
             )
 
     def _ask(self, X: Array) -> Array:
-        with blaming_the_model(f"failed on spectra of {len(self.x)} features"):
+        what = f"failed on spectra of {len(self.x)} features"
+        with np.errstate(all="ignore"), blaming_the_model(what):
             return predict(self.model, X)
 
 

@@ -20,8 +20,8 @@ _CORRECTIONS: tuple[dict[str, Any], ...] = (
 )
 _FIRST_WINDOW, _WIDE_WINDOW, _WINDOWS = 11, 21, (5, 7, 11, 15, 21, 31, 41)
 _MOST_COMPONENTS = 40
-#: A later recipe, or further components, must cut the error by this share to be taken.
-_RECIPE_GAIN, _COMPONENT_GAIN = 0.01, 0.005
+#: Other steps must cut the error by this share to be taken, which favours the plainer recipes.
+_GAIN = 0.01
 #: More rows than this no longer change the choice, and only slow it.
 _MOST_ROWS = 2000
 _LEAST_GROUPS, _MANY_GROUPS = 5, 200
@@ -88,16 +88,16 @@ class Search:
         wide = [attrs.evolve(best, derivative=one, window=_WIDE_WINDOW) for one in (1, 2)]
         best = self._best(best, wide)
         if best.derivative is not None:
-            best = self._best(best, (attrs.evolve(best, window=one) for one in _WINDOWS))
+            best = min((attrs.evolve(best, window=one) for one in _WINDOWS), key=self._error)
         return self._best(best, [attrs.evolve(best, absorbance=True)])
 
     def components(self, recipe: Recipe, *, standardise: bool) -> int:
         errors = self._errors[recipe] if standardise else self._measure(recipe, standardise=False)
-        return int(np.argmax(errors <= (1 + _COMPONENT_GAIN) * errors.min())) + 1
+        return int(errors.argmin()) + 1
 
     def _best(self, best: Recipe, rivals: Iterable[Recipe]) -> Recipe:
         for rival in rivals:
-            if self._error(rival) < (1 - _RECIPE_GAIN) * self._error(best):
+            if self._error(rival) < (1 - _GAIN) * self._error(best):
                 best = rival
         return best
 
