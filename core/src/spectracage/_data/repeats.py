@@ -96,13 +96,13 @@ def _scatter(values: Array, codes: Array) -> float:
 
 
 def _scores(data: Dataset) -> Array:
-    """Principal scores, less what the targets explain: equal targets alone make spectra alike."""
+    """Principal scores, less what tied targets explain: those alone make spectra alike."""
     step = -(-len(data) // _MOST_ROWS)
     X = data.X / np.maximum(size := spread(data.X[::step]), np.median(size))  # not to blow up noise
     scores = PCA.fit(X[::step], _COMPONENTS).scores(X)
-    if data.y is None:
+    if data.y is None or count(levels := numbered(fingerprints(data.y))) > 0.95 * len(data):
         return scores
-    y, levels = (data.y - data.y.mean(axis=0)) / spread(data.y), numbered(fingerprints(data.y))
+    y = (data.y - data.y.mean(axis=0)) / spread(data.y)
     if count(levels) <= _FEW_LEVELS:
         return np.asarray(scores - pooled_means(scores, levels)[levels])
     powers = np.hstack([y**power for power in range(1, 1 + min(8, count(levels) // 3))])
@@ -125,9 +125,7 @@ def _alike(data: Dataset) -> Array:
     before_gap = (_GAP * near[:, :-1] < near[:, 1:]) & np.isfinite(near[:, 1:])
     codes = np.arange(rows)
     if before_gap.any(axis=1).mean() > 0.6:
-        codes = _within(
-            scores, 2 * np.quantile(np.where(before_gap, near[:, :-1], 0).max(axis=1), 0.9)
-        )
+        codes = _within(scores, 2.5 * np.median(np.where(before_gap, near[:, :-1], 0).max(axis=1)))
 
     # Or rows with equal targets are among each other's nearest, far more often than by chance.
     same, few = ties[asked, None] == ties, 1 + rows // 50
