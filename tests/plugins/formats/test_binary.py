@@ -250,6 +250,7 @@ def test_soft_links_are_followed_and_those_to_other_files_are_not(table, X, tmp_
 def test_frames_that_pandas_saved_as_hdf5(form, indexed, table, X, tmp_path):
     pytest.importorskip("tables")
     frame = table.set_index("sample") if indexed else table
+    frame = frame.astype({"site": "category"}) if form == "table" and indexed else frame
     frame.to_hdf(path := tmp_path / "a.h5", key="meat", format=form)
     data = read(path, target="fat", group="site").data
     assert_array_equal(np.c_[data.X, data.y], np.c_[X, table["fat"]])

@@ -78,6 +78,17 @@ def test_a_column_of_remarks_is_no_spectrum_and_no_id(paired, X, save):
     assert_array_equal(data.X, X[:2])
 
 
+def test_the_counts_behind_an_absorbance_are_no_spectra(X, save):
+    reading = read(save("nm,Sample,Dark,Absorbance\n" + lines(AXIS, *X[:3])))
+    assert_array_equal(reading.data.X, X[2:3])
+    assert "columns left out: 'Sample', 'Dark'" in reading.summary
+
+
+def test_a_footer_in_an_empty_column_is_no_spectrum(X, save):
+    text = "S1,,\nWavelength (nm),Abs,\n" + lines(AXIS, X[0], [""] * 10) + "\nBaseline,1,2\n"
+    assert_array_equal(read(save(text)).data.X, X[:1])
+
+
 def test_thousands_marks_in_a_column_of_wavelengths(X, save):
     path = save(lines([f"{at:,.2f}" for at in AXIS + 140], X[0], sep="\t"), "a.txt")
     assert_array_equal(read(path).data.axis, AXIS + 140)

@@ -87,9 +87,10 @@ def _frame(group: Any) -> Any:
         index, label = rows["index"], _plain(attributes["info"]).get("index", {}).get("index_name")
         order = _plain(attributes["non_index_axes"])[0][1]
         for field in rows.dtype.names[1:]:
-            if _plain(about.get(f"{field}_meta", b"N.")) == "category":
-                raise ValueError("it has a categorical column; save that as text")
             values = rows[field].reshape(len(rows), -1).T
+            if _plain(about.get(f"{field}_meta", b"N.")) == "category":
+                categories = group[f"meta/{field}/meta/table"]["values"]
+                values = np.array([*categories, None], object)[values]  # -1 is a missing one.
             columns |= zip(map(text, _plain(about[f"{field}_kind"])), values, strict=True)
     elif kind == "series":
         index, label = _stored(group["index"]), _plain(group["index"].attrs["name"])

@@ -7,7 +7,7 @@ import spectracage as sc
 
 TEXT = "_text:TextFile"
 READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".dpt", ".xy", ".prn"], TEXT),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".dpt", ".xy", ".prn"], TEXT),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "_workbook:read_workbook"),
     **dict.fromkeys([".parquet", ".pq"], "_binary:read_parquet"),
     **dict.fromkeys([".h5", ".hdf5"], "_hdf5:read_hdf5"),

@@ -14,7 +14,7 @@ import spectracage as sc
 
 from spectracage_formats import _limits
 from spectracage_formats._block import Block
-from spectracage_formats._cells import Notation, fold, is_ambiguous, is_missing, is_number, text
+from spectracage_formats._cells import Notation, fold, is_ambiguous, is_number, is_word, text
 from spectracage_formats._wavelengths import FEW, Family, families, names_errors
 
 _ROW_CURE = (
@@ -151,14 +151,15 @@ class Table:
 
     @cached_property
     def filled(self) -> list[int]:
-        """The columns with a name or a cell."""
-        return [
-            column
-            for column, name in enumerate(self.columns)
-            if (self.has_header and name)
-            or any(map(text, self.sample[:, column]))
-            or any(self.head.texts(column))
-        ]
+        """The columns with a name, or with more cells than a remark or two would fill."""
+        named = self.columns if self.has_header else [""] * len(self.columns)
+        return [column for column, name in enumerate(named) if name or self._is_filled(column)]
+
+    def _is_filled(self, column: int) -> bool:
+        if not self.has_header:
+            return any(map(text, self.head.column(column)))
+        cells = self.head[:1000].texts(column)
+        return sum(map(bool, cells)) > len(cells) // 10
 
     @cached_property
     def sample(self) -> sc.Array:
@@ -176,8 +177,8 @@ class Table:
 
     def holds_text(self, column: int) -> bool:
         cells = self.head.column(column)[:: max(1, len(self.head) // 30)].tolist()
-        numbers = sum(map(is_number, cells))
-        return 2 * numbers < len(cells) and 2 * numbers < len(cells) - sum(map(is_missing, cells))
+        words = sum(is_word(cell) and not isinstance(cell, float) for cell in cells)
+        return words > 0 and words > sum(map(is_number, cells))
 
 
 def aliases(file: str, *others: str) -> list[str]:

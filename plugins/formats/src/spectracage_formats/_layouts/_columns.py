@@ -4,21 +4,13 @@ import attrs
 import numpy as np
 import spectracage as sc
 
+from spectracage_formats import _units
 from spectracage_formats._cells import fold, is_number, text
-from spectracage_formats._layouts._evidence import (
-    GLANCE,
-    Fit,
-    axis_unit,
-    glance,
-    named_axes,
-    quantity,
-    require_whole_lines,
-    stands_apart,
-)
+from spectracage_formats._layouts import _evidence
+from spectracage_formats._layouts._evidence import Fit
 from spectracage_formats._options import Options, named_columns
 from spectracage_formats._select import is_id_name, is_index_name
 from spectracage_formats._table import Table, aliases, positions
-from spectracage_formats._units import may_name_axis, names_axis
 from spectracage_formats._wavelengths import FEW, families, is_even, is_ordered, names_errors
 
 MEANING = "one spectrum in each column"
@@ -36,7 +28,7 @@ def fit(table: Table, options: Options) -> Fit:
     wanted = {fold(name) for name in named_columns(options) if not is_number(name)}
     if wanted and wanted & set(map(fold, table.head.texts(column))):
         return Fit.ASKED
-    if named_axes(table):
+    if _evidence.named_axes(table):
         return Fit.LIKELY
     across = next(iter(table.families), None)
     if across and not across.is_counter and is_even(across.values):
@@ -44,7 +36,7 @@ def fit(table: Table, options: Options) -> Fit:
     for grid in families(options.get("expect") or ())[:1]:
         if not grid.is_counter and np.isin(down, grid.values).mean() > 0.9:
             return Fit.LIKELY
-    if may_name_axis(table.heading(column)) and is_ordered(down):
+    if _units.may_name_axis(table.heading(column)) and is_ordered(down):
         return Fit.LIKELY
     return _fit_by_numbers(table, down, options)
 
@@ -54,9 +46,9 @@ def _wavelengths(table: Table, column: int) -> sc.Array:
     is_pair = len(table.filled) == 2  # Its wavelengths may be outnumbered by settings.
     found = np.array([])
     if is_pair or not table.holds_text(column):
-        (numbers,) = glance(table, [column])
+        (numbers,) = _evidence.glance(table, [column])
         found = numbers[np.isfinite(numbers)]
-    labels = table.head[:GLANCE].texts(column)
+    labels = table.head[: _evidence.GLANCE].texts(column)
     if 2 * len(found) <= len(labels):
         found = max([found, *(family.values for family in families(labels))], key=len)
     is_most = is_pair or 2 * len(found) > len(labels)
@@ -66,7 +58,7 @@ def _wavelengths(table: Table, column: int) -> sc.Array:
 def _fit_by_numbers(table: Table, first: sc.Array, options: Options) -> Fit:
     """No heading names the first column, which could also hold ids or the spectra's first bin."""
     corner, is_few = table.heading(table.filled[0]), len(first) < FEW
-    is_apart = stands_apart(*glance(table, table.filled[:2]))
+    is_apart = _evidence.stands_apart(*_evidence.glance(table, table.filled[:2]))
     if len(table.filled) == 2 and not is_id_name(corner):
         is_bare = not (table.has_header or table.is_array)
         if is_apart or (is_bare and is_ordered(first)):
@@ -97,18 +89,13 @@ def _fit_by_numbers(table: Table, first: sc.Array, options: Options) -> Fit:
 def arrange(table: Table, options: Options) -> Table:
     """The column of wavelengths, if there is one, becomes the header, and the header the ids."""
     table = table.whole()
-    require_whole_lines(table)
+    _evidence.require_whole_lines(table)
     label = _axis_column(table)
     turned = attrs.evolve(table, place="column {} (from 1)", units=(), axis=None)
     if not _has_labels(table, label):
         head = table.head.turned(table.filled)
         return attrs.evolve(turned, columns=positions(len(table.head)), head=head, has_header=False)
-    kept = [c for c in table.filled if c != label and not _is_another_axis(table, c, label)]
-    if texts := [column for column in kept[:4] + kept[4:][-4:] if table.holds_text(column)]:
-        table.notes.append(f"columns of text left out: {', '.join(map(table.label, texts))}")
-        kept = [column for column in kept if column not in texts]
-    if not kept:
-        raise sc.DataError(f"{table.title} has wavelengths, and no column of values beside them.")
+    kept = _value_columns(table, label, options)
     labels, axis = table.head.texts(label), table.head.numbers([label], table.notation)[:, 0]
     # Settings as wide as the table may have been taken for its header and its first rows.
     settings = [list(map(text, row)) for row in table.head[np.isnan(axis)][:200].cells()[:, :2]]
@@ -139,23 +126,37 @@ def arrange(table: Table, options: Options) -> Table:
         head=head,
         has_header=True,
         axis=axis if is_plain else None,
-        unit=axis_unit(stated, label),
-        quantity=quantity(stated, kept),
+        unit=_evidence.axis_unit(stated, label),
+        quantity=_evidence.quantity(stated, kept),
     )
 
 
 def _axis_column(table: Table) -> int:
-    return [*named_axes(table), *table.filled, 0][0]
+    return [*_evidence.named_axes(table), *table.filled, 0][0]
 
 
 def _has_labels(table: Table, column: int) -> bool:
     if len(table.filled) < 2 or (table.is_array and table.has_header):
         return False
-    (first,) = glance(table, [column])
+    (first,) = _evidence.glance(table, [column])
     is_axis = is_ordered(first[np.isfinite(first)])
     if table.is_array:
-        return stands_apart(*glance(table, table.filled[:2]))
+        return _evidence.stands_apart(*_evidence.glance(table, table.filled[:2]))
     return table.has_header or table.holds_text(column) or is_axis
+
+
+def _value_columns(table: Table, label: int, options: Options) -> list[int]:
+    found = [c for c in table.filled if c != label and not _is_another_axis(table, c, label)]
+    others = [column for column in {*found[:4], *found[-4:]} if table.holds_text(column)]
+    # Beside 'Absorbance', columns such as 'Dark' and 'Reference' are what it was made from.
+    results = [column for column in found[:FEW] if _units.quantity(table.heading(column))]
+    if len(results) == 1 and len(found) <= FEW and not options.get("where"):
+        others = [c for c in found if c not in results and not names_errors(table.heading(c))]
+    if others:
+        table.notes.append(f"columns left out: {', '.join(map(table.label, sorted(others)))}")
+    if len(others) == len(found):
+        raise sc.DataError(f"{table.title} has wavelengths, and no column of values beside them.")
+    return [column for column in found if column not in others]
 
 
 def _is_another_axis(table: Table, column: int, label: int) -> bool:
@@ -163,4 +164,6 @@ def _is_another_axis(table: Table, column: int, label: int) -> bool:
     name = table.columns[column]
     if not table.has_header:
         return False
-    return names_axis(name) or (column < label and (is_index_name(name) or may_name_axis(name)))
+    return _units.names_axis(name) or (
+        column < label and (is_index_name(name) or _units.may_name_axis(name))
+    )

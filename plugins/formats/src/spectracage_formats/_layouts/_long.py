@@ -8,15 +8,8 @@ import spectracage as sc
 
 from spectracage_formats import _units
 from spectracage_formats._cells import is_missing, listing
-from spectracage_formats._layouts import _rows
-from spectracage_formats._layouts._evidence import (
-    Fit,
-    axis_unit,
-    gathered,
-    glance,
-    named_axes,
-    quantity,
-)
+from spectracage_formats._layouts import _evidence, _rows
+from spectracage_formats._layouts._evidence import Fit
 from spectracage_formats._options import Options, named_columns, selectors
 from spectracage_formats._select import by_name, is_index_name, is_key_name
 from spectracage_formats._table import Table
@@ -33,10 +26,12 @@ def fit(table: Table, options: Options) -> Fit:
     # Each id has several wavelengths, and most wavelengths of one are those of another too.
     if points < 3 * spectra or table.holds_text(keys[1]):
         return Fit.NO
-    if is_ordered(glance(table, keys[1:])[0]):  # One pass along the axis is one spectrum at most.
+    if is_ordered(
+        _evidence.glance(table, keys[1:])[0]
+    ):  # One pass along the axis is one spectrum at most.
         is_one = spectra == 1 and is_key_name(table.heading(keys[0]))
-        return Fit.SURE if is_one and named_axes(table) else Fit.NO
-    if named_axes(table):
+        return Fit.SURE if is_one and _evidence.named_axes(table) else Fit.NO
+    if _evidence.named_axes(table):
         return Fit.SURE
     return Fit.LIKELY if spectra > 1 and 2 * len(set(wavelengths)) <= points else Fit.NO
 
@@ -69,7 +64,7 @@ def arrange(table: Table, options: Options) -> Table:
     columns = _values_and_errors(table, varying, options)
     # One more row, of NaN, stands for those that are left out.
     cells = np.pad(table.numbers(columns), [(0, 1), (0, 0)], constant_values=np.nan)
-    unit, measured = axis_unit(table, at), quantity(table, columns[:1])
+    unit, measured = _evidence.axis_unit(table, at), _evidence.quantity(table, columns[:1])
     usual = Counter(axis[rows].tobytes() for rows in scans)
     grid = np.frombuffer(max(usual, key=lambda one: (usual[one], len(one))))
     spectra = []
@@ -79,7 +74,7 @@ def arrange(table: Table, options: Options) -> Table:
         sigma = np.abs(errors[0]) if errors else None
         spectra.append(sc.Dataset(X, axis=own, sigma=sigma, axis_unit=unit, quantity=measured))
     return attrs.evolve(
-        gathered(table, spectra, labels, options), values_name=table.columns[columns[0]]
+        _evidence.gathered(table, spectra, labels, options), values_name=table.columns[columns[0]]
     )
 
 
@@ -87,7 +82,7 @@ def _keys(table: Table, options: Options) -> tuple[int, int] | None:
     """The columns of ids and of wavelengths."""
     if len(table.filled) < 3:
         return None
-    if not (axes := named_axes(table)):
+    if not (axes := _evidence.named_axes(table)):
         is_bare = len(table.filled) == 3 and not table.families
         return (table.filled[0], table.filled[1]) if is_bare else None
     others = [c for c in table.filled if c not in axes and not is_index_name(table.columns[c])]

@@ -5,16 +5,8 @@ from itertools import pairwise
 import numpy as np
 import spectracage as sc
 
-from spectracage_formats._layouts._evidence import (
-    Fit,
-    axis_unit,
-    gathered,
-    glance,
-    named_axes,
-    quantity,
-    require_whole_lines,
-    stands_apart,
-)
+from spectracage_formats._layouts import _evidence
+from spectracage_formats._layouts._evidence import Fit
 from spectracage_formats._options import Options
 from spectracage_formats._table import Table
 from spectracage_formats._wavelengths import is_ordered, names_errors
@@ -25,8 +17,8 @@ MEANING = "columns in pairs of wavelength and value"
 def fit(table: Table, options: Options) -> Fit:
     if len(table.filled) < 4 or (table.is_array and table.has_header):
         return Fit.NO
-    if len(axes := named_axes(table)) > 1:
-        runs = (axis[np.isfinite(axis)] for axis in glance(table, axes[:2]))
+    if len(axes := _evidence.named_axes(table)) > 1:
+        runs = (axis[np.isfinite(axis)] for axis in _evidence.glance(table, axes[:2]))
         is_paired = all(_values_of(table, axes).values()) and all(map(is_ordered, runs))
         return Fit.SURE if is_paired else Fit.NO
     axes, values = table.filled[::2], table.filled[1::2]
@@ -34,16 +26,18 @@ def fit(table: Table, options: Options) -> Fit:
         return Fit.NO
     if any({axes[-1], values[-1]} <= set(family.columns) for family in table.families):
         return Fit.NO
-    first, last = np.nansum(np.abs(glance(table, [axes[0], axes[-1]])), axis=1)
-    pairs = (glance(table, pair) for pair in zip(axes, values, strict=True))
-    is_paired = first / 2 < last < 2 * first and all(stands_apart(*pair) for pair in pairs)
+    first, last = np.nansum(np.abs(_evidence.glance(table, [axes[0], axes[-1]])), axis=1)
+    pairs = (_evidence.glance(table, pair) for pair in zip(axes, values, strict=True))
+    is_paired = first / 2 < last < 2 * first and all(
+        _evidence.stands_apart(*pair) for pair in pairs
+    )
     return Fit.SURE if is_paired else Fit.NO
 
 
 def arrange(table: Table, options: Options) -> Table:
     table = table.whole()
-    require_whole_lines(table)
-    axes = named_axes(table)
+    _evidence.require_whole_lines(table)
+    axes = _evidence.named_axes(table)
     owners = _values_of(table, axes if len(axes) > 1 else table.filled[::2])
     if not all(owners.values()):
         raise sc.DataError(f"{table.title} has a column of wavelengths with no values beside it.")
@@ -53,11 +47,11 @@ def arrange(table: Table, options: Options) -> Table:
         axis, values = table.numbers([at, column]).T
         if not (rows := np.isfinite(axis)).any():
             raise sc.DataError(f"{table.title} has no wavelengths in {table.label(at)}.")
-        unit, measured = axis_unit(table, at), quantity(table, [column])
+        unit, measured = _evidence.axis_unit(table, at), _evidence.quantity(table, [column])
         spectra.append(
             sc.Dataset(values[None, rows], axis=axis[rows], axis_unit=unit, quantity=measured)
         )
-    return gathered(table, spectra, {"id": np.array(_ids(table, pairs), object)}, options)
+    return _evidence.gathered(table, spectra, {"id": np.array(_ids(table, pairs), object)}, options)
 
 
 def _values_of(table: Table, axes: list[int]) -> dict[int, list[int]]:
