@@ -26,9 +26,8 @@ def fit(table: Table, options: Options) -> Fit:
     # Each id has several wavelengths, and most wavelengths of one are those of another too.
     if points < 3 * spectra or table.holds_text(keys[1]):
         return Fit.NO
-    if is_ordered(
-        _evidence.glance(table, keys[1:])[0]
-    ):  # One pass along the axis is one spectrum at most.
+    # One pass along the axis is one spectrum at most.
+    if is_ordered(_evidence.glance(table, keys[1:])[0]):
         is_one = spectra == 1 and is_key_name(table.heading(keys[0]))
         return Fit.SURE if is_one and _evidence.named_axes(table) else Fit.NO
     if _evidence.named_axes(table):
