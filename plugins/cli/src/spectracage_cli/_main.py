@@ -1,5 +1,7 @@
 """Offering the plugins' commands, and turning whatever ends one into a message and a status."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -24,6 +26,8 @@ For example:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default that of this process, and return its exit status."""
+    if arguments is None:
+        atexit.register(gc.freeze)  # collecting all modules at exit took a sixth of a short run
     words = list(sys.argv[1:] if arguments is None else arguments)
     with invoked(words), plain_output():
         try:

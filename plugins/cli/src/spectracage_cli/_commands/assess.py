@@ -54,7 +54,7 @@ def assess(
     with resources.open() as workers:
         cage = saved.load()
         with kept_monitor(cage, monitor, false_alarm) as watching:
-            describe_cage(cage)
+            describe_cage(cage, saved.cage)
             job, tally = AssessJob(cage, Source(data, reading), out, workers), Tally(watching)
             how.run(job, tally, files_in(saved))
     if watching is not None:

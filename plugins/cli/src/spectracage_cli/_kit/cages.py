@@ -56,8 +56,11 @@ class CageOrModel(SavedCage):
         return self.load()
 
 
-def describe_cage(cage: sc.Cage) -> None:
-    """Print its make-up, its error, its notes and what it promises."""
+def describe_cage(cage: sc.Cage, file: Path | None = None) -> None:
+    """Print its make-up, its error, its notes and what it promises.
+
+    Notes are quicker to read from the ``file`` that it was loaded from than to work out again.
+    """
     lines = [f"steps: {', '.join(map(spelled, cage.stages))}"] if cage.stages else []
     lines += [
         f"indicators: {', '.join(cage.indicators)}",
@@ -68,7 +71,7 @@ def describe_cage(cage: sc.Cage) -> None:
         each = [f"{name} {one:.4g}" for name, one in zip(cage.target_names, error, strict=True)]
         lines.append(f"held-out RMSE: {listing(each, 6)}")
     section("Cage", lines)
-    section("Notes", cage.findings)
+    section("Notes", cage.findings if file is None else sc.inspect(file)["notes"])
     say(promise_of(cage))
 
 

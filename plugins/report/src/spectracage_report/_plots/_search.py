@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import spectracage as sc
 from matplotlib.axes import Axes
@@ -27,7 +29,7 @@ from spectracage_report._plots._style import (
 
 _MOST_DOTTED = 70
 _SCORES = {"cov-opt": "Cov-Opt", "spearman": "Spearman's ρ of risk and error"}
-_POOLS = {"best": np.max, "mean": np.mean}
+_POOLS: dict[str, Callable[[sc.Array], float]] = {"best": np.max, "mean": np.mean}
 
 
 def _scores(result: sc.Search, domain: str, score: str) -> tuple[sc.Array, str]:
