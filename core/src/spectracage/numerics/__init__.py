@@ -3,7 +3,7 @@
 from spectracage._base.arrays import in_feature_order
 from spectracage.numerics._conformal import conformal_quantile, conformal_rows_needed
 from spectracage.numerics._noise import estimate_sigma
-from spectracage.numerics._pca import PCA, spread
+from spectracage.numerics._pca import PCA, spread, steady_rows
 from spectracage.numerics._pooling import pooled_means, pooled_rows, stand_ins
 from spectracage.numerics._ridge import RidgeSystem
 from spectracage.numerics._trees import Trees
@@ -20,4 +20,5 @@ __all__ = [
     "pooled_rows",
     "spread",
     "stand_ins",
+    "steady_rows",
 ]

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
 import scipy
 
 from spectracage._base.arrays import Array
+
+_SHARED_COMPONENTS = 40
+_MOST_NOISE = 0.15  # the share of a steady component's variance that it may owe to fitted noise
+
+
+class _Shared(Protocol):
+    """An indicator's context or batch."""
+
+    @property
+    def X(self) -> Array: ...
+    def once(self, key: Hashable, compute: Callable[[], Any]) -> Any: ...
 
 
 def spread(X: Array) -> Array:
@@ -20,6 +32,17 @@ def spread(X: Array) -> Array:
     deviation = X.std(axis=0)
     varies = deviation > 1e-12 * np.abs(X).max(axis=0)
     return np.where(varies, deviation, np.median(deviation[varies]) if varies.any() else 1.0)
+
+
+def steady_rows(X: Array, *more: Array, most: int | None = None) -> Array:
+    """Positions of at ``most`` rows, evenly spread, in an order that their values alone decide.
+
+    Whatever is then drawn with a fixed seed depends on neither the user's seed nor the rows' order.
+    Arrays in ``more``, such as the targets, decide between equal rows.
+    """
+    keys = [np.einsum("ij,j->i", part, np.cos(np.arange(part.shape[1]))) for part in (*more, X)]
+    count = min(len(X), most or len(X))
+    return np.asarray(np.lexsort(keys)[(2 * np.arange(count) + 1) * len(X) // (2 * count)])
 
 
 @attrs.frozen(eq=False)
@@ -58,11 +81,57 @@ class PCA:
         signs = np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(len(energies))])
         return cls(mean, scale, np.ascontiguousarray(loadings * signs), energies / max(rows - 1, 1))
 
+    @classmethod
+    def shared(cls, context: _Shared, components: int = _SHARED_COMPONENTS) -> PCA:
+        """The components of the standardised training rows, found once for all indicators."""
+        most = min(max(components, _SHARED_COMPONENTS), -(-len(context.X) // 3))
+        pca: PCA = context.once((cls, most), lambda: cls.fit(context.X, most, standardise=True))
+        return pca
+
+    def leading(self, count: int) -> PCA:
+        return PCA(self.mean, self.scale, self.loadings[:, :count].copy(), self.variances[:count])
+
+    def noise_shares(self, X: Array) -> Array:
+        """How much of each component's variance comes from fitting the noise of its rows, ``X``.
+
+        It is about (the variance left over) / rows, which is much with many features and few rows.
+        New rows score lower on such a component than those that it was fitted on.
+        """
+        left_over = (X.var(axis=0, ddof=1) / self.scale**2).sum() - self.variances.cumsum()
+        return np.asarray(np.clip(left_over / (len(X) * self.variances), 0, 1))
+
+    def steady(self, X: Array) -> PCA:
+        """The components before the first noisy one. If that leaves none, one feature stands in."""
+        if count := int(np.logical_and.accumulate(self.noise_shares(X) < _MOST_NOISE).sum()):
+            return self.leading(count)
+        middle = len(self.mean) // 2
+        variance = X[:, middle].var() / self.scale[middle] ** 2 or 1.0
+        return PCA(self.mean, self.scale, np.eye(len(self.mean), 1, -middle), np.array([variance]))
+
     def state(self) -> Mapping[str, Any]:
         return attrs.asdict(self, recurse=False)
 
     def scores(self, X: Array) -> Array:
         return np.asarray((X - self.mean) / self.scale @ self.loadings)
+
+    def split(self, X: Array) -> tuple[Array, Array]:
+        """The scores, and each row's squared distance from the mean, in scaled units."""
+        centred = X - self.mean
+        centred *= 1 / self.scale
+        return centred @ self.loadings, np.vecdot(centred, centred)
+
+    def split_once(self, batch: _Shared) -> tuple[Array, Array]:
+        """The same, once for all indicators that hold equal components."""
+        split: tuple[Array, Array] = batch.once(self._key, lambda: self.split(batch.X))
+        return split
+
+    @cached_property
+    def _key(self) -> int:
+        return hash(b"".join(part.tobytes() for part in self.state().values()))
+
+    def denoised(self, X: Array) -> Array:
+        """The part of the rows that the components describe."""
+        return np.asarray(X - self.residuals(X) * self.scale)
 
     def residuals(self, X: Array) -> Array:
         """What the components leave unexplained, ``(n, features)``, in scaled units."""
