@@ -88,6 +88,18 @@ def test_a_models_own_cloud_gives_the_same_risks(spectra, per_row):
     )
 
 
+@pytest.mark.parametrize("metric", ["scaled-error", "rmspe"])
+@pytest.mark.parametrize("per_row", [False, True])
+def test_the_closed_form_of_a_linear_model_equals_its_cloud(spectra, per_row, metric):
+    data, new = spectra(), spectra(50, seed=1).X
+    closed = guard("pls", NAMES, data, metric=metric)
+    plain = guard(closed.model.predict, NAMES, data, metric=metric)
+    sigma = 0.05 * np.abs(new) * (new[:, :1] > 0.1) if per_row else None
+    found, expected = (cage.assess(new, sigma=sigma).indicator_values for cage in (closed, plain))
+    for name in NAMES:
+        assert_allclose(found[name], expected[name], atol=1e-7)
+
+
 def test_a_model_that_takes_logarithms_can_be_guarded(spectra):
     def absorbance(X):
         if (X <= 0).any():

@@ -41,7 +41,7 @@ def risks(indicator, model, X, new):
 
 
 @pytest.mark.parametrize("kind", [Network, LinearLayer])
-@pytest.mark.parametrize("shape", [(200, 12), (30, 60)])
+@pytest.mark.parametrize("shape", [(200, 12), (70, 60)])
 @pytest.mark.parametrize("name", ["apm", "apm.z"])
 def test_equals_the_mahalanobis_distance(name, shape, kind):
     (X, new), model = rows(*shape), kind(shape[1])
@@ -54,14 +54,14 @@ def test_equals_the_mahalanobis_distance(name, shape, kind):
         VI=np.linalg.inv(np.cov(known.T)),
     )
     found = risks({"name": name, "components": 5}, model, X, new)
-    np.testing.assert_allclose(found, expected[:, 0], rtol=1e-8)
+    np.testing.assert_allclose(found, expected[:, 0] / 5**0.5, rtol=1e-8)
 
 
 @pytest.mark.parametrize("kind", [Network, LinearLayer])
 def test_components_stop_at_the_rank_of_the_layer(kind):
     X, new = rows(200, 4)
     expected = cdist(new, X.mean(axis=0)[None], "mahalanobis", VI=np.linalg.inv(np.cov(X.T)))
-    np.testing.assert_allclose(risks("apm", kind(4), X, new), expected[:, 0], rtol=1e-8)
+    np.testing.assert_allclose(risks("apm", kind(4), X, new), expected[:, 0] / 2, rtol=1e-8)
 
 
 def test_a_dead_unit_has_no_say():

@@ -31,7 +31,7 @@ def test_a_breach_is_a_veto_and_the_limit_itself_is_not(limits, breach, column):
     verdict = assess([[-0.5, 1.25, 3], [0, 1, 1], [0.5, 0.5, 0.5]], **limits)
     assert verdict.indicator_values["applicability.bounds"].tolist() == [breach, 0, 0]
     assert verdict.details["applicability.bounds"]["breached"].tolist() == [column, "", ""]
-    assert "vetoed by applicability.bounds" in verdict.reasons[0]
+    assert verdict.codes[0] == "out-of-bounds"
     assert verdict.accepted[[0, 2]].tolist() == [False, True]
 
 

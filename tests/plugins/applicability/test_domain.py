@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
+from spectracage.numerics import pooled_rows
 from spectracage.testing import check_indicator
 from spectracage_applicability._search import NeighbourSearch
 
@@ -22,17 +23,24 @@ def label_free(X, new, **options):
 @pytest.mark.parametrize("shape", [(200, 24), (30, 80)])
 def test_distances_equal_their_definitions(spectra, shape):
     X, new = spectra(*shape).X, spectra(40, shape[1], seed=1).X
-    found = label_free(X, new, components=4).assess(new).indicator_values
+    found = label_free(X, new, components=3).assess(new).indicator_values
     scaler = StandardScaler().fit(X)
     known, new = scaler.transform(X), scaler.transform(new)
-    pca = PCA(4, whiten=True, svd_solver="full").fit(known)
+    pca = PCA(3, whiten=True, svd_solver="full").fit(known)
     scores = pca.transform(new)
     design, queries = (np.c_[np.ones(len(v)), pca.transform(v)] for v in (known, new))
+    own = pca.transform(known)
+    clusters = pooled_rows(own, np.arange(len(own)), 5)
+    means = [own[clusters == cluster].mean(axis=0) for cluster in set(clusters)]
+
+    def nearest(rows):
+        return NearestNeighbors().fit(means).kneighbors(rows, 2)[0].mean(axis=1)
+
     expected = {
         "t2": np.square(scores).sum(axis=1),
         "q": np.square(new - pca.inverse_transform(scores)).sum(axis=1),
         "leverage": np.diag(queries @ np.linalg.inv(design.T @ design) @ queries.T),
-        "knn": NearestNeighbors().fit(pca.transform(known)).kneighbors(scores, 10)[0].mean(axis=1),
+        "knn": nearest(scores) / np.median(nearest(own)),
     }
     for name, values in expected.items():
         np.testing.assert_allclose(found[f"applicability.{name}"], values, rtol=1e-7)
@@ -63,13 +71,11 @@ def test_the_search_is_exact(points, count, width):
 
 
 @pytest.mark.parametrize("name", ["applicability.knn", "applicability.residual"])
-def test_neighbours_bound_what_they_store(spectra, name, tmp_path):
-    sizes = []
-    for max_rows in (50, 5000):
+def test_neighbours_keep_one_point_for_five_samples(spectra, name):
+    for max_rows, repeats, points in ((50, 1, 10), (5000, 1, 60), (5000, 3, 20)):
         runner = sc.Runner(model="ridge", indicators=[{"name": name, "max_rows": max_rows}])
-        runner.fit(spectra(1000), calibration=spectra(seed=1)).save(tmp_path / "cage")
-        sizes.append((tmp_path / "cage").stat().st_size)
-    assert sizes[1] - sizes[0] > 900 * 10 * 8
+        cage = runner.fit(spectra(300, repeats=repeats), spectra(seed=1, repeats=repeats))
+        assert len(cage.state(name)[1]["points"]) == points
 
 
 @pytest.mark.parametrize(
@@ -81,6 +87,8 @@ def test_neighbours_bound_what_they_store(spectra, name, tmp_path):
         "applicability.knn",
         "applicability.residual",
         "applicability.forest",
+        "applicability.plain",
+        "applicability.range",
         {"name": "applicability.bounds", "inputs": [0, 1], "outputs": {0: [0, None]}},
     ],
 )

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
-from spectracage.numerics import RidgeSystem
+from spectracage.numerics import RidgeSystem, pooled_rows
 from spectracage_applicability import NeighbourError
 from spectracage_applicability._bias import _cross_fit
 from spectracage_applicability._latent import describe
@@ -63,16 +63,18 @@ def test_neighbour_error_equals_brute_force():
             return fits[-1][1]
 
     (train, _), (new, _) = simulate(200, 1), simulate(50, 2)
-    runner = sc.Runner(model="ridge", indicators=[Watched(neighbours=5)])
+    runner = sc.Runner(model="ridge", indicators=[Watched(neighbours=25)])
     verdict = runner.fit(train, new).assess(new.X)
     held, state = fits[-1]
     known, queries = (
         np.hstack(describe(state["basis"], X, prediction)) * state["weights"]
         for X, prediction in ((held.X, held.prediction), (new.X, verdict.prediction))
     )
-    distances = cdist(queries, known)
+    clusters = pooled_rows(known, held.groups, 5)
+    members = [clusters == cluster for cluster in set(clusters)]
+    distances = cdist(queries, [known[rows].mean(axis=0) for rows in members])
     weights = np.maximum(1 - distances / np.sort(distances)[:, [5]], 0)
-    expected = weights @ held.error / weights.sum(axis=1)
+    expected = weights @ [held.error[rows].mean() for rows in members] / weights.sum(axis=1)
     np.testing.assert_allclose(*verdict.indicator_values.values(), expected, rtol=1e-6)
 
 

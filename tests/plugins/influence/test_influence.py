@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 from spectracage.testing import check_indicator
-from spectracage_influence import _kernel
+from spectracage_influence import _kernel, _summary
 
 NAMES = ["influence", "influence.share", "influence.distance"]
 RIDGE = {"name": "ridge", "alpha": 0.05, "standardise": False}
@@ -44,11 +44,8 @@ def test_everything_follows_from_leave_one_out_refits(spectra, guard, features):
     data, new = spectra(50, features), spectra(15, features, seed=1).X
     data = attrs.evolve(data, ids=[f"star {row}" for row in range(50)])
     verdict = guard(RIDGE, NAMES, data).assess(new)
-    moves = influences(data.X, data.y, np.vstack([new, data.X]), 0.05) / data.y.std(axis=0)
-    power, own = np.split(np.square(moves).mean(axis=2), [15])
-
-    error = np.sqrt(power.sum(axis=1)) / np.median(np.sqrt(own.sum(axis=1)))
-    assert_allclose(verdict.indicator_values["influence"], error, rtol=1e-6)
+    moves = influences(data.X, data.y, new, 0.05) / data.y.std(axis=0)
+    power = np.square(moves).mean(axis=2)
 
     order = np.argsort(-power, axis=1)
     ranked = np.take_along_axis(power, order, axis=1)
@@ -66,9 +63,36 @@ def test_everything_follows_from_leave_one_out_refits(spectra, guard, features):
     assert_allclose(verdict.indicator_values["influence.distance"], distance)
 
 
+@pytest.fixture
+def unpooled(monkeypatch):
+    monkeypatch.setattr(_summary, "pooled_rows", lambda X, *_, **__: np.arange(len(X)))
+
+
+def jackknife(data, new):
+    moves = influences(data.X, data.y, np.vstack([new, data.X]), 0.05) / data.y.std(axis=0)
+    error, own = np.split(np.sqrt(np.square(moves).mean(axis=2).sum(axis=1)), [len(new)])
+    return error / np.median(own)
+
+
+@pytest.mark.usefixtures("unpooled")
+def test_a_narrow_heads_summary_is_exact(spectra, guard):
+    data, new = spectra(60, 12), spectra(15, 12, seed=1).X
+    found = guard(RIDGE, ["influence"], data).assess(new).indicator_values["influence"]
+    assert_allclose(found, jackknife(data, new), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("features", "tolerance"), [(12, 0.05), (70, 0.12)])
+def test_pooled_weights_and_a_wide_head_stay_close(spectra, guard, features, tolerance):
+    data, new = spectra(200, features), spectra(50, features, seed=1).X
+    found = guard(RIDGE, ["influence"], data).assess(new).indicator_values["influence"]
+    assert np.sqrt(np.mean(np.log(found / jackknife(data, new)) ** 2)) < tolerance
+
+
+@pytest.mark.usefixtures("unpooled")
 def test_encoded_targets_and_a_relative_metric(spectra, guard):
-    data, new = spectra(50), spectra(15, seed=1).X
-    cage = guard({"name": "elm", "units": 20}, ["influence"], data, metric="rmspe")
+    data, new = spectra(90, 10, outputs=1), spectra(15, 10, seed=1).X
+    data = attrs.evolve(data, y=data.y * [1, 7])
+    cage = guard({"name": "elm", "units": 10}, ["influence"], data, metric="rmspe")
     head, features = cage.model.head, cage.model.head_features
     assert head.power != 1
     moves = influences(features(data.X), data.y**head.power, features(new), head.penalty)
@@ -92,9 +116,9 @@ def test_a_sample_of_rows_stands_for_all(spectra, guard):
         guard("ridge", [{"name": name, "rows": rows} for name in NAMES[:2]], data).assess(new)
         for rows in (2000, 500)
     )
-    for name in NAMES[:2]:
-        ratio = sampled.indicator_values[name] / exact.indicator_values[name]
-        assert 0 < np.sqrt(np.mean((ratio - 1) ** 2)) < 0.06
+    assert_array_equal(sampled.indicator_values["influence"], exact.indicator_values["influence"])
+    ratio = sampled.indicator_values["influence.share"] / exact.indicator_values["influence.share"]
+    assert 0 < np.sqrt(np.mean((ratio - 1) ** 2)) < 0.06
     assert np.mean(sampled.influential_rows[:, 0] == exact.influential_rows[:, 0]) > 0.95
 
 
@@ -113,9 +137,9 @@ def test_chosen_rows_differ_and_keep_the_total_importance(importance, limit):
 def test_single_precision_changes_little_even_for_tiny_targets(spectra, guard, monkeypatch):
     data, new = spectra(300), spectra(50, seed=1).X
     data = attrs.evolve(data, y=data.y * 1e-24)
-    double = guard("ridge", ["influence"], data).assess(new).indicator_values["influence"]
+    double = guard("ridge", NAMES[1:2], data).assess(new).indicator_values[NAMES[1]]
     monkeypatch.setattr(_kernel, "_SINGLE_FROM_VALUES", 0)
-    single = guard("ridge", ["influence"], data).assess(new).indicator_values["influence"]
+    single = guard("ridge", NAMES[1:2], data).assess(new).indicator_values[NAMES[1]]
     assert 0 < np.abs(single / double - 1).max() < 1e-4
 
 
@@ -123,17 +147,17 @@ def test_an_ill_conditioned_head_stays_in_double_precision(spectra, guard, monke
     data, new = spectra(300), spectra(50, seed=1).X
     data = attrs.evolve(data, X=data.X[:, :1] + 1e-5 * data.X)
     model, new = {"name": "ridge", "alpha": 0}, new[:, :1] + 1e-5 * new
-    expected = guard(model, ["influence"], data).assess(new).indicator_values["influence"]
+    expected = guard(model, NAMES[1:2], data).assess(new).indicator_values[NAMES[1]]
     monkeypatch.setattr(_kernel, "_SINGLE_FROM_VALUES", 0)
-    values = guard(model, ["influence"], data).assess(new).indicator_values["influence"]
+    values = guard(model, NAMES[1:2], data).assess(new).indicator_values[NAMES[1]]
     assert_array_equal(values, expected)
 
 
-def test_a_perfect_fit_gives_finite_values(spectra, guard):
-    data = attrs.evolve(spectra(40), y=np.ones((40, 2)))
-    verdict = guard("ridge", NAMES, data).assess(spectra(5, seed=1).X)
+def test_a_perfect_fit_gives_finite_values(spectra):
+    X = spectra(40).X
+    exact = {"name": "ridge", "alpha": 0}
+    verdict = sc.Runner(exact, NAMES).fit(sc.Dataset(X, X[:, :2])).assess(spectra(5, seed=1).X)
     assert all(np.isfinite(values).all() for values in verdict.indicator_values.values())
-    assert_array_equal(verdict.details["influence"]["influence_share"], 0)
 
 
 def test_a_cross_fitted_gate_keeps_its_coverage(spectra):

@@ -7,6 +7,7 @@ import spectracage as sc
 from mapie.regression import ConformalizedQuantileRegressor
 from scipy.stats import spearmanr
 from sklearn.ensemble import HistGradientBoostingRegressor
+from spectracage.numerics import conformal_quantile
 from spectracage.testing import check_indicator
 
 
@@ -40,6 +41,45 @@ def test_coverage_over_repeated_calibrations(name):
         each.append(covered(verdict, rows[29:].y).mean(axis=0))
         joint.append(covered(verdict, rows[29:].y, "joint_").all(axis=1).mean())
     np.testing.assert_allclose([*np.mean(each, axis=0), np.mean(joint)], 0.8, atol=0.025)
+
+
+def repeated(samples, seed, repeats=20):
+    """The rows of a sample share its lab value, and so most of their error."""
+    data, groups = simulate(samples, seed, outputs=1)[0], np.arange(samples).repeat(repeats)
+    noise = np.random.default_rng(seed).normal(0, 0.01, (len(groups), 8))
+    return sc.Dataset(data.X[groups] + noise, data.y[groups], groups + 1000 * seed)
+
+
+def test_twelve_samples_of_twenty_rows_count_as_twelve():
+    runner, new = sc.Runner("ridge", [{"name": "uq-cqr", "trees": 3}]), repeated(400, 1, 1)
+    verdicts = [runner.fit(repeated(12, seed)).assess(new.X) for seed in range(2, 22)]
+    assert np.mean([covered(verdict, new.y) for verdict in verdicts]) > 0.89
+    assert set(verdicts[0].to_frame()["interval_level"]) == {0.9}
+    with pytest.raises(sc.DataError, match=r"at least 9 .* 8 samples"):
+        runner.fit(repeated(8, 2))
+
+
+def test_unequal_samples_count_alike():
+    """Rows of the large samples are small, and would pull a quantile of rows down."""
+    rng, covering = np.random.default_rng(0), []
+    for _ in range(2000):
+        levels = rng.uniform(size=19)
+        groups = np.arange(19).repeat(np.where(levels < 0.5, 30, 1))
+        covering.append(conformal_quantile(levels[groups], 0.8, groups))
+    assert np.mean(covering) == pytest.approx(0.8, abs=0.01)
+
+
+def test_serves_where_lightgbm_cannot_load(monkeypatch):
+    class Broken:
+        def find_spec(self, name, *_):
+            if name == "lightgbm":
+                raise OSError("libomp.dylib: no such file")
+
+    new = simulate(20, 3)[0].X
+    expected = fit({"name": "uq-cqr", "trees": 3, "booster": "scikit-learn"}).assess(new)
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+    monkeypatch.setattr(sys, "meta_path", [Broken(), *sys.meta_path])
+    assert np.array_equal(fit({"name": "uq-cqr", "trees": 3}).assess(new).risk, expected.risk)
 
 
 def test_calibration_leaves_the_risk_and_does_not_compound():
@@ -86,8 +126,12 @@ def test_sensible_from_a_hundred_rows(world, metric):
 def test_risks_follow_from_the_uncorrected_intervals(name, outputs):
     runner = sc.Runner(model="ridge", indicators=[name], metric="rmspe")
     (train, _), (new, _) = (simulate(200, seed, outputs) for seed in (1, 2))
-    verdict = runner.fit(train, sc.Dataset(new.X)).assess(new.X)  # no labels, so no correction
-    width, prediction = verdict.intervals["upper"] - verdict.intervals["lower"], verdict.prediction
+    cage = runner.fit(train, new)
+    verdict = cage.assess(new.X)
+    width = (verdict.intervals["upper"] - verdict.intervals["lower"]) / cage.state(name)[1][
+        "stretch"
+    ]
+    prediction = verdict.prediction
     expected = (width / prediction).mean(axis=1)
     if name == "uq-cqr.snr":
         signal = np.ptp(prediction, axis=1) if outputs > 1 else prediction[:, 0]

@@ -41,24 +41,46 @@ def deviations(
 
     Rows whose σ is zero throughout have no cloud, and are skipped. Moves of ``positive`` features
     are reflected at zero. A point with no finite prediction counts as one output scale away.
+    Rows whose deviations are all the same may get one between them.
     """
-    shared = batch.sigma.strides[0] == 0
-    reflect = positive.any()
-    fast = "cloud" in batch.capabilities and not reflect
-    width = batch.prediction.shape[1] + (0 if fast else batch.X.shape[1])
+    sigma, scale = batch.sigma, batch.output_scale
+    shared = sigma.strides[0] == 0
+    uncertain = np.flatnonzero(
+        np.broadcast_to((sigma[:1] if shared else sigma).any(axis=1), len(sigma))
+    )
+    offered = frozenset() if positive.any() else batch.capabilities
+    if "linear" in offered and shared and scale.strides[0] == 0:
+        yield uncertain, _linear_moves(batch, sigma[0], steps) / scale[0]
+        return
+    width = scale.shape[1] + (0 if offered & {"linear", "cloud"} else batch.X.shape[1])
     size = max(1, _CHUNK_VALUES // (len(steps) * width))
-    uncertain = np.flatnonzero(batch.sigma.any(axis=1))
     for start in range(0, len(uncertain), size):
         rows = uncertain[start : start + size]
-        X, sigma = batch.X[rows], batch.sigma[0 if shared else rows]
-        if fast:
-            cloud = batch.model.predict_cloud(X, sigma, steps)
+        noise = sigma[0 if shared else rows]
+        if "linear" in offered:
+            moves = _linear_moves(batch, noise, steps)
+        elif "cloud" in offered:
+            model = sc.capability(batch.model, sc.HasCloud)
+            moves = model.predict_cloud(batch.X[rows], noise, steps) - batch.prediction[rows]
         else:
-            moved = X + sigma * steps[:, None]
-            if reflect:
-                np.abs(moved, out=moved, where=positive & (X > 0))
-            cloud = batch.model.predict(moved.reshape(-1, X.shape[1]))
-        cloud = np.reshape(cloud, (len(steps), len(rows), -1))
-        deviation = (cloud - batch.prediction[rows]) / batch.output_scale[rows]
+            moves = _cloud(batch, batch.X[rows], noise, steps, positive) - batch.prediction[rows]
+        deviation = moves / scale[rows]
         deviation[~np.isfinite(deviation)] = 1.0
         yield rows, deviation
+
+
+def _linear_moves(batch: sc.Batch, sigma: sc.Array, steps: sc.Array) -> sc.Array:
+    """``(σ · step) @ W``, whatever the spectrum. One σ for all gives ``(points, 1, outputs)``."""
+    weights = sc.capability(batch.model, sc.IsLinear).linear_map()[0]
+    if sigma.ndim == 1:
+        return np.asarray((steps @ (sigma[:, None] * weights))[:, None])
+    return np.asarray(np.tensordot(sigma, steps[:, :, None] * weights, (1, 1)).swapaxes(0, 1))
+
+
+def _cloud(
+    batch: sc.Batch, X: sc.Array, sigma: sc.Array, steps: sc.Array, positive: sc.Array
+) -> sc.Array:
+    moved = X + sigma * steps[:, None]
+    if positive.any():
+        np.abs(moved, out=moved, where=positive & (X > 0))
+    return np.reshape(batch.model.predict(moved.reshape(-1, X.shape[1])), (len(steps), len(X), -1))

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs import validators
+from spectracage.numerics import steady_rows
 
 from spectracage_adversarial._cloud import deviations, draw_steps, kept_positive
 
@@ -18,7 +19,7 @@ _ROUNDING = 1e-10  # of the output scale: a smaller move is no move
 class _CloudIndicator(ABC):
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
-    needs: ClassVar[frozenset[str]] = frozenset()
+    wants: ClassVar[frozenset[str]] = frozenset({"linear", "cloud"})
     citation: ClassVar[str] = (
         "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
@@ -32,7 +33,7 @@ class _CloudIndicator(ABC):
 
     def fit(self, context: sc.FitContext) -> sc.State:
         uncertain = np.atleast_2d(context.sigma).max(axis=0) > 0
-        steps = draw_steps(self.points, uncertain, context.rng)
+        steps = draw_steps(self.points, uncertain, np.random.default_rng(0))
         cloud = {"steps": steps, "positive": kept_positive(context)}
         return {**cloud, "usual": self._usual(cloud, context)}
 
@@ -45,7 +46,7 @@ class _CloudIndicator(ABC):
 
         It makes a fold's model and the final one comparable, though one may be steeper everywhere.
         """
-        rows = context.rng.permutation(len(context.X))[:_REFERENCE_ROWS]
+        rows = steady_rows(context.X, most=_REFERENCE_ROWS)
         median = float(np.median(self._measure(cloud, context.batch(rows))))
         return median if median > _ROUNDING else 1.0
 
@@ -64,7 +65,7 @@ class Sensitivity(_CloudIndicator):
     risk is in units of its median over training rows, as is that of ``adversarial.drift``.
     """
 
-    meaning: ClassVar[str] = "the prediction is sensitive to the errors of the inputs"
+    meaning: ClassVar[str] = "the noise in this spectrum moves the value more than usual"
 
     def _summary(self, deviation: sc.Array) -> sc.Array:
         return np.asarray(deviation.std(axis=0) + np.abs(deviation.mean(axis=0)))
@@ -74,7 +75,7 @@ class Sensitivity(_CloudIndicator):
 class Drift(_CloudIndicator):
     """``adversarial.drift``: the mean over outputs of abs(cloud mean − ŷ) / output scale."""
 
-    meaning: ClassVar[str] = "the errors of the inputs shift the prediction"
+    meaning: ClassVar[str] = "the noise in this spectrum pushes the value one way"
 
     def _summary(self, deviation: sc.Array) -> sc.Array:
         return np.asarray(np.abs(deviation.mean(axis=0)))
@@ -87,7 +88,7 @@ class Percentile(_CloudIndicator):
     A point that ties with ŷ counts as half below.
     """
 
-    meaning: ClassVar[str] = "the prediction is at the edge of those for similar inputs"
+    meaning: ClassVar[str] = "nearly any noise would move the value the same way"
 
     def _usual(self, cloud: sc.State, context: sc.FitContext) -> float:
         return 1.0  # a share needs no unit

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs.validators import ge, instance_of
-from spectracage.numerics import Trees
+from spectracage.numerics import Trees, steady_rows
 
 from spectracage_apm._whitening import fit_whitening, whiten
 
@@ -18,9 +18,12 @@ _MOST_FOREST_ROWS = 2000  # each tree sees only 256 of them
 @attrs.frozen(kw_only=True)
 class _Monitor:
     api_version: ClassVar[int] = 1
+    state_version: ClassVar[int] = 2
     role: ClassVar[str] = "novelty"
     needs: ClassVar[tuple[str, ...]] = ("activations",)
-    meaning: ClassVar[str] = "the model's hidden units respond unlike they did in training"
+    meaning: ClassVar[str] = (
+        "the model responds to this spectrum unlike it did to the training spectra"
+    )
     citation: ClassVar[str] = (
         "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
@@ -28,10 +31,16 @@ class _Monitor:
 
     components: int = attrs.field(default=50, validator=[instance_of(int), ge(1)])
 
+    def migrate(self, state: sc.State, version: int) -> sc.State:
+        return {**state, "denoiser": None}
+
 
 @attrs.frozen(kw_only=True)
 class ActivationDistance(_Monitor):
-    """Mahalanobis distance within the principal components of the standardised pre-activations."""
+    """Mahalanobis distance within the principal components of the standardised pre-activations.
+
+    It is divided by the root of their number.
+    """
 
     _standardise: ClassVar[bool] = True
 
@@ -59,8 +68,8 @@ class ActivationForest(_Monitor):
         from sklearn.ensemble import IsolationForest
 
         whitening = fit_whitening(context, self.components, standardise=True)
-        rows = context.rng.permutation(len(context.X))[:_MOST_FOREST_ROWS]
-        forest = IsolationForest(n_estimators=self.trees, random_state=context.rng.integers(2**31))
+        rows = steady_rows(context.X, most=_MOST_FOREST_ROWS)
+        forest = IsolationForest(n_estimators=self.trees, random_state=0)
         forest.fit(whiten(whitening, context.batch(rows)))
         return {**whitening, "forest": Trees.from_isolation_forest(forest).state()}
 

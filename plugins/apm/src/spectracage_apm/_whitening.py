@@ -1,10 +1,10 @@
-"""Principal scores of a hidden layer's pre-activations, each with unit variance."""
+"""Principal scores of a hidden layer's pre-activations, of equal variances that sum to one."""
 
 from __future__ import annotations
 
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import PCA
+from spectracage.numerics import PCA, steady_rows
 
 _MOST_ROWS = 4000
 
@@ -18,27 +18,42 @@ def fit_whitening(context: sc.FitContext, components: int, standardise: bool) ->
 
 def whiten(state: sc.State, batch: sc.Batch) -> sc.Array:
     """``(n, components)``"""
-    values = batch.X if state["linear"] else batch.activations
+    if state["denoiser"] is None:
+        values = batch.X if state["linear"] else batch.activations
+    else:
+        values = PCA(**state["denoiser"]).denoised(batch.X)
+        if not state["linear"]:
+            values = sc.capability(batch.model, sc.HasActivations).activations(values)
     return np.asarray((values - state["mean"]) @ state["projection"])
 
 
 def _fit(context: sc.FitContext, components: int, standardise: bool) -> sc.State:
-    layer = getattr(context.model, "activation_map", None)
-    rows, features = context.X.shape
-    sample = np.linspace(0, rows - 1, min(rows, _MOST_ROWS)).astype(int)
+    layer, (rows, features) = getattr(context.model, "activation_map", None), context.X.shape
+    every = layer is not None and 2 * features < min(rows, _MOST_ROWS)
+    X = context.X if every else context.X[steady_rows(context.X, most=_MOST_ROWS)]
+    # A layer on wide spectra fits each row's noise, so its own rows would all look odd.
+    steady = PCA.shared(context).steady(context.X) if features > rows else None
+    if steady:
+        X, components = steady.denoised(X), min(components, len(steady.variances))
     if layer is None:
-        values = np.asarray(context.batch(sample).activations, dtype=np.float64)
+        model = sc.capability(context.model, sc.HasActivations)
+        values = np.asarray(model.activations(X), dtype=np.float64)
         mean = values.mean(axis=0)
     else:
-        weights = np.asarray(layer[0], dtype=np.float64)
-        X = context.X if 2 * features < len(sample) else context.X[sample]
-        mean = X.mean(axis=0)
+        weights, mean = np.asarray(layer[0], dtype=np.float64), X.mean(axis=0)
         values = _fewest_rows_alike(X - mean) @ weights
     pca = PCA.fit(values, components, standardise=standardise)
     projection = pca.loadings / pca.scale[:, None] / np.sqrt(pca.variances)
+    projection /= np.sqrt(len(pca.variances))  # folds may have fewer than the final fit
     if layer is not None:
         projection = weights @ projection
-    return {"linear": layer is not None, "mean": mean, "projection": projection}
+    denoiser = steady.state() if steady else None
+    return {
+        "linear": layer is not None,
+        "mean": mean,
+        "projection": projection,
+        "denoiser": denoiser,
+    }
 
 
 def _fewest_rows_alike(centred: sc.Array) -> sc.Array:

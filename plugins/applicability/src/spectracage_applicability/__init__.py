@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from spectracage_applicability._forest import ErrorForest as ErrorForest
     from spectracage_applicability._neighbours import NeighbourDistance as NeighbourDistance
     from spectracage_applicability._neighbours import NeighbourError as NeighbourError
+    from spectracage_applicability._plain import Plainness as Plainness
+    from spectracage_applicability._range import TargetRange as TargetRange
     from spectracage_applicability._subspace import HotellingT2 as HotellingT2
     from spectracage_applicability._subspace import Leverage as Leverage
     from spectracage_applicability._subspace import QResidual as QResidual
@@ -19,6 +21,8 @@ else:
             "_bounds": ["Bounds"],
             "_forest": ["ErrorForest"],
             "_neighbours": ["NeighbourDistance", "NeighbourError"],
+            "_plain": ["Plainness"],
+            "_range": ["TargetRange"],
             "_subspace": ["HotellingT2", "Leverage", "QResidual"],
         },
     )

@@ -23,13 +23,11 @@ _PENALTIES = (0.01, 0.2, 5.0)
 _FOLDS = 5
 
 
-def fit_bias(
-    latent: Latent, errors: sc.Array, groups: sc.Array, rng: np.random.Generator
-) -> tuple[sc.State, sc.Array]:
+def fit_bias(latent: Latent, errors: sc.Array, groups: sc.Array) -> tuple[sc.State, sc.Array]:
     """The state that foresees best, and each row's size from a fit that left its group out."""
-    distinct, codes = np.unique(groups, return_inverse=True)
-    folds = (codes if len(distinct) > 1 else np.arange(len(codes))) % _FOLDS
-    fits = _candidates(latent, errors, folds, rng)
+    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+    turns = first.argsort().argsort()[codes] if len(first) > 1 else np.arange(len(codes))
+    fits = _candidates(latent, errors, turns % _FOLDS, np.random.default_rng(0))
     state, foreseen = min(fits, key=lambda fit: _size(fit[1] - errors).mean())
     return state, _size(foreseen)
 

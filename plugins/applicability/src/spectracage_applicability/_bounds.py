@@ -48,8 +48,8 @@ def _range(column: object, limit: Any) -> dict[str, float]:
 class Bounds:
     """A veto on inputs or predictions outside their limits. The limits themselves are allowed.
 
-    The risk is the largest breach, in the column's own unit, and zero where there is none. The
-    detail ``breached`` names that column.
+    Inputs are taken as measured, before any preprocessing. The risk is the largest breach, in the
+    column's own unit, and zero where there is none. The detail ``breached`` names that column.
 
     Parameters
     ----------
@@ -61,8 +61,9 @@ class Bounds:
 
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "veto"
+    raw: ClassVar[bool] = True
     needs: ClassVar[tuple[str, ...]] = ()
-    meaning: ClassVar[str] = "an input or the prediction is outside its physical limits"
+    meaning: ClassVar[str] = "a reading or the predicted value is outside the limits set for it"
     citation: ClassVar[str] = (
         "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
@@ -98,8 +99,12 @@ class Bounds:
 
 def _excess(state: sc.State, batch: sc.Batch) -> sc.Array:
     """How far each limited column is outside its limits, and negative inside them."""
-    values = np.hstack([batch.X, batch.prediction])[:, state["columns"]]
-    return np.asarray(np.maximum(state["least"] - values, values - state["most"]))
+
+    def compute() -> sc.Array:
+        values = np.hstack([batch.X, batch.prediction])[:, state["columns"]]
+        return np.asarray(np.maximum(state["least"] - values, values - state["most"]))
+
+    return batch.once(id(state["columns"]), compute)
 
 
 def _table(

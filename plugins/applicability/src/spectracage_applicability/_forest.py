@@ -8,14 +8,14 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs.validators import ge, instance_of
-from spectracage.numerics import Trees
+from spectracage.numerics import Trees, steady_rows
 
 from spectracage_applicability._bias import bias_size, fit_bias
 from spectracage_applicability._latent import Latent, describe, fit_latent
 
 _MOST_ROWS = 20_000
 _ROWS_PER_TREE = 3000
-_LEAF_ROWS = 4
+_LEAF_ROWS = 4  # so that no leaf describes one row
 _DEPTH = 22  # scoring takes as long as the deepest leaf
 _FEATURE_SHARE = 0.4
 
@@ -38,7 +38,7 @@ class ErrorForest:
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
     needs: ClassVar[tuple[str, ...]] = ("errors",)
-    meaning: ClassVar[str] = "the model made large errors on spectra of this kind"
+    meaning: ClassVar[str] = "the model was far off on spectra of this kind"
     citation: ClassVar[str] = (
         "Sheridan (2013), J. Chem. Inf. Model. 53, 2837; "
         "Geurts, Ernst & Wehenkel (2006), Machine Learning 63, 3"
@@ -51,22 +51,22 @@ class ErrorForest:
         from sklearn.ensemble import ExtraTreesRegressor
 
         held, basis = context.held_out, fit_latent(context, self.components)
-        rows = context.rng.permutation(len(held.X))[:_MOST_ROWS]
+        rows = steady_rows(held.X, held.y, most=_MOST_ROWS)
         prediction = held.prediction[rows]
         latent = describe(basis, held.X[rows], prediction)
         signed = (held.y[rows] - prediction) / context.metric.output_scale(prediction)
         # Both in units near one: scikit-learn takes a tiny range for a constant.
         unit, signed_unit = float(held.error.mean()) or 1.0, np.abs(signed).mean() or 1.0
-        bias, foreseen = fit_bias(latent, signed / signed_unit, held.groups[rows], context.rng)
+        bias, foreseen = fit_bias(latent, signed / signed_unit, held.groups[rows])
         sampled = len(rows) > _ROWS_PER_TREE
         forest = ExtraTreesRegressor(
             self.trees,
-            min_samples_leaf=min(_LEAF_ROWS, 1 + len(rows) // 20),
+            min_samples_leaf=_LEAF_ROWS,
             max_depth=_DEPTH,
             max_features=_FEATURE_SHARE,
             bootstrap=sampled,
             max_samples=_ROWS_PER_TREE if sampled else None,
-            random_state=context.rng.integers(2**31),
+            random_state=0,
         ).fit(_features(latent, foreseen), held.error[rows] / unit)
         stored = Trees.from_sklearn(forest).state()
         return {"basis": basis, "bias": bias, "unit": unit, "forest": stored}

@@ -8,7 +8,7 @@ import numpy as np
 import spectracage as sc
 from spectracage.numerics import PCA
 
-from spectracage_applicability._subspace import fit_inputs, modelled
+from spectracage_applicability._subspace import modelled
 
 _OUTPUT_COMPONENTS = 3
 _MODELLED_COMPONENTS = 15
@@ -25,8 +25,9 @@ class Latent(NamedTuple):
 
 def fit_latent(context: sc.FitContext, components: int) -> sc.State:
     outputs = PCA.fit(context.held_out.prediction, _OUTPUT_COMPONENTS, standardise=True)
+    count = min(components, max(1, len(context.X) // 4))
     return {
-        "inputs": fit_inputs(context, min(components, max(1, len(context.X) // 4))).state(),
+        "inputs": PCA.shared(context, count).steady(context.X).leading(count).state(),
         "outputs": outputs.state(),
         "modelled": modelled(context, _MODELLED_COMPONENTS),
     }
@@ -39,14 +40,9 @@ def describe(state: sc.State, X: sc.Array, prediction: sc.Array) -> Latent:
     return Latent(inputs, outputs, distances)
 
 
-def _decompose(pca: PCA, values: sc.Array, leading: int) -> tuple[sc.Array, sc.Array, sc.Array]:
-    """All scores, with T² and Q for the ``leading`` components."""
-    centred = (values - pca.mean) / pca.scale
-    scores = centred @ pca.loadings
-    q = _squared_norms(centred) - _squared_norms(scores[:, :leading])
-    scores /= np.sqrt(pca.variances)
-    return scores, _squared_norms(scores[:, :leading]), q
-
-
-def _squared_norms(rows: sc.Array) -> sc.Array:
-    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+def _decompose(pca: PCA, values: sc.Array, used: int) -> tuple[sc.Array, sc.Array, sc.Array]:
+    """All scores, with T² and Q for the first ``used`` components."""
+    scores, energy = pca.split(values)
+    squares = np.square(scores[:, :used])
+    t2 = squares @ (1 / pca.variances[:used])
+    return scores / np.sqrt(pca.variances), t2, energy - squares.sum(axis=1)

@@ -10,21 +10,8 @@ import spectracage as sc
 from attrs.validators import ge, instance_of
 from spectracage.numerics import PCA
 
-_SHARED_COMPONENTS = 30
 _ROUNDING = 1e-20  # per feature: a smaller residual is arithmetic, and depends on the batch
-
-
-def fit_inputs(context: sc.FitContext, components: int) -> PCA:
-    """Leading components of the standardised spectra. One decomposition serves all indicators."""
-    ceiling = max(components, _SHARED_COMPONENTS)
-    pca = context.once(
-        ("standardised input components", ceiling),
-        lambda: PCA.fit(context.X, ceiling, standardise=True),
-    )
-    if components >= len(pca.variances):
-        return pca
-    loadings = pca.loadings[:, :components].copy()
-    return attrs.evolve(pca, loadings=loadings, variances=pca.variances[:components])
+_CANCELLATION = 1e-7  # a smaller share of a sum is lost in taking the rest from it
 
 
 def modelled(context: sc.FitContext, components: int) -> int:
@@ -36,36 +23,54 @@ def modelled(context: sc.FitContext, components: int) -> int:
 @attrs.frozen(kw_only=True)
 class _Subspace:
     api_version: ClassVar[int] = 1
+    state_version: ClassVar[int] = 2
     role: ClassVar[str] = "novelty"
     needs: ClassVar[tuple[str, ...]] = ()
+    _steady: ClassVar[bool] = True
 
     components: int = attrs.field(default=10, validator=[instance_of(int), ge(1)])
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        pca = fit_inputs(context, modelled(context, self.components))
-        return {"pca": pca.state(), "rows": len(context.X)}
+        count = modelled(context, self.components)
+        pca = PCA.shared(context, count)
+        used = min(count, len(pca.variances))
+        if self._steady and len((steady := pca.steady(context.X)).variances) < used:
+            pca = steady
+        return {"pca": pca.state(), "used": used, "rows": len(context.X)}
+
+    def migrate(self, state: sc.State, version: int) -> sc.State:
+        return {**state, "used": len(state["pca"]["variances"])}
+
+    def prepare(self, state: sc.State) -> sc.State:
+        return {**state, "pca": PCA(**state["pca"])}
 
 
 @attrs.frozen(kw_only=True)
 class HotellingT2(_Subspace):
     """``T² = Σ score² / variance``, over the components."""
 
-    meaning: ClassVar[str] = "the spectrum is an extreme mix of the training spectra's patterns"
+    meaning: ClassVar[str] = "the spectrum is of the usual kind, but more extreme than usual"
     citation: ClassVar[str] = "Hotelling (1931), Annals of Mathematical Statistics 2, 360"
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        return PCA(**state["pca"]).t2(batch.X)
+        return _t2(state, batch)
 
 
 @attrs.frozen(kw_only=True)
 class QResidual(_Subspace):
     """The squared norm of what the components leave unexplained."""
 
-    meaning: ClassVar[str] = "the spectrum has structure that the training spectra lack"
+    meaning: ClassVar[str] = "the spectrum has peaks or noise that the training spectra lack"
     citation: ClassVar[str] = "Jackson & Mudholkar (1979), Technometrics 21, 341"
+    _steady: ClassVar[bool] = False  # fitted noise only lowers a training row's Q
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        return np.asarray(np.maximum(PCA(**state["pca"]).q(batch.X), _ROUNDING * batch.X.shape[1]))
+        scores, energy = state["pca"].split_once(batch)
+        scores = scores[:, : state["used"]]
+        q = energy - np.vecdot(scores, scores)
+        if (unsure := q < _CANCELLATION * energy).any():
+            q[unsure] = state["pca"].leading(state["used"]).q(batch.X[unsure])
+        return np.asarray(np.maximum(q, _ROUNDING * batch.X.shape[1]))
 
 
 @attrs.frozen(kw_only=True)
@@ -75,9 +80,15 @@ class Leverage(_Subspace):
     It ranks rows as T² does at the same ``components``, on the scale that regression uses.
     """
 
-    meaning: ClassVar[str] = "the spectrum lies far from the centre of the training spectra"
+    meaning: ClassVar[str] = "the spectrum is far from the average training spectrum"
     citation: ClassVar[str] = "Hoaglin & Welsch (1978), The American Statistician 32, 17"
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        rows = state["rows"]
-        return np.asarray(1 / rows + PCA(**state["pca"]).t2(batch.X) / max(rows - 1, 1))
+        return np.asarray(1 / state["rows"] + _t2(state, batch) / max(state["rows"] - 1, 1))
+
+
+def _t2(state: sc.State, batch: sc.Batch) -> sc.Array:
+    """Where fewer components are steady than ``used``, they stand for all, so that folds agree."""
+    pca, used = state["pca"], state["used"]
+    squares = np.square(pca.split_once(batch)[0][:, :used]) / pca.variances[:used]
+    return np.asarray(used * squares.mean(axis=1))

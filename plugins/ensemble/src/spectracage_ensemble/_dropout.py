@@ -23,24 +23,24 @@ class Dropout:
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
     needs: ClassVar[frozenset[str]] = frozenset({"dropout"})
-    meaning: ClassVar[str] = "the prediction changes when units of the network are dropped"
+    meaning: ClassVar[str] = "the network is unsure of this value"
     citation: ClassVar[str] = "Gal & Ghahramani (2016), Dropout as a Bayesian Approximation"
 
     passes: int = attrs.field(default=32, validator=[validators.instance_of(int), validators.ge(2)])
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        seed = int(context.rng.integers(2**31))
         reference = reference_batch(context, members=False)
-        return {"seed": seed, "usual": usual(self._spreads(reference, seed))}
+        return {"seed": 0, "usual": usual(self._spreads(reference, 0))}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         return np.asarray(self._spreads(batch, state["seed"]) / state["usual"]).ravel()
 
     def _spreads(self, batch: sc.Batch, seed: int) -> sc.Array:
+        model = sc.capability(batch.model, sc.HasDropout)
         spread = np.empty_like(batch.prediction)
         size = max(1, _CHUNK_VALUES // (self.passes * batch.prediction.shape[1]))
         for start in range(0, len(spread), size):
             rows = slice(start, start + size)
-            samples = batch.model.sample(batch.X[rows], self.passes, seed)
+            samples = model.sample(batch.X[rows], self.passes, seed)
             spread[rows] = np.std(samples, axis=0, dtype=np.float64)
         return np.asarray((spread / batch.output_scale).mean(axis=1, keepdims=True))

@@ -9,57 +9,76 @@ import spectracage as sc
 
 from spectracage_ensemble._usual import reference_batch, usual
 
+_MOST_DISSENT = 5  # times the others' spread
 
-def _standard_error(batch: sc.Batch) -> sc.Array:
+
+def _standard_error(members: sc.Array) -> sc.Array:
     """The jackknife's ``sqrt((m - 1) / m * Σ (member - mean)²)``, ``(n, outputs)``.
 
     Members share most of their rows, and the more members, the more they share. A plain standard
     deviation would shrink from a fold's four members to the final five; this does not.
     """
-    members = batch.member_predictions
-    return np.asarray(batch.once(__name__, lambda: members.std(axis=0)) * np.sqrt(len(members) - 1))
+    return np.asarray(members.std(axis=0) * np.sqrt(len(members) - 1))
+
+
+def _without_lone_dissent(members: sc.Array) -> sc.Array:
+    """A model of wide spectra reproduces its training rows, so there one member alone differs."""
+    ordered = np.sort(members, axis=0)
+    others = np.minimum(_standard_error(ordered[1:]), _standard_error(ordered[:-1]))
+    return np.asarray(np.minimum(_standard_error(members), _MOST_DISSENT * others))
 
 
 class _MemberIndicator(ABC):
     api_version: ClassVar[int] = 1
+    state_version: ClassVar[int] = 2
     role: ClassVar[str] = "error"
     needs: ClassVar[frozenset[str]] = frozenset({"refit"})
-    meaning: ClassVar[str] = "models trained on other parts of the data disagree"
+    meaning: ClassVar[str] = "the value depends on which samples the model was trained on"
     citation: ClassVar[str] = (
         "Operational Range Bounding in Spectroscopy: "
         "A Safety Cage Framework for Machine Learning Models, arXiv:2609.13514"
     )
 
     @abstractmethod
-    def _spreads(self, batch: sc.Batch) -> sc.Array:
+    def _spreads(self, error: sc.Array, scale: sc.Array) -> sc.Array:
         """``(n, columns)``. The risk is the mean over columns, each over its usual value."""
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        return {"usual": usual(self._spreads(reference_batch(context, members=True)))}
+        batch, (rows, features) = reference_batch(context, members=True), context.X.shape
+        spreads = self._spreads(_standard_error(batch.member_predictions), batch.output_scale)
+        return {
+            "usual": usual(spreads),
+            "wide": features > rows and len(batch.member_predictions) > 3,
+        }
+
+    def migrate(self, state: sc.State, version: int) -> sc.State:
+        return {**state, "wide": False}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        return np.asarray((self._spreads(batch) / state["usual"]).mean(axis=1))
+        measure = _without_lone_dissent if state["wide"] else _standard_error
+        error = batch.once(measure, lambda: measure(batch.member_predictions))
+        return np.asarray((self._spreads(error, batch.output_scale) / state["usual"]).mean(axis=1))
 
 
 @attrs.frozen
 class RelativeSpread(_MemberIndicator):
     """``ensemble``: the mean over outputs of spread / output scale / its training median."""
 
-    def _spreads(self, batch: sc.Batch) -> sc.Array:
-        return np.asarray(_standard_error(batch) / batch.output_scale)
+    def _spreads(self, error: sc.Array, scale: sc.Array) -> sc.Array:
+        return np.asarray(error / scale)
 
 
 @attrs.frozen
 class Spread(_MemberIndicator):
     """``ensemble.std``: the mean spread over outputs, in units of its training median."""
 
-    def _spreads(self, batch: sc.Batch) -> sc.Array:
-        return np.asarray(_standard_error(batch).mean(axis=1, keepdims=True))
+    def _spreads(self, error: sc.Array, scale: sc.Array) -> sc.Array:
+        return np.asarray(error.mean(axis=1, keepdims=True))
 
 
 @attrs.frozen
 class Variation(_MemberIndicator):
     """``ensemble.cv``: the mean of spread / output scale, in units of its training median."""
 
-    def _spreads(self, batch: sc.Batch) -> sc.Array:
-        return np.asarray((_standard_error(batch) / batch.output_scale).mean(axis=1, keepdims=True))
+    def _spreads(self, error: sc.Array, scale: sc.Array) -> sc.Array:
+        return np.asarray((error / scale).mean(axis=1, keepdims=True))

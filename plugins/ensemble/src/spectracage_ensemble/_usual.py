@@ -6,12 +6,13 @@ another level of spread, yet its held-out risks are the scale on which the final
 
 import numpy as np
 import spectracage as sc
+from spectracage.numerics import steady_rows
 
 _ROWS = 1024
 
 
 def reference_batch(context: sc.FitContext, *, members: bool) -> sc.Batch:
-    return context.batch(context.rng.permutation(len(context.X))[:_ROWS], members=members)
+    return context.batch(steady_rows(context.X, most=_ROWS), members=members)
 
 
 def usual(spreads: sc.Array) -> sc.Array:

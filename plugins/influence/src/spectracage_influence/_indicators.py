@@ -6,9 +6,10 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs import validators
-from spectracage.numerics import spread
+from spectracage.numerics import spread, steady_rows
 
-from spectracage_influence._kernel import fit_kernel, squared_kernel
+from spectracage_influence._kernel import fit_kernel, squared_influences
+from spectracage_influence._summary import fit_summary, variance
 
 _REFERENCE_ROWS = 1024
 
@@ -31,6 +32,9 @@ class _InfluenceIndicator:
     def fit(self, context: sc.FitContext) -> sc.State:
         return fit_kernel(context, self.rows)
 
+    def holds_rows(self, state: sc.State) -> bool:
+        return True
+
 
 @attrs.frozen
 class JackknifeError(_InfluenceIndicator):
@@ -38,69 +42,75 @@ class JackknifeError(_InfluenceIndicator):
 
     ``V_j = Σ_i I_ij²`` is the infinitesimal-jackknife variance of output j, and ``I_ij`` is its
     derivative by the weight of training row i in the fit of the model's linear head. The risk
-    is in units of its median over training rows.
+    is in units of its median over training rows. It comes from a summary that holds none of them,
+    so a file needs the rows only to name them.
 
     Parameters
     ----------
     rows
-        The most training rows to keep. Past it, a sample by importance stands for all. By default
-        as many as fit in 2²³ numbers, but from 1,024 to 8,192.
+        The most training rows that can be named. Past it, they are a sample by importance. By
+        default as many as fit in 2²³ numbers, but from 1,024 to 8,192.
     top
         How many training rows to name for each prediction, in ``influential_rows``, with the
         ``influence_share`` of the variance that each accounts for.
     """
 
-    meaning: ClassVar[str] = "the prediction rests on training rows that the model fits badly"
+    state_version: ClassVar[int] = 2
+    meaning: ClassVar[str] = "the value rests on training samples that the model fits badly"
 
     top: int = attrs.field(default=3, validator=[validators.instance_of(int), validators.ge(1)])
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        kernel = super().fit(context)
+        kernel, summary = fit_kernel(context, self.rows), fit_summary(context)
         # V falls as rows are added. In units of the training rows' median, the risks of a fold's
         # model and of the final one are comparable.
-        reference = context.batch(context.rng.permutation(len(context.X))[:_REFERENCE_ROWS])
+        reference = context.batch(steady_rows(context.X, most=_REFERENCE_ROWS))
         return {
-            **kernel,
-            "ids": context.ids[kernel["rows"]],
-            "usual": float(np.median(self._error(kernel, reference))) or 1.0,
+            "summary": summary,
+            "usual": float(np.median(_error(summary, reference))) or 1.0,
+            "pooled": True,
+            "kernel": {**kernel, "ids": context.ids[kernel["rows"]]},
         }
 
+    def migrate(self, state: sc.State, version: int) -> sc.State:
+        """Version 1 summed over the rows themselves, so each of them becomes a head."""
+        summary = {name: state[name] for name in ("mean", "unit", "squares")}
+        summary |= {"heads": state["sensitivity"], "offsets": 1 / state["total"], "denoiser": None}
+        kernel = {name: state[name] for name in state.keys() - {"unit", "squares", "usual"}}
+        return {"summary": summary, "usual": state["usual"], "pooled": False, "kernel": kernel}
+
+    def shareable(self, state: sc.State) -> sc.State:
+        return {**state, "kernel": None}
+
+    def holds_rows(self, state: sc.State) -> bool:
+        return state["kernel"] is not None or not state["pooled"]
+
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        return self._error(state, batch) / float(state["usual"])
+        return _error(state["summary"], batch) / float(state["usual"])
 
     def details(self, state: sc.State, batch: sc.Batch) -> dict[str, sc.Array]:
-        variance, leaders, power = self._sums(state, batch)
-        total = variance.mean(axis=1, keepdims=True)
+        if (kernel := state["kernel"]) is None:
+            return {}
+        leaders = np.empty((len(batch.X), min(self.top, len(kernel["rows"]))), dtype=np.intp)
+        power, total = np.empty(leaders.shape), np.empty((len(leaders), 1))
+        for rows, terms in squared_influences(kernel, batch):
+            total[rows, 0], each = terms @ kernel["stands_for"], np.arange(len(terms))
+            for rank in range(leaders.shape[1]):  # a few scans beat a partition
+                leaders[rows, rank] = best = terms.argmax(axis=1)
+                power[rows, rank] = terms[each, best]
+                terms[each, best] = -1
         share = np.divide(power, total, out=np.zeros_like(power), where=total > 0)
-        return {"influential_rows": state["ids"][leaders], "influence_share": share}
+        return {"influential_rows": kernel["ids"][leaders], "influence_share": share}
 
-    def _error(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        head = batch.model.head
-        error = np.sqrt(self._sums(state, batch)[0]) * state["unit"]
-        if head.power != 1:
-            # A secant, since the encoding's slope can be zero or infinite where ŷ is zero.
-            encoded = head.encode(batch.prediction)
-            error = (head.decode(encoded + error) - head.decode(encoded - error)) / 2
-        return np.asarray(np.sqrt(np.square(error / batch.output_scale).mean(axis=1)))
 
-    def _sums(self, state: sc.State, batch: sc.Batch) -> tuple[sc.Array, sc.Array, sc.Array]:
-        """V, the leading rows and their terms of V's mean over outputs, all in one pass."""
-
-        def compute() -> tuple[sc.Array, sc.Array, sc.Array]:
-            variance = np.empty(batch.prediction.shape)
-            leaders = np.empty((len(variance), min(self.top, len(state["rows"]))), dtype=np.intp)
-            power = np.empty(leaders.shape)
-            for rows, terms in squared_kernel(state, batch):
-                variance[rows] = terms @ state["squares"]
-                terms *= state["size"]
-                each = np.arange(len(terms))
-                for rank in range(leaders.shape[1]):  # a few scans beat a partition
-                    leaders[rows, rank] = best = terms.argmax(axis=1)
-                    power[rows, rank] = terms[each, best]
-                    terms[each, best] = -1
-            return variance, leaders, power
-
-        return batch.once((self, id(state["squares"])), compute)
+def _error(summary: sc.State, batch: sc.Batch) -> sc.Array:
+    head = sc.capability(batch.model, sc.HasHead).head
+    error = np.sqrt(variance(summary, batch)) * summary["unit"]
+    if head.power != 1:
+        # A secant, since the encoding's slope can be zero or infinite where ŷ is zero.
+        encoded = head.encode(batch.prediction)
+        error = (head.decode(encoded + error) - head.decode(encoded - error)) / 2
+    return np.asarray(np.sqrt(np.square(error / batch.output_scale).mean(axis=1)))
 
 
 @attrs.frozen
@@ -111,14 +121,14 @@ class Concentration(_InfluenceIndicator):
     which the sum reaches ``share`` counts in part. ``rows`` is as for ``influence``.
     """
 
-    meaning: ClassVar[str] = "the prediction rests on few training rows"
+    meaning: ClassVar[str] = "the value rests on few training samples"
 
     share: float = attrs.field(default=0.8, validator=[validators.gt(0), validators.lt(1)])
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         needed = np.empty(len(batch.X))
-        for rows, terms in squared_kernel(state, batch):
-            influence = np.sqrt(terms * state["size"], dtype=np.float64) + np.finfo(float).tiny
+        for rows, terms in squared_influences(state, batch):
+            influence = np.sqrt(terms, dtype=np.float64) + np.finfo(float).tiny
             order = np.argsort(-influence, axis=1)
             count = state["stands_for"][order]
             held = np.take_along_axis(influence, order, axis=1) * count
@@ -136,7 +146,7 @@ class Distance(_InfluenceIndicator):
     there instead. ``rows`` is as for ``influence``.
     """
 
-    meaning: ClassVar[str] = "the training row with the most influence is unlike this one"
+    meaning: ClassVar[str] = "the training sample that the value rests on most is unlike this one"
 
     def fit(self, context: sc.FitContext) -> sc.State:
         kernel, X = super().fit(context), context.X
@@ -145,8 +155,8 @@ class Distance(_InfluenceIndicator):
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         leader = np.empty(len(batch.X), dtype=np.intp)
-        for rows, terms in squared_kernel(state, batch):
-            leader[rows] = (terms * state["size"]).argmax(axis=1)
+        for rows, terms in squared_influences(state, batch):
+            leader[rows] = terms.argmax(axis=1)
         X = state["X"][leader]
         relative = (batch.X - X) / np.where(state["positive"], X, state["spread"])
         return np.asarray(np.sqrt(np.square(relative).mean(axis=1)))

@@ -15,14 +15,14 @@ _STORED_VALUES = 2**23  # of G, all of which is read to assess even one row
 _FEWEST_ROWS, _MOST_ROWS = 1024, 8192
 _SINGLE_FROM_VALUES = 2**21
 _SINGLE_TOLERANCE = 1e-5
-_CHUNK_VALUES = 2**20
+_CHUNK_VALUES, _MOST_CHUNK_ROWS = 2**16, 512
 
 
 def fit_kernel(context: sc.FitContext, limit: int | None) -> sc.State:
     """The kept training rows, and what their influences are computed from.
 
-    ``rows`` are their positions, and each ``stands_for`` that many of the ``total``. ``squares``
-    are r² in units of ``unit``², and ``size`` is their mean over the outputs.
+    ``rows`` are their positions, and each ``stands_for`` that many of the ``total``. ``size``
+    is the mean of r² over the standardised outputs.
     """
     if limit is None:
         width = len(context.head_system.mean)
@@ -30,14 +30,17 @@ def fit_kernel(context: sc.FitContext, limit: int | None) -> sc.State:
     return context.once((__name__, limit), lambda: _fit(context, limit))
 
 
-def squared_kernel(kernel: sc.State, batch: sc.Batch) -> Iterator[tuple[slice, sc.Array]]:
-    """Yield a few rows of the batch at a time, with their K², ``(rows, kept rows)``."""
-    size = max(1, _CHUNK_VALUES // len(kernel["rows"]))
+def squared_influences(kernel: sc.State, batch: sc.Batch) -> Iterator[tuple[slice, sc.Array]]:
+    """Yield a few rows of the batch at a time, with I²'s mean over outputs, ``(rows, kept)``."""
+    kept, width = kernel["sensitivity"].shape
+    # With a narrow head the product is cheap, and what counts is that K stays in the cache.
+    size = max(1, _CHUNK_VALUES // kept, min(width, _MOST_CHUNK_ROWS))
     for start in range(0, len(batch.X), size):
         rows = slice(start, start + size)
-        values = _product(batch.head_features[rows], kernel["mean"], kernel["sensitivity"])
+        values = project(batch.head_features[rows], kernel["mean"], kernel["sensitivity"])
         values += 1 / kernel["total"]
-        yield rows, np.square(values, out=values)
+        np.square(values, out=values)
+        yield rows, np.multiply(values, kernel["size"], out=values)
 
 
 def choose_rows(importance: sc.Array, limit: int) -> tuple[sc.Array, sc.Array]:
@@ -55,12 +58,17 @@ def choose_rows(importance: sc.Array, limit: int) -> tuple[sc.Array, sc.Array]:
     return order[chosen], 1 / chance[chosen]
 
 
+def scaled_squares(context: sc.FitContext) -> tuple[sc.Array, sc.Array]:
+    """A unit for each output, and r² in it. They are near 1, which suits float32."""
+    residuals = context.head_residuals
+    unit = spread(sc.capability(context.model, sc.HasHead).head.encode(context.y))
+    unit = unit * (np.sqrt(np.square(residuals / unit).mean()) or 1.0)
+    return unit, np.square(residuals / unit)
+
+
 def _fit(context: sc.FitContext, limit: int) -> sc.State:
-    system, residuals = context.head_system, context.head_residuals
-    unit = spread(context.model.head.encode(context.y))
-    unit = unit * (np.sqrt(np.square(residuals / unit).mean()) or 1.0)  # near 1, for float32
-    squares = np.square(residuals / unit)
-    size, total = squares.mean(axis=1), len(squares)
+    system, size = context.head_system, scaled_squares(context)[1].mean(axis=1)
+    total = len(size)
     rows, stands_for = np.arange(total), np.ones(total)
     if total > limit:
         # K_i² is at most the new row's leverage times row i's, which bounds what row i can add.
@@ -71,9 +79,7 @@ def _fit(context: sc.FitContext, limit: int) -> sc.State:
         "total": total,
         "mean": system.mean,
         "sensitivity": sensitivity,
-        "unit": unit,
         "stands_for": stands_for.astype(sensitivity.dtype),
-        "squares": (squares[rows] * stands_for[:, None]).astype(sensitivity.dtype),
         "size": size[rows].astype(sensitivity.dtype),
     }
 
@@ -90,6 +96,6 @@ def _narrowest(sensitivity: sc.Array, probes: sc.Array) -> sc.Array:
     return single if harmless else np.ascontiguousarray(sensitivity)
 
 
-def _product(features: sc.Array, mean: sc.Array, sensitivity: sc.Array) -> sc.Array:
+def project(features: sc.Array, mean: sc.Array, sensitivity: sc.Array) -> sc.Array:
     centred = np.subtract(features, mean, out=np.empty(features.shape, sensitivity.dtype))
     return np.asarray(centred @ sensitivity.T)

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs.validators import ge, gt, instance_of
-from spectracage.numerics import PCA, RidgeSystem, Trees, spread
+from spectracage.numerics import PCA, RidgeSystem, Trees, spread, steady_rows
 
 _MOST_ROWS = 2000  # each tree sees only 256 of them
 
@@ -40,16 +40,15 @@ class _Isolation:
     def fit(self, context: sc.FitContext) -> sc.State:
         from sklearn.ensemble import IsolationForest
 
-        batch = context.batch(context.rng.permutation(len(context.X))[:_MOST_ROWS])
+        batch = context.batch(steady_rows(context.X, most=_MOST_ROWS))
         values = self._values(batch)
         weights = self._weights(batch)
-        pca = PCA.fit(values * weights, self.components)
+        pca = PCA.fit(values * weights, self.components).steady(values * weights)
         # Unit scores: scikit-learn takes a range under 1e-7 for a constant.
         projection = weights[:, None] * pca.loadings / np.sqrt(pca.variances)
         mean = values.mean(axis=0)
-        forest = IsolationForest(
-            n_estimators=self.trees, random_state=int(context.rng.integers(2**31))
-        ).fit((values - mean) @ projection)
+        forest = IsolationForest(n_estimators=self.trees, random_state=0)
+        forest.fit((values - mean) @ projection)
         return {
             "mean": mean,
             "projection": projection,
@@ -86,7 +85,7 @@ class ShapForest(_Isolation):
         coefficients of correlated features follow noise.
     """
 
-    meaning: ClassVar[str] = "the spectrum is unusual in the features that the model relies on"
+    meaning: ClassVar[str] = "the spectrum is unusual where the model relies on it most"
 
     penalty: float = attrs.field(default=0.3, converter=float, validator=gt(0))
 
@@ -112,7 +111,7 @@ class InputForest(_Isolation):
 class PredictionForest(_Isolation):
     """Isolation Forest on the standardised predictions."""
 
-    meaning: ClassVar[str] = "the prediction is unlike those for the training spectra"
+    meaning: ClassVar[str] = "the predicted values are unlike those of the training samples"
 
     def _values(self, batch: sc.Batch) -> sc.Array:
         return batch.prediction

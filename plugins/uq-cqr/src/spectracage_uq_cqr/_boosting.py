@@ -21,14 +21,11 @@ def _leaf_rows(rows: int) -> int:
     return int(np.clip(rows // 20, 2, 30))
 
 
-def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int, seed: int) -> Trees:
+def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int) -> Trees:
     try:
         import lightgbm
-    except (ImportError, OSError) as error:
-        raise sc.PluginError(
-            f"uq-cqr cannot load LightGBM: {error}. Repair it, or use scikit-learn's boosting "
-            'with {"name": "uq-cqr", "booster": "scikit-learn"}.'
-        ) from error
+    except OSError:  # its wheels for macOS need an OpenMP library that is often missing
+        return _scikit_learn(features, tasks, trees)
 
     settings = {
         "learning_rate": _LEARNING_RATE,
@@ -38,7 +35,7 @@ def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int, seed: int) 
         "max_bin": _BINS,
         "feature_fraction": _FEATURE_SHARE,
         "feature_pre_filter": False,
-        "seed": seed,
+        "seed": 0,
         "num_threads": 1,  # the same trees on every machine
         "force_col_wise": True,
         "verbosity": -1,
@@ -52,7 +49,7 @@ def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int, seed: int) 
     return Trees.from_lightgbm(boosters)
 
 
-def _scikit_learn(features: sc.Array, tasks: Sequence[Task], trees: int, seed: int) -> Trees:
+def _scikit_learn(features: sc.Array, tasks: Sequence[Task], trees: int) -> Trees:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     return Trees.from_histogram_boosting(
@@ -67,7 +64,7 @@ def _scikit_learn(features: sc.Array, tasks: Sequence[Task], trees: int, seed: i
                 max_bins=_BINS,
                 max_features=_FEATURE_SHARE,
                 early_stopping=False,
-                random_state=seed,
+                random_state=0,
             ).fit(features, target)
             for target, quantile in tasks
         ]

@@ -31,9 +31,11 @@ def reach_of(state: sc.State, held_out: sc.HeldOut) -> sc.Array:
     return np.asarray(np.maximum(stretched, np.spacing(np.abs(prediction))) / state["stretch"])
 
 
-def stretches(errors: sc.Array, reach: sc.Array, level: float) -> dict[str, sc.Array]:
+def stretches(held_out: sc.HeldOut, reach: sc.Array, level: float) -> dict[str, sc.Array]:
     """The factors with which intervals cover ``y − ŷ``: in each output, and in all at once."""
+    errors = held_out.y - held_out.prediction
     needed = np.abs(errors) / np.where(errors < 0, *reach)
-    each = np.maximum(conformal_quantile(needed, level), _LEAST_STRETCH)
-    together = np.maximum(conformal_quantile(needed.max(axis=1), level), each)
-    return {"stretch": each, "joint_stretch": together}
+    scores = np.column_stack([needed, needed.max(axis=1)])
+    limits = conformal_quantile(scores, level, held_out.groups)
+    each = np.maximum(limits[:-1], _LEAST_STRETCH)
+    return {"stretch": each, "joint_stretch": np.maximum(limits[-1], each)}

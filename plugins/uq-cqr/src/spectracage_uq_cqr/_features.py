@@ -10,24 +10,21 @@ _INPUT_COMPONENTS = 30
 _OUTPUT_COMPONENTS = 3
 _NEGLIGIBLE = 1e-6  # far above rounding, so that an empty residual stays a constant
 
+#: Principal scores, and squared distances from the mean.
+Split = tuple[sc.Array, sc.Array]
 
-def fit_features(context: sc.FitContext) -> sc.State:
-    inputs = context.once(
-        ("standardised input components", _INPUT_COMPONENTS),
-        lambda: PCA.fit(context.X, _INPUT_COMPONENTS, standardise=True),
-    )
+
+def fit_basis(context: sc.FitContext) -> dict[str, PCA]:
     outputs = PCA.fit(context.held_out.prediction, _OUTPUT_COMPONENTS, standardise=True)
-    return {"inputs": inputs.state(), "outputs": outputs.state()}
+    return {"inputs": PCA.shared(context), "outputs": outputs}
 
 
-def describe(state: sc.State, X: sc.Array, prediction: sc.Array) -> sc.Array:
-    """The principal scores of spectrum and prediction, and what their first halves leave over."""
+def describe(spectra: Split, predictions: Split) -> sc.Array:
+    """The principal scores of both, and what the first half of each leaves over."""
     columns = []
-    for pca, values in ((PCA(**state["inputs"]), X), (PCA(**state["outputs"]), prediction)):
-        centred = (values - pca.mean) / pca.scale
-        scores = centred @ pca.loadings
+    for scores, energy in (spectra, predictions):
+        scores = scores[:, :_INPUT_COMPONENTS]
         leading = scores[:, : -(-scores.shape[1] // 2)]
-        rest = np.einsum("ij,ij->i", centred, centred) - np.square(leading).sum(axis=1)
-        columns += [scores, np.maximum(rest, _NEGLIGIBLE)]
+        columns += [scores, np.maximum(energy - np.vecdot(leading, leading), _NEGLIGIBLE)]
     # A booster may split at a training value. Rounding keeps that row on one side in any batch.
     return np.column_stack(columns).astype(np.float32).astype(np.float64)

@@ -14,11 +14,11 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs.validators import ge, gt, in_, instance_of, lt
-from spectracage.numerics import PCA, Trees, conformal_rows_needed
+from spectracage.numerics import PCA, Trees, conformal_rows_needed, steady_rows
 
 from spectracage_uq_cqr._boosting import BOOSTERS, Task
 from spectracage_uq_cqr._conformal import intervals, reach_of, stretches
-from spectracage_uq_cqr._features import describe, fit_features
+from spectracage_uq_cqr._features import describe, fit_basis
 
 _MOST_ROWS = 20_000
 _LEAST_SIZE = 0.01  # of the typical error
@@ -38,17 +38,18 @@ class DirectLoss:
     Parameters
     ----------
     level
-        The share of targets that the intervals cover.
+        The share of targets that the intervals cover. Each sample counts once, however many rows
+        it has.
     trees
         Boosting rounds for the error's size.
     booster
-        ``"lightgbm"`` or ``"scikit-learn"``.
+        ``"lightgbm"``, or the slower ``"scikit-learn"``, which also serves if LightGBM cannot load.
     """
 
     api_version: ClassVar[int] = 1
     role: ClassVar[str] = "error"
     needs: ClassVar[tuple[str, ...]] = ("errors",)
-    meaning: ClassVar[str] = "the expected error is large"
+    meaning: ClassVar[str] = "the value is likely to be further off than usual"
     citation: ClassVar[str] = (
         "Lei et al. (2018), J. Am. Stat. Assoc. 113, 1094; "
         "Operational Range Bounding in Spectroscopy: "
@@ -64,15 +65,14 @@ class DirectLoss:
         return conformal_rows_needed(self.level)
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        held, basis = context.held_out, fit_features(context)
-        rows = context.rng.permutation(len(held.X))[:_MOST_ROWS]
-        seed = int(context.rng.integers(2**31))
+        held, basis = context.held_out, fit_basis(context)
+        rows = steady_rows(held.X, held.y, most=_MOST_ROWS)
         prediction = held.prediction[rows]
-        features = describe(basis, held.X[rows], prediction)
+        features = describe(basis["inputs"].split(held.X[rows]), basis["outputs"].split(prediction))
         errors = (held.y[rows] - prediction) / context.metric.output_scale(prediction)
 
         def boost(tasks: Sequence[Task], trees: int) -> Trees:
-            return BOOSTERS[self.booster](features, tasks, trees, seed)
+            return BOOSTERS[self.booster](features, tasks, trees)
 
         size = np.sqrt(np.square(errors).mean(axis=1))
         sizer = boost([(np.arcsinh(size / _typical(size)), None)], self.trees)
@@ -80,30 +80,33 @@ class DirectLoss:
         unstretched = np.ones(errors.shape[1])
         return {
             **shape,
-            "basis": basis,
+            "basis": {name: pca.state() for name, pca in basis.items()},
             "boosted": [trees.state() for trees in (sizer, *shapers)],
             "stretch": unstretched,
             "joint_stretch": unstretched,
         }
 
     def prepare(self, state: sc.State) -> sc.State:
-        return {**state, "trees": tuple(Trees(**stored) for stored in state["boosted"])}
+        basis = {name: PCA(**stored) for name, stored in state["basis"].items()}
+        return {**state, **basis, "trees": tuple(Trees(**stored) for stored in state["boosted"])}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         return np.asarray(self._reach(state, batch).sum(axis=0).mean(axis=1))
 
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
-        return intervals(state, batch.prediction, self._reach(state, batch) * batch.output_scale)
+        bounds = intervals(state, batch.prediction, self._reach(state, batch) * batch.output_scale)
+        return {**bounds, "interval_level": np.full(len(batch.X), self.level)}
 
     def calibrate(self, state: sc.State, held_out: sc.HeldOut) -> sc.State:
-        errors = held_out.y - held_out.prediction
-        return {**state, **stretches(errors, reach_of(state, held_out), self.level)}
+        return {**state, **stretches(held_out, reach_of(state, held_out), self.level)}
 
     def _reach(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         """How far the interval extends below and above, ``(2, n, outputs)``, in output scales."""
 
         def compute() -> sc.Array:
-            features = describe(state["basis"], batch.X, batch.prediction)
+            features = describe(
+                state["inputs"].split_once(batch), state["outputs"].split(batch.prediction)
+            )
             return np.asarray(_size(state["trees"][0], features) * self._shape(state, features))
 
         return batch.once(("uq-cqr", state["trees"]), compute)
@@ -133,7 +136,7 @@ class IntervalWidth(DirectLoss):
         As for ``DirectLoss``. Each quantile gets a third as many rounds as the size.
     """
 
-    meaning: ClassVar[str] = "the prediction interval is wide"
+    meaning: ClassVar[str] = "the range in which the true value may lie is wide"
     citation: ClassVar[str] = (
         "Romano, Patterson & Candès (2019), Conformalized Quantile Regression, NeurIPS; "
         "Operational Range Bounding in Spectroscopy: "
@@ -170,7 +173,7 @@ class SignalToNoise(IntervalWidth):
     A single output has no peak-to-peak, so its magnitude is the signal.
     """
 
-    meaning: ClassVar[str] = "the predicted signal is small beside its uncertainty"
+    meaning: ClassVar[str] = "the predicted value is small beside its uncertainty"
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         prediction = batch.prediction

@@ -1,0 +1,72 @@
+"""A flag for predictions outside the range that the model was calibrated on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+_STEPS = 50  # at least, across a target's range
+
+
+@attrs.frozen
+class TargetRange:
+    """A flag, which never rejects, on a prediction below or above all training targets.
+
+    Without targets, the model's predictions for the training rows give the range. It is rounded
+    outward by up to 2% of its width, so that its ends are no sample's values. The risk is the
+    largest distance outside it, in widths.
+    """
+
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "flag"
+    wants: ClassVar[tuple[str, ...]] = ("labels",)
+    meaning: ClassVar[str] = "the predicted value is outside the calibrated range"
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        y = context.y if "labels" in context.capabilities else context.batch().prediction
+        least, most = np.transpose([_outward(column.min(), column.max()) for column in y.T])
+        return {"least": least, "most": most, "targets": list(context.target_names)}
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        return np.asarray(_excess(state, batch).max(axis=1, initial=0.0))
+
+    def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
+        excess = _excess(state, batch)
+        rows = np.flatnonzero(excess.max(axis=1) > 0).tolist()
+        return {row: _finding(state, excess[row], batch.prediction[row]) for row in rows}
+
+
+def _excess(state: sc.State, batch: sc.Batch) -> sc.Array:
+    least, most, values = state["least"], state["most"], batch.prediction
+    return np.asarray(np.maximum(least - values, values - most) / (most - least))
+
+
+def _finding(state: sc.State, excess: sc.Array, prediction: sc.Array) -> sc.Finding:
+    worst = int(excess.argmax())
+    others = [state["targets"][at] for at in np.flatnonzero(excess > 0) if at != worst]
+    more = (
+        f" (so are {len(others)} more)" if len(others) > 1 else " (so is {others[0]})" * len(others)
+    )
+    return sc.Finding.of(
+        "out-of-range",
+        "{target} is predicted at {value:.4g}, outside the calibrated range of {least:.6g} to "
+        "{most:.6g}" + more + "; confirm it with the reference method",
+        target=state["targets"][worst],
+        value=float(prediction[worst]),
+        least=float(state["least"][worst]),
+        most=float(state["most"][worst]),
+        others=others,
+    )
+
+
+def _outward(least: float, most: float) -> tuple[float, float]:
+    """The next round numbers strictly outside. Targets of one sign keep zero as their limit."""
+    longest = max(most - least, 1e-6 * abs(most)) / _STEPS or 1e-9
+    decade = 10 ** np.floor(np.log10(longest))
+    step = decade * max(size for size in (0.5, 1, 2, 5) if size * decade <= longest)
+    low, high = step * (np.ceil(least / step - 1e-6) - 1), step * (np.floor(most / step + 1e-6) + 1)
+    return (max(low, 0.0) if least >= 0 else low), (min(high, 0.0) if least < 0 >= most else high)

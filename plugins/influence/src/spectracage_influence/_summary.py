@@ -1,0 +1,73 @@
+"""The jackknife variance from a few linear heads, which give no training row away.
+
+With w_i the mean of row i's squared residuals, ``Σ_i w_i K_i²`` is a quadratic form in the head's
+features, and so the sum of squares of some linear functions of them. A narrow head needs one for
+each feature, and is exact. A wide one would need as many as there are rows, and hold them all. It
+gets refits to the residuals with random signs instead (a wild bootstrap), which are right on
+average. Each output keeps its mean share of the sum.
+"""
+
+import numpy as np
+import spectracage as sc
+from spectracage.numerics import PCA, pooled_means, pooled_rows, steady_rows
+
+from spectracage_influence._kernel import project, scaled_squares
+
+_MOST_HEADS = 256
+_SAMPLES_PER_HEAD, _ROWS_PER_HEAD = 4, 16
+_MOST_LEVELS = 256
+_CHUNK_VALUES = 2**20
+
+
+def fit_summary(context: sc.FitContext) -> sc.State:
+    """``V = (features − mean) @ heads.T + offsets``, squared, times ``squares``, in ``unit``²."""
+    system, (unit, squares) = context.head_system, scaled_squares(context)
+    size = squares.mean(axis=1)
+    # Samples of like size share a weight, so that no outlier stands out in the sum.
+    levels = pooled_rows(size[:, None], context.groups, most=_MOST_LEVELS)
+    root, width = np.sqrt(pooled_means(size, levels))[levels], len(system.mean) + 1
+    if width <= min(_MOST_HEADS, len(size) // _SAMPLES_PER_HEAD):
+        kernel = np.column_stack([system.sensitivity(), np.full(len(size), 1 / len(size))])
+        heads = np.linalg.qr(root[:, None] * kernel, mode="r")
+    else:
+        heads = _bootstrap(context, root)
+    wide = context.X.shape[1] > len(size)
+    shares = squares.mean(axis=0) / (size.mean() or 1)
+    return {
+        # A model of wide spectra fits each row's noise, so its own rows would all look influential.
+        "denoiser": PCA.shared(context).steady(context.X).state() if wide else None,
+        "mean": system.mean,
+        "unit": unit,
+        "heads": np.ascontiguousarray(heads[:, :-1]),
+        "offsets": heads[:, -1].copy(),
+        "squares": np.tile(shares, (len(heads), 1)),
+    }
+
+
+def variance(summary: sc.State, batch: sc.Batch) -> sc.Array:
+    """``(n, outputs)``"""
+    if summary["denoiser"] is None:
+        features = batch.head_features
+    else:
+        model = sc.capability(batch.model, sc.HasHead)
+        features = model.head_features(PCA(**summary["denoiser"]).denoised(batch.X))
+    heads = summary["heads"]
+    total = np.empty((len(features), summary["squares"].shape[1]))
+    size = max(1, _CHUNK_VALUES // max(heads.shape))
+    for start in range(0, len(features), size):
+        moves = project(features[start : start + size], summary["mean"], heads)
+        moves += summary["offsets"]
+        total[start : start + size] = np.square(moves, out=moves) @ summary["squares"]
+    return total
+
+
+def _bootstrap(context: sc.FitContext, root: sc.Array) -> sc.Array:
+    system, order = context.head_system, steady_rows(context.X, context.y)
+    samples = len(np.unique(context.groups))
+    count = int(
+        np.clip(max(samples // _SAMPLES_PER_HEAD, len(root) // _ROWS_PER_HEAD), 1, _MOST_HEADS)
+    )
+    signs = np.empty((len(root), count))
+    signs[order] = np.random.default_rng(0).choice([-1.0, 1.0], signs.shape)
+    weights, intercept = system.solve(signs * (root[:, None] / np.sqrt(count)))
+    return np.column_stack([weights.T, intercept + system.mean @ weights])
