@@ -6,11 +6,12 @@ Usage: python tests/benchmarks/ranking.py [lightcurves] [seeds] [measured] [gate
 import logging
 import sys
 import warnings
-from pathlib import Path
 
+import _measured
 import numpy as np
 import pandas as pd
 import spectracage as sc
+from _measured import DATA, HOMES, by_instrument, table
 from lightgbm import LGBMRegressor
 from mapie.regression import ConformalizedQuantileRegressor
 from sklearn.cross_decomposition import PLSRegression
@@ -18,20 +19,12 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest, RandomForestRegressor
 from sklearn.model_selection import GroupShuffleSplit
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 SIX = ["ood-iforest", "uq-cqr", "ensemble", "adversarial", "influence", "apm"]
 MODELS = {
     "PLS": "pls",
     "forest": RandomForestRegressor(50, max_features="sqrt", min_samples_leaf=2),
     "network": "mlp",
 }
-
-
-def table(header, rows):
-    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
-    for row in rows:
-        cells = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
-        print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def light_curves(name):
@@ -43,18 +36,9 @@ def light_curves(name):
 
 
 def measured_sets():
-    meat, soil = pd.read_csv(DATA / "meat/tecator.csv"), pd.read_csv(DATA / "soil/soil.csv")
-    ocean, hela = (
-        pd.read_parquet(DATA / "ocean/chlorophyll.parquet"),
-        np.load(DATA / "hela/testing.npy"),
-    )
-    ocean = ocean.dropna(subset="log_chl")
-    return {
-        "meat": sc.Dataset(meat.iloc[:, 4:], meat[["water", "fat", "protein"]], meat["sample"]),
-        "soil": sc.Dataset(soil.filter(like="wl_"), soil[["SOC", "pH", "clay"]]),
-        "ocean": sc.Dataset(ocean.filter(regex=r"pace_Rrs_\d+$"), ocean.log_chl, ocean.platform),
-        "hela": sc.Dataset(hela[:, :13], hela[:, 13:15]),
-    }
+    hela = np.load(DATA / "hela/testing.npy")
+    sets = {name: _measured.measured(name) for name in ("meat", "soil", "ocean")}
+    return sets | {"hela": sc.Dataset(hela[:, :13], hela[:, 13:15])}
 
 
 def evaluate_light_curves(seed=0):
@@ -161,28 +145,11 @@ def gate():
 
 
 def instruments():
-    corn, soil = pd.read_csv(DATA / "corn/corn.csv"), pd.read_csv(DATA / "soil/soil.csv")
-    cases = {
-        "corn": (
-            sc.Dataset(corn.iloc[:, 6:], corn.iloc[:, 2:6], corn["sample"]),
-            corn.instrument,
-            "m5",
-        ),
-        "soil": (
-            sc.Dataset(soil.filter(like="wl_"), soil[["SOC", "pH", "clay"]]),
-            soil.site,
-            "SSP.460",
-        ),
-    }
     rows = []
-    for name, (data, source, home) in cases.items():
-        others = {
-            other: data[(source == other).to_numpy()] for other in source.unique() if other != home
-        }
+    for name, home in HOMES.items():
+        data, others = by_instrument(name)
         for model in ("pls", "elm"):
-            at_home, *away = (
-                sc.Runner(model).evaluate(data[(source == home).to_numpy()], others).summary()
-            )
+            at_home, *away = sc.Runner(model).evaluate(data, others).summary()
             rejected = ", ".join(f"{line['domain']} {1 - line['accepted']:.1%}" for line in away)
             rows.append([f"{name} on {home}", model, f"{at_home['accepted']:.1%}", rejected])
     table(["Data", "Model", "Accepted at home", "Rejected elsewhere"], rows)

@@ -154,7 +154,7 @@ def test_a_bare_function_gets_label_free_indicators_until_it_has_calibration(spe
     assert any("uq-cqr is left out" in note for note in alone.notes)
     assert alone.certificate is alone.held_out_error is None
     calibrated = sc.Runner(function).fit(data, spectra(100, seed=1))
-    assert {"uq-cqr", "applicability.forest"} <= set(calibrated.indicators)
+    assert {"uq-cqr", "second-opinion"} <= set(calibrated.indicators)
     assert calibrated.assess(data[:3]).intervals["lower"].shape == (3, 2)
 
 

@@ -3,18 +3,29 @@
 #: The first indicator of each of the safety-cage paper's six families.
 PAPER = ("ood-iforest", "uq-cqr", "ensemble", "adversarial", "influence", "apm")
 
-STANDARD = (
-    "uncertainty",
-    *PAPER,
+_APPLICABILITY = (
     "applicability.t2",
     "applicability.q",
-    "applicability.residual",
-    "applicability.forest",
+    "applicability.plain",
+    "applicability.range",
+)
+
+#: The first member that gives an expected error, or intervals, gives the verdict's.
+STANDARD = (
+    "second-opinion",
+    "uncertainty",
+    "uq-cqr",
+    "adversarial",
+    "influence",
+    *_APPLICABILITY,
     "uncertainty.noise",
     "diagnosis",
 )
 
-PRESETS = {"standard": STANDARD, "paper": PAPER}
+#: For process lines and image cubes.
+FAST = ("second-opinion.fast", *_APPLICABILITY)
+
+PRESETS = {"standard": STANDARD, "fast": FAST, "paper": PAPER}
 
 DEFAULT_EXPLAINER = "perturb-c"
 RISK_EXPLAINER = "perturb-c.contrast"

@@ -1,0 +1,220 @@
+"""Expected error² = (what a second opinion shows of the error)² + (a forecast of the rest)²."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import attrs
+import numpy as np
+import spectracage as sc
+from attrs.validators import ge, instance_of, le
+from spectracage.numerics import PCA, steady_rows
+
+from spectracage_second_opinion._calibration import advice, calibrated, scaled, uncalibrated
+from spectracage_second_opinion._kernel import prepared
+from spectracage_second_opinion._opinion import credence, fit_opinion, fit_trust, opinion
+from spectracage_second_opinion._sizes import fit_sizes, forecast
+
+_MOST_ROWS, _MOST_SHAPE_ROWS = 10_000, 2000
+_SHAPE_COMPONENTS, _OUTPUT_COMPONENTS = 40, 3
+_TRAIT_SCORES = (20, 10)  # of each view
+_MODELLED = 10
+_NEGLIGIBLE = 1e-6  # far above rounding, so that an empty residual stays a constant
+_DIRECT = 0.3  # the weight of the error's own forecast, beside that from its two parts
+
+
+class _Seen(NamedTuple):
+    """Rows as principal scores in each view, with their squared distance from the mean."""
+
+    views: list[sc.Array]
+    energy: sc.Array
+    prediction: sc.Array
+    scale: sc.Array
+
+
+class _Answer(NamedTuple):
+    risk: sc.Array
+    opinion: sc.Array
+    variance: sc.Array
+
+
+@attrs.frozen(kw_only=True)
+class SecondOpinion:
+    """The error to expect, from kernel regressions on the spectrum and on its shape alone (SNV).
+
+    The second opinion is the prediction moved towards theirs, as far as held-out rows bear out.
+    A further regression forecasts the size of the error that then remains. The risk is the
+    expected error in the metric's unit, and the details are ``second_opinion`` and
+    ``error_variance``, both ``(n, outputs)``.
+
+    Parameters
+    ----------
+    landmarks
+        How many points each regression compares a row with. Time grows with it.
+    """
+
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "error"
+    needs: ClassVar[tuple[str, ...]] = ("errors",)
+    meaning: ClassVar[str] = "the value is likely to be further off than usual"
+    citation: ClassVar[str] = (
+        "Williams & Seeger (2001), Using the Nyström Method to Speed Up Kernel Machines, NIPS; "
+        "Breiman (1996), Stacked Regressions, Machine Learning 24, 49"
+    )
+    _thorough: ClassVar[bool] = True
+
+    landmarks: int = attrs.field(default=256, validator=[instance_of(int), ge(8), le(4096)])
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        held, inputs = context.held_out, PCA.shared(context)
+        rows = steady_rows(held.X, held.y, most=_MOST_ROWS)
+        X, y, prediction = held.X[rows], held.y[rows], held.prediction[rows]
+        _, first, codes = np.unique(held.groups[rows], return_index=True, return_inverse=True)
+        groups = first[codes]  # labels that do not depend on the order in which rows came
+        shapes, *shape_noise = self._fit_shapes(X)
+        state = {
+            "inputs": inputs,
+            "shapes": shapes,
+            "outputs": PCA.fit(prediction, _OUTPUT_COMPONENTS, standardise=True),
+        }
+        scale = context.metric.output_scale(prediction)
+        seen = _see(state, X, inputs.split(X), prediction, scale)
+
+        count = min(self.landmarks, 2 * len(rows))
+        noise = [inputs.noise_shares(context.X), *shape_noise]
+        fits = [
+            fit_opinion(scores, share, y, groups, count, refined=self._thorough)
+            for scores, share in zip(seen.views, noise, strict=True)
+        ]
+        gaps = np.stack([fit.left_out - prediction for fit in fits]) / scale
+        errors = (y - prediction) / scale
+        trust = fit_trust(gaps, errors, len(first))
+        if X.shape[1] > len(X):
+            own = (context.model.predict(X).reshape(y.shape) - prediction) / scale
+            trust *= credence(gaps, gaps - own, trust)
+        shift = (trust[:, None] * gaps).sum(axis=0)
+
+        rest = np.abs(errors - shift)
+        sizes = np.column_stack([_rms(rest), held.error[rows], rest])
+        sizer = fit_sizes(_traits(state, seen, gaps, shift), sizes, groups, count // 2)
+        parts = np.hypot(_rms(shift), sizer.left_out[:, 0])
+        return {
+            **{name: pca and pca.state() for name, pca in state.items()},
+            "opinions": [fit.state for fit in fits],
+            "trust": trust,
+            "sizes": sizer.state,
+            "to_metric": float(sizes[:, 1].mean() / (parts.mean() or 1)),
+            "to_variance": _ratio(np.square(rest), _rest_shape(sizer.left_out)),
+            "calibration": uncalibrated(y.shape[1]),
+            "targets": list(context.target_names),
+        }
+
+    def prepare(self, state: sc.State) -> sc.State:
+        return {
+            **state,
+            **{
+                name: state[name] and PCA(**state[name]) for name in ("inputs", "shapes", "outputs")
+            },
+            "opinions": [prepared(one) for one in state["opinions"]],
+            "sizes": prepared(state["sizes"]),
+        }
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        return _answer(state, batch).risk
+
+    def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
+        answer = _answer(state, batch)
+        variance = scaled(state["calibration"], answer.variance)
+        return {"second_opinion": answer.opinion, "error_variance": variance}
+
+    def calibrate(self, state: sc.State, held_out: sc.HeldOut) -> sc.State:
+        return {**state, "calibration": calibrated(state["calibration"], held_out)}
+
+    def notes(self, state: sc.State) -> Iterable[sc.Finding]:
+        return advice(state["calibration"], state["targets"])
+
+    def _fit_shapes(self, X: sc.Array) -> tuple[Any, ...]:
+        """The second view's components and their shares of noise, if there is to be one."""
+        if not self._thorough or X.shape[1] < 3:
+            return (None,)
+        shapes = _snv(X[:: -(-len(X) // _MOST_SHAPE_ROWS)])
+        pca = PCA.fit(shapes, min(_SHAPE_COMPONENTS, -(-len(X) // 3)), standardise=True)
+        return pca, pca.noise_shares(shapes)
+
+
+@attrs.frozen(kw_only=True)
+class QuickOpinion(SecondOpinion):
+    """The same from one plain regression on the spectrum, in a fraction of the time."""
+
+    _thorough: ClassVar[bool] = False
+
+    landmarks: int = attrs.field(default=128, validator=[instance_of(int), ge(8), le(4096)])
+
+
+def _answer(state: sc.State, batch: sc.Batch) -> _Answer:
+    def compute() -> _Answer:
+        prediction, scale = batch.prediction, batch.output_scale
+        seen = _see(state, batch.X, state["inputs"].split_once(batch), prediction, scale)
+        opinions = map(opinion, state["opinions"], seen.views)
+        gaps = (np.array([*opinions]) - prediction) / scale
+        shift = (state["trust"][:, None] * gaps).sum(axis=0)
+        sizes = forecast(state["sizes"], _traits(state, seen, gaps, shift))
+        parts = state["to_metric"] * np.hypot(_rms(shift), sizes[:, 0])
+        return _Answer(
+            risk=(parts + _DIRECT * sizes[:, 1]) / (1 + _DIRECT),
+            opinion=prediction + shift * scale,
+            variance=(shift**2 + state["to_variance"] * _rest_shape(sizes)) * scale**2,
+        )
+
+    return batch.once(id(state["trust"]), compute)
+
+
+def _see(
+    state: sc.State,
+    X: sc.Array,
+    split: tuple[sc.Array, sc.Array],
+    prediction: sc.Array,
+    scale: sc.Array,
+) -> _Seen:
+    scores, energy = split
+    shapes = [state["shapes"].split(_snv(X))[0]] if state["shapes"] else []
+    return _Seen([scores, *shapes], energy, prediction, scale)
+
+
+def _traits(state: sc.State, seen: _Seen, gaps: sc.Array, shift: sc.Array) -> sc.Array:
+    """Leading scores, T², Q, both predictions, and how far the opinions differ."""
+    modelled = np.square(seen.views[0][:, :_MODELLED])
+    t2 = modelled @ (1 / state["inputs"].variances[:_MODELLED])
+    q = seen.energy - modelled.sum(axis=1)
+    outputs = state["outputs"]
+    return np.column_stack(
+        [
+            *(view[:, :count] for view, count in zip(seen.views, _TRAIT_SCORES, strict=False)),
+            np.log(np.maximum(t2, _NEGLIGIBLE)),
+            np.log(np.maximum(q, _NEGLIGIBLE)),
+            outputs.scores(seen.prediction),
+            outputs.scores(seen.prediction + shift * seen.scale),
+            _rms(shift),
+            np.sqrt(_rms(gaps[0] - gaps[-1])),
+        ]
+    )
+
+
+def _rest_shape(sizes: sc.Array) -> sc.Array:
+    """An output's own forecast is noisy, so half of its variance follows that of all outputs."""
+    return np.asarray(sizes[:, :1] * sizes[:, 2:])
+
+
+def _ratio(wanted: sc.Array, got: sc.Array) -> sc.Array:
+    return np.asarray(wanted.mean(axis=0) / np.maximum(got.mean(axis=0), np.finfo(float).tiny))
+
+
+def _snv(X: sc.Array) -> sc.Array:
+    shapes = X - X.mean(axis=1, keepdims=True)
+    shapes /= np.maximum(_rms(shapes), np.finfo(float).tiny)[:, None]
+    return np.asarray(shapes)
+
+
+def _rms(values: sc.Array) -> sc.Array:
+    return np.asarray(np.sqrt(np.vecdot(values, values) / values.shape[1]))
