@@ -13,7 +13,7 @@ from spectracage_exoplanets._transmission._retrieval import Retrieval
 
 WITHHELD = ("NH3", "PH3", "SO2", "SiO")
 NOISE = 0.03  # of each spectrum's spread
-FALSE_ALARM, TRIED, TARGETS, OBSERVATIONS = 0.03, 250, 30, 1000
+FALSE_ALARM, TRIED, TARGETS, OBSERVATIONS = 0.03, 200, 20, 1000
 
 
 def table(header, rows):
@@ -93,27 +93,30 @@ def as_planned():
     training = observe(simulator, draw(2500, 0), 40e-6, rng, ["H2O", "CO2"])
     cage = sc.Runner({"name": "elm", "units": 300, "gain": 1.0}).fit(training)
     air, rows = draw(TARGETS, 1), []
-    depth, tolerance = simulator.depth(air), dict.fromkeys(["H2O", "CO2"], 0.5)
-    for words, truth in (("the cage's expected error", None), ("the truth", air[[*tolerance]])):
-        given = {"truth": None if truth is None else truth.to_dict("list"), "draws": 4000}
+    depth, truths = simulator.depth(air), air[["H2O", "CO2"]]
+    # The loose tolerance leaves the count to the cage, and the tight one is near the model's error.
+    for times, known in ((8, False), (3, False), (3, True)):
+        allowed = times * cage.held_out_error
+        given = {"truth": truths.to_dict("list") if known else None, "draws": 4000}
+        tolerance = dict(zip(truths, allowed, strict=True))
         ranking = pc.plan(cage, depth, sigma=150e-6, tolerance=tolerance, **given)
         plans, within, gaps = [plan for plan in ranking if plan.visits], [], []
         for plan in plans:
             row, sigma = int(plan.target), plan.arrays["sigma"]
             verdict = cage.assess(rng.normal(depth[row], sigma, (OBSERVATIONS, 50)), sigma=sigma)
-            errors = np.abs(verdict.prediction - air[[*tolerance]].to_numpy()[row])
-            within.append(np.mean(errors.max(axis=1) <= 0.5))
+            errors = np.abs(verdict.prediction - truths.to_numpy()[row])
+            within.append(np.mean((errors <= allowed).all(axis=1)))
             gaps.append(100 * abs(verdict.accepted.mean() - plan.accepted))
         visits = [plan.visits for plan in plans]
         rows.append(
             [
-                words,
+                f"{times} held-out errors, truth {'given' if known else 'not given'}",
                 f"{len(plans)} of {TARGETS}, of {min(visits)} to {max(visits)} visits",
                 f"{np.mean(within):.1%}; the worst target {min(within):.1%}",
                 f"{np.mean(gaps):.1f} on average, {max(gaps):.1f} at most",
             ]
         )
-    header = ["Own error from", "Targets with a plan", "Within tolerance (target 95%)"]
+    header = ["Tolerance", "Targets with a plan", "Within tolerance (target 95%)"]
     table([*header, "Points between accepted and stated (target 10)"], rows)
 
 

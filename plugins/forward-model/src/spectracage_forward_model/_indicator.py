@@ -83,6 +83,7 @@ class Resimulating(abc.ABC):
         state = {
             "simulator": self.simulator_state(context, [*outputs, *nuisance]),
             "error": np.maximum(error, 1e-6 * (high - low)),
+            "outputs": outputs,
             "low": low,
             "high": high,
             "bins": on_axis if on_axis.any() else ~on_axis,
@@ -99,8 +100,11 @@ class Resimulating(abc.ABC):
         return np.asarray(found["chi2"] - found["chi2_limit"])
 
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
-        """``chi2``, its ``chi2_limit``, and ``chi2_unadjusted`` for the answer as it is; the
-        ``adjusted`` outputs; and the spectra that ``Resimulation`` draws."""
+        """``chi2``, ``chi2_limit``, ``chi2_unadjusted``, and each ``adjusted_<output>``.
+
+        ``spectra``, ``(n, 4, features)``, is what was observed, its σ, and what was simulated for
+        the adjusted answer and for the model's own.
+        """
         return self._found(state, batch)
 
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
@@ -111,7 +115,7 @@ class Resimulating(abc.ABC):
                 "put back through the simulator, the answer misses the spectrum by χ² = "
                 "{chi2:,.0f} on {bins} bins at best, where {limit:,.0f} is the limit",
                 chi2=float(found["chi2"][row]),
-                bins=int(np.isfinite(found["sigma"][row]).sum()),
+                bins=int(np.isfinite(found["spectra"][row, 1]).sum()),
                 limit=float(found["chi2_limit"][row]),
             )
             for row in np.flatnonzero(found["chi2"] > found["chi2_limit"]).tolist()
@@ -147,15 +151,15 @@ class Resimulating(abc.ABC):
             )
         as_given = np.hstack([answer, best[:, outputs:]]).clip(fitter.low, fitter.high)
         spectra = fitter.spectra(np.stack([best, as_given], axis=1))
-        simulated, unadjusted = observed.match(spectra).swapaxes(0, 1)
-        drawn = {"observed": observed.X, "sigma": observed.sigma}
-        drawn |= {"simulated": simulated, "unadjusted": unadjusted}
+        drawn = np.full((len(start), 4, len(state["bins"])), np.nan)
+        seen = np.stack([observed.X, observed.sigma], axis=1)
+        drawn[..., state["bins"]] = np.hstack([seen, observed.match(spectra)])
         return {
             "chi2": chi2,
             "chi2_limit": limit,
             "chi2_unadjusted": np.square(observed.misses(spectra[:, 1:])).sum(axis=(1, 2)),
-            "adjusted": best[:, :outputs],
-        } | {name: _among_features(values, state["bins"]) for name, values in drawn.items()}
+            "spectra": drawn,
+        } | {f"adjusted_{name}": best[:, at] for at, name in enumerate(state["outputs"])}
 
     def _require_faithful(self, state: sc.State, context: sc.FitContext) -> None:
         rows = slice(None, None, -(-len(context.X) // _TRIAL_ROWS))
@@ -196,9 +200,3 @@ class _Checked:
                 f"{expected}, got {spectra.shape}."
             )
         return spectra
-
-
-def _among_features(values: sc.Array, bins: sc.Array) -> sc.Array:
-    whole = np.full((len(values), len(bins)), np.nan)
-    whole[:, bins] = values
-    return whole

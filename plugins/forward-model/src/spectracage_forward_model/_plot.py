@@ -24,7 +24,7 @@ def draw(result: Resimulation, ax: Axes, log: bool | None = None) -> None:
     shade = drawing.REJECTED if result.chi2 > result.chi2_limit else drawing.ACCEPTED
     axis.line(ax, result.simulated, color=shade, zorder=3, label=f"adjusted, {result.summary()}")
     drawing.tidy(ax, ylabel="Spectrum")
-    drawing.legend(ax)
+    drawing.legend(ax, 2)
 
     below.axhspan(-2, 2, color=drawing.PALE, linewidth=0)
     below.axhline(0, color=drawing.GREY, linewidth=0.6)

@@ -50,9 +50,9 @@ class Resimulation(sc.Result):
                 raise sc.ConfigError("This cage has no forward-model indicator. Fit it with one.")
             raise sc.DataError(f"Nothing was simulated for this spectrum: {verdict.reasons[row]}.")
         return cls(
-            **{name: details[name][row] for name in _SPECTRA},
+            **dict(zip(_SPECTRA, details["spectra"][row], strict=True)),
             **{name: float(details[name][row]) for name in _NUMBERS},
-            adjusted=dict(zip(cage.target_names, details["adjusted"][row].tolist(), strict=True)),
+            adjusted={name: float(details[f"adjusted_{name}"][row]) for name in cage.target_names},
             axis=cage.axis,
             axis_unit=cage.axis_unit,
         )
@@ -90,12 +90,12 @@ def resimulate(cage: sc.Cage, x: Any, *, sigma: ArrayLike | None = None) -> Resi
 
 
 def details_in(verdict: sc.Verdict) -> Mapping[str, sc.Array] | None:
-    wanted = {*_SPECTRA, *_NUMBERS}
+    wanted = {"spectra", *_NUMBERS}
     return next((found for found in verdict.details.values() if wanted <= found.keys()), None)
 
 
 def worst(cage: sc.Cage, verdict: sc.Verdict, count: int) -> dict[int, Resimulation]:
-    """The rows that are reproduced worst, in that order. None if no row was simulated."""
+    """The rows that are reproduced worst, in that order. Empty if no row was simulated."""
     if (details := details_in(verdict)) is None:
         return {}
     misfit = details["chi2"] / details["chi2_limit"]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
+import spectracage as sc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
@@ -82,6 +83,7 @@ def radii(wavelength: Array, predicted: Array, truth: Array, names: Sequence[str
         ax.plot(wavelength, predicted[row], color=f"C{row}", label=name)
         ax.plot(wavelength, truth[row], ".", color=f"C{row}")
     _wavelength_axis(ax, "Rp/Rs")
+    sc.plain_labels(figure)
     return figure
 
 

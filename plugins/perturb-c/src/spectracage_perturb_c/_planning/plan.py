@@ -158,7 +158,7 @@ def _notes(info: Mapping[str, Any], goals: list[Goal]) -> list[str]:
     if "too_few" in info and info["problem"] is None:
         visits, accepted = info["too_few"]
         notes.append(
-            f"The tolerance alone would take {counted(visits)}, but the cage would accept only "
+            f"The tolerance alone would take {counted(visits)}, but the cage would accept "
             f"{accepted:.0%} of those observations."
         )
     return notes
@@ -171,7 +171,7 @@ def _reason(info: Mapping[str, Any], outcome: Outcome) -> str | None:
             return None
         case "rejected":
             return (
-                f"{after} the cage accepts only {info['accepted']:.0%} of such observations. A "
+                f"{after} the cage accepts {info['accepted']:.0%} of such observations. A "
                 f"typical reason: {info['rejection'].rstrip('.')}."
             )
         case "no response":

@@ -14,8 +14,9 @@ from spectracage_perturb_c._planning.goals import Goal
 from spectracage_perturb_c._planning.noise import Noise
 from spectracage_perturb_c._windows import chunks
 
-#: They give the share that a cage accepts to about two points.
-_JUDGED_DRAWS = 500
+#: They give the share that a cage accepts to about two points. If it rejects all of the first
+#: few, the rest are spared.
+_JUDGED_DRAWS, _FIRST_DRAWS = 500, 50
 
 
 @attrs.define
@@ -89,10 +90,9 @@ class Trials:
         """The share of such observations, with their error bars, that the cage accepts."""
         if visits not in self._judged:
             X = self._observe(visits, _JUDGED_DRAWS, np.random.default_rng(self.seed))
-            try:
-                self._judged[visits] = cage.assess(X, sigma=self.noise.after(visits))
-            except sc.DataError:  # a certificate for rows without error bars takes none
-                self._judged[visits] = cage.assess(X)
+            sigma = self.noise.after(visits)
+            first = _assess(cage, X[:_FIRST_DRAWS], sigma)
+            self._judged[visits] = _assess(cage, X, sigma) if first.accepted.any() else first
         return float(self._judged[visits].accepted.mean())
 
     def usual_rejection(self, visits: int) -> str:
@@ -107,6 +107,13 @@ class Trials:
         probes *= self.noise.after(visits)
         probes += self.x
         return probes
+
+
+def _assess(cage: sc.Cage, X: sc.Array, sigma: sc.Array) -> sc.Verdict:
+    try:
+        return cage.assess(X, sigma=sigma)
+    except sc.DataError:  # a certificate for rows without error bars takes none
+        return cage.assess(X)
 
 
 def fewest_visits(excess: Callable[[int], float], most: int) -> int | None:
