@@ -19,10 +19,11 @@ from spectracage_instruments import resample
 TESTS = Path(__file__).parents[1]
 DATA = TESTS.parents[1] / "shared" / "data"
 AXIS = np.linspace(1000, 2500, 100)
-SAMPLES, LINES = 500, (200, 2000)
+SAMPLES, LINES = 500, (500, 2500)  # the picture is at its largest in both
 #: A process inherits its parent's peak, so a small one starts the command and reports on it.
 MEASURE = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3);"
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
     "use = resource.getrusage(resource.RUSAGE_CHILDREN);"
     "print(use.ru_maxrss / 1024, use.ru_utime + use.ru_stime)"
 )
@@ -101,29 +102,39 @@ def write_netcdf(path, block, lines):
             cube[top : top + len(block)] = block
 
 
+def write_classic(path, block, lines):
+    import xarray
+
+    cube = ("y", "x", "wavelength"), np.tile(block, (lines // len(block), 1, 1))
+    xarray.Dataset({"cube": cube}, {"wavelength": AXIS}).to_netcdf(path, engine="scipy")
+
+
 def cubes():
     print(f"Cubes of {SAMPLES} samples and {len(AXIS)} bands (target: constant memory)")
     block = mixtures(50 * SAMPLES, 1)[0].astype("<f4").reshape(50, SAMPLES, -1)
+    runner = sc.Runner("pls", ["applicability.t2", "applicability.q"])
+    formats = [
+        ("ENVI", "hdr", write_envi),
+        ("NetCDF-4", "nc", write_netcdf),
+        ("NetCDF-3", "nc", write_classic),
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        sc.Runner("pls", "fast").fit(sc.Dataset(*mixtures(500, 0), axis=AXIS)).save(folder / "cage")
-        for suffix, write in ((".hdr", write_envi), (".nc", write_netcdf)):
+        runner.fit(sc.Dataset(*mixtures(500, 0), axis=AXIS)).save(folder / "cage")
+        for name, suffix, write in formats:
+            command = f"-m spectracage_cli assess cage cube.{suffix} --out maps.{suffix}".split()
             peaks = []
             for lines in LINES:
-                write(folder / f"cube{suffix}", block, lines)
-                command = f"-m spectracage_cli assess cage cube{suffix} --out maps{suffix}".split()
+                write(folder / f"cube.{suffix}", block, lines)
                 done = subprocess.check_output(
                     [sys.executable, "-c", MEASURE, sys.executable, *command], cwd=folder
                 )
                 peak, seconds = map(float, done.split())
                 peaks.append(peak)
-                size = lines * block[0].nbytes / 2**20
-                print(
-                    f"  {suffix:4} {lines * SAMPLES:9,} pixels, {size:3.0f} MB: "
-                    f"peak {peak:.0f} MB, {seconds:.1f} CPU seconds"
-                )
+                size = f"{lines * SAMPLES:,} pixels, {lines * block[0].nbytes / 2**20:.0f} MB"
+                print(f"  {name}, {size}: peak {peak:.0f} MB, {seconds:.1f} CPU seconds")
             print(
-                f"  {suffix:4} ten times the pixels take {peaks[1] / peaks[0]:.2f} times the memory"
+                f"  {name}: five times the pixels take {peaks[1] / peaks[0]:.2f} times the memory"
             )
 
 

@@ -95,7 +95,8 @@ def _opened(path: Path) -> Iterator[_File]:
             library("h5netcdf", path)
             groups = xarray.open_groups(path, engine="h5netcdf", phony_dims="sort", **options)
         else:
-            groups = {"/": xarray.open_dataset(path, engine="scipy", **options)}
+            store = xarray.backends.ScipyDataStore(str(path))  # which reopens after each close
+            groups = {"/": xarray.open_dataset(store, **options)}
     except (OSError, ValueError, IndexError) as error:
         with warnings.catch_warnings(action="ignore"):  # scipy's, as its half-read file is dropped
             traceback.clear_frames(error.__traceback__)
@@ -106,7 +107,7 @@ def _opened(path: Path) -> Iterator[_File]:
             for where, group in groups.items()
             for name, variable in stack.enter_context(group).variables.items()
         }
-        yield _File(path, variables, groups["/"].close if start in _CLASSIC else lambda: None)
+        yield _File(path, variables, store.close if start in _CLASSIC else lambda: None)
 
 
 def _leaf(name: str) -> str:
