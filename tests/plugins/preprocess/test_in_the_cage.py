@@ -43,7 +43,7 @@ def test_a_change_that_the_steps_remove_changes_no_verdict(data, new):
 
 def test_a_saved_cage_gives_the_same_verdicts_without_the_heavy_libraries(data, new, tmp_path):
     steps = [{"name": "cut", "low": 1004}, "absorbance", "emsc", DERIVATIVE, "auto"]
-    cage = sc.Runner("pls", JUDGES, preprocess=steps).fit(data)
+    cage = sc.Runner("pls", [*JUDGES, "ensemble"], preprocess=steps).fit(data)
     cage.save(tmp_path / "a.cage")
     np.save(tmp_path / "new.npy", new)
     script = (

@@ -35,7 +35,7 @@ class Auto:
         return _Settled(choice).fit(data)
 
     def settled(self, state: sc.State) -> Auto:
-        return _Settled(state)
+        return _Settled({key: state[key] for key in state if key not in ("steps", "ready")})
 
     def prepare(self, state: sc.State) -> sc.State:
         return {**state, "ready": list(_steps(state))}

@@ -46,7 +46,7 @@ class Stretch:
 
     def polynomials(self, order: int) -> sc.Array:
         """An orthonormal basis ``(columns, order + 1)`` of the polynomials in the position."""
-        at = self.in_steps
+        at = self.in_steps if self.is_even else self.at
         scaled = 2 * (at - at.min()) / np.ptp(at) - 1
         return np.asarray(np.linalg.qr(np.polynomial.legendre.legvander(scaled, order))[0])
 

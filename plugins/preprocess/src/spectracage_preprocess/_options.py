@@ -21,7 +21,9 @@ def whole(default: int, least: int, most: int) -> Any:
     return option(
         default,
         f"a whole number from {least} to {most}",
-        lambda value: is_number(value) and isinstance(value, Integral) and least <= value <= most,
+        lambda value: (
+            is_number(value) and isinstance(value, Integral) and least <= int(value) <= most
+        ),
     )
 
 

@@ -43,7 +43,7 @@ class Library(Step):
         except ValueError:
             if (sound := np.isfinite(X).all(axis=1, keepdims=True)).all():
                 raise
-        stand_in = X[sound.argmax()] if sound.any() else 1.0
+        stand_in = X[sound.argmax()] if sound.any() else np.linspace(1, 2, X.shape[1])
         return np.where(sound, self.apply(np.where(sound, X, stand_in)), np.nan)
 
     def spread(self, X: sc.Array) -> sc.Array:
