@@ -7,6 +7,7 @@ from spectracage_diagnosis._fault import Noisy as Noisy
 from spectracage_diagnosis._fault import Shaped as Shaped
 from spectracage_diagnosis._grid import Grid as Grid
 from spectracage_diagnosis._indicator import Diagnosis as Diagnosis
+from spectracage_diagnosis._indicator import QuickDiagnosis as QuickDiagnosis
 from spectracage_diagnosis._ordinary import Look as Look
 from spectracage_diagnosis._ordinary import Ordinary as Ordinary
 from spectracage_diagnosis._repair import repair as repair

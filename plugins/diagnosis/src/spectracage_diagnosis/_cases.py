@@ -13,7 +13,7 @@ from spectracage import Array
 from spectracage_diagnosis._examiner import Examiner, Peeled
 from spectracage_diagnosis._fault import Mend
 from spectracage_diagnosis._ignored import predicted
-from spectracage_diagnosis._ordinary import Ordinary, alike
+from spectracage_diagnosis._ordinary import Look, Ordinary, alike
 
 FOREIGN, UNKNOWN = "foreign", "unknown"
 #: Risks: up to 1 is ordinary, and from here a fault is harmful.
@@ -61,28 +61,42 @@ class Clinic:
     features: Sequence[str]
     targets: Sequence[str]
 
+    def screen(self, X: Array, sigma: Array) -> Array:
+        """Each row's highest score."""
+        scores = np.empty(len(X))
+        for rows, look in self._looks(X, sigma):
+            scores[rows] = self.examiner.scores(look).max(axis=1)
+        return scores
+
     def examine(
         self, model: sc.Model, X: Array, sigma: Array, missing: Array | None = None
     ) -> tuple[Array, Mapping[int, Case]]:
         """Each row's risk, and the cases among them. ``missing`` marks values that were filled."""
-        ordinary = self.examiner.ordinary
-        bins, risk, cases = ordinary.grid.take(X), np.empty(len(X)), {}
-        unit, hidden = stated_noise(ordinary, sigma, self.sigma)
-        if missing is not None:
-            hidden = hidden | ordinary.grid.take(missing)
-        everyone = [(None, slice(None))]
-        for mask, rows in alike(np.broadcast_to(hidden, bins.shape)) if hidden.any() else everyone:
-            look = ordinary.look(bins[rows], np.broadcast_to(unit, len(X))[rows], mask)
+        risk, cases = np.empty(len(X)), dict[int, Case]()
+        for rows, look in self._looks(X, sigma, missing):
             risk[rows] = scores = self.examiner.scores(look).max(axis=1)
-            alarmed, step = np.flatnonzero(scores > 1), max(_VALUES_AT_ONCE // bins.shape[1], 1)
+            alarmed, step = np.flatnonzero(scores > 1), max(_VALUES_AT_ONCE // len(look.grid), 1)
             for start in range(0, len(alarmed), step):
                 part = alarmed[start : start + step]
-                numbers = np.arange(len(X))[rows][part]
-                for peeled in self.examiner.peel(look.at(look.X[part], part), numbers):
+                for peeled in self.examiner.peel(look.at(look.X[part], part), rows[part]):
                     cases |= self._cases(peeled, model, X[peeled.rows], risk[peeled.rows])
         for row, case in cases.items():
             risk[row] = case.risk
         return risk, cases
+
+    def _looks(
+        self, X: Array, sigma: Array, missing: Array | None = None
+    ) -> Iterator[tuple[Array, Look]]:
+        """The rows, in sets that have the same bins to disregard."""
+        ordinary = self.examiner.ordinary
+        bins, (unit, hidden) = ordinary.grid.take(X), stated_noise(ordinary, sigma, self.sigma)
+        if missing is not None:
+            hidden = hidden | ordinary.grid.take(missing)
+        if not hidden.any():
+            yield np.arange(len(X)), ordinary.look(bins, unit)
+            return
+        for mask, rows in alike(np.broadcast_to(hidden, bins.shape)):
+            yield rows, ordinary.look(bins[rows], np.broadcast_to(unit, len(X))[rows], mask)
 
     def _cases(
         self, peeled: Peeled, model: sc.Model, X: Array, scores: Array

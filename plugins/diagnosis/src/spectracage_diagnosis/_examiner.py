@@ -116,7 +116,7 @@ class Examiner:
     ) -> tuple[Array, dict[int, tuple[Array, Mend]]]:
         """The index of each row's fault or -1, and each fault's mend of the rows that it tried."""
         alarmed, far = scores.max(axis=1) > 1, scores[:, 0] > 1
-        odd = far if again else alarmed & (scores[:, 0] > _EXPLAINED)
+        odd = far | ((scores.max(axis=1) > _FOREIGN) & (scores[:, 0] > _EXPLAINED) & (not again))
         scans = (self.usual + scores * (self.alarm - self.usual))[:, _OVERALL:] ** 2
         total = look.distance * look.unit
         settled = np.expm1(self.usual[0] + _EXPLAINED * (self.alarm[0] - self.usual[0]))
@@ -144,16 +144,17 @@ class Examiner:
 
     def _refitted(self, look: Look, found: Found) -> tuple[Look, Found]:
         """Each fault was sized with the later ones still in the spectrum, so size them again."""
-        mends = [mend for _, mend in found]
-        for _ in range(2 * (len(found) > 1 and not self.any_is(dict(found), "fatal"))):
-            for place, (name, _) in enumerate(found):
-                fault, state = self.faults[name]
-                before = look.at(look.X + mends[place].change)
-                again = fault.mend(state, before)
-                kept = attrs.evolve(mends[place], evidence=np.full(len(look.X), _LEAST_EVIDENCE))
-                mends[place] = kept.or_better(again)
-                look = look.at(before.X - mends[place].change)
-        return look, tuple((name, mend) for (name, _), mend in zip(found, mends, strict=True))
+        names, mends = map(list, zip(*found, strict=True))
+        order = [] if self.any_is(names, "fatal") else list(range(len(found) - 1))
+        if order and self.any_is(names, "broad"):  # it overlaps the others, and settles slowly
+            order += [len(order), *order]
+        for place in order:
+            fault, state = self.faults[names[place]]
+            before = look.at(look.X + mends[place].change)
+            kept = attrs.evolve(mends[place], evidence=np.full(len(look.X), _LEAST_EVIDENCE))
+            mends[place] = kept.or_better(fault.mend(state, before))
+            look = look.at(before.X - mends[place].change)
+        return look, tuple(zip(names, mends, strict=True))
 
 
 def _of(found: Found, rows: Any) -> Found:

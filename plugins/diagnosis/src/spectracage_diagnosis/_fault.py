@@ -10,7 +10,7 @@ import numpy as np
 from spectracage import Array, State
 
 from spectracage_diagnosis._grid import Grid
-from spectracage_diagnosis._ordinary import Fit, Look, Ordinary
+from spectracage_diagnosis._ordinary import Fit, Look, Ordinary, chosen
 
 _COMPONENTS = 11
 
@@ -147,8 +147,7 @@ class Shaped:
         self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
     ) -> Array:
         shapes = self._stacked(X, ordinary.grid)
-        choices = self.choices(shapes.shape[1])
-        used = np.array([np.isin(range(shapes.shape[1]), choice) for choice in choices])
+        used = chosen(self.choices(shapes.shape[1]), shapes.shape[1])
         amounts = rng.normal(size=(len(X), shapes.shape[1])) * rng.choice(used, len(X))
         change = (amounts[:, None] @ (shapes / _peak(shapes)))[:, 0]
         return np.asarray(X + size * ordinary.height * change / _peak(change))

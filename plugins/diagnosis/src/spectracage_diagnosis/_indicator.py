@@ -24,6 +24,7 @@ BUILT_IN = (
     *("dead", "clipped", "stuck", "spike", "offset", "step"),
     *("baseline", "gain", "blur", "shift", "noise"),
 )
+_COMMONEST = ("dead", "spike", "baseline", "shift")
 _FEWEST_ROWS, _FEWEST_BINS = 8, 3
 _MOST_NAMED = 0.025  # of the held-out rows
 
@@ -56,6 +57,7 @@ class Diagnosis:
     wants: ClassVar[tuple[str, ...]] = ("labels", "steps")
     ceiling: ClassVar[float] = HARMFUL
     meaning: ClassVar[str] = "the spectrum looks faulty"
+    _folds: ClassVar[int | None] = None  # the cage's own
 
     faults: tuple[Any, ...] = attrs.field(default=BUILT_IN, converter=_specs, hash=False)
     also: tuple[Any, ...] = attrs.field(default=(), converter=_specs, hash=False)
@@ -65,6 +67,8 @@ class Diagnosis:
     def fit(self, context: sc.FitContext) -> sc.State:
         chosen = np.sort(context.rng.permutation(len(context.X))[: self.rows])
         X, folds = context.X[chosen], context.folds[chosen]
+        if self._folds:
+            folds = np.unique(folds, return_inverse=True)[1] % self._folds
         varies, cropped = np.ptp(X, axis=0) > 0, np.zeros(X.shape[1], dtype=bool)
         if "steps" in context.capabilities:
             cropped = cropped_by(
@@ -147,6 +151,33 @@ class Diagnosis:
             fault = sc.configure("faults", spec)
             plugins.setdefault(fault.name, fault.plugin)
         return plugins
+
+
+@attrs.frozen(kw_only=True)
+class QuickDiagnosis(Diagnosis):
+    """Stops the commonest faults at a fraction of the cost, and leaves naming them to ``repair``.
+
+    The risk is the score alone: 1 at the alarm, whatever the fault does to the prediction.
+    """
+
+    ceiling: ClassVar[float] = 1.0
+    _folds: ClassVar[int | None] = 2
+
+    faults: tuple[Any, ...] = attrs.field(default=_COMMONEST, converter=_specs, hash=False)
+    rank: int = attrs.field(default=16, validator=attrs.validators.ge(1))
+    rows: int = attrs.field(default=400, validator=attrs.validators.ge(_FEWEST_ROWS))
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> Array:
+        if not state:
+            return np.zeros(len(batch.X))
+        clinic: Clinic = state["clinic"]
+        return clinic.screen(batch.X, batch.sigma)
+
+    def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, Array]:
+        return {}
+
+    def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
+        return {}
 
 
 def diagnosis_of(cage: sc.Cage) -> tuple[str, sc.State]:

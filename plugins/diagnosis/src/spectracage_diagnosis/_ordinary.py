@@ -118,6 +118,11 @@ def alike(masks: Array) -> Iterator[tuple[Array, Array]]:
     return ((masks[same[0]], np.array(same)) for same in rows.values())
 
 
+def chosen(choices: Sequence[Sequence[int]], count: int) -> Array:
+    """The choices as masks, ``(choices, count)``."""
+    return np.array([[shape in choice for shape in range(count)] for choice in choices])
+
+
 def size_of(X: Array, level: Array) -> Array:
     """The length of each row, less its part along the orthonormal rows of ``level``."""
     rest = X - (X @ level.T) @ level
@@ -202,7 +207,7 @@ class Look:
         fall = np.vecdot(remainder, self.pull[:, None]) + np.vecdot(scores, self.scores[:, None])
         fall /= self.unit[:, None]
 
-        used = np.array([np.isin(range(count), choice) for choice in choices or [range(count)]])
+        used = chosen(choices or [range(count)], count)
         strength = np.maximum(np.diagonal(gram, axis1=1, axis2=2), 1e-300)
         size = np.abs(fall / strength)[np.arange(len(fall)), (fall**2 / strength).argmax(axis=1)]
         for _ in range(2):

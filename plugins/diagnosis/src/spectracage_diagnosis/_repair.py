@@ -56,8 +56,8 @@ def repair(
     first = cage.assess(data) if verdict is None else verdict
     if len(first) != len(data):
         raise sc.DataError(f"The verdict has {len(first):,} rows, and X has {len(data):,}.")
-    said = first.details.get(label, {}).get("fault", "")
-    rows = np.flatnonzero((said != "") | ~first.judged | np.isnan(data.X).any(axis=1))
+    alarmed = first.indicator_values[label] > 1
+    rows = np.flatnonzero(alarmed | ~first.judged | np.isnan(data.X).any(axis=1))
     noise = np.broadcast_to(cage.sigma if data.sigma is None else data.sigma, data.X.shape)
     outcomes = dict(_treated(cage, state, data.X, noise, rows, most_missing))
     return _judged(cage, data, first, outcomes)
