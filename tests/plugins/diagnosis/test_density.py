@@ -23,7 +23,7 @@ def pair():
     axes = np.linalg.qr(rng.normal(size=(BINS, 4)))[0] * [300, 40, 5, 1]
     loadings = np.linalg.solve(W, axes).T
     ordinary = Ordinary(
-        grid_of(np.arange(BINS) * 2.0), rng.normal(size=BINS), np.ones(BINS), loadings, bands, 1.0
+        grid_of(np.arange(BINS) * 2.0), rng.normal(size=BINS), loadings, bands, 1.0
     )
     return ordinary, np.linalg.inv(W.T @ W) + loadings.T @ loadings
 

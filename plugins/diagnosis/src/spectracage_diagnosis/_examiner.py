@@ -97,6 +97,7 @@ class Examiner:
             left = scores[done]
             foreign = left[:, :_OVERALL].max(axis=1) > (_FOREIGN_MENDED if found else _FOREIGN)
             foreign |= (left[:, _OVERALL:][:, barred] > _FOREIGN).any(axis=1)
+            foreign |= _is_ragged(found, look.X.shape)[done]
             foreign &= not fatal
             yield Peeled(rows[done], _of(found, done), look.X[done], left.max(axis=1), foreign)
         for index, (tried, mend) in mends.items():
@@ -155,6 +156,16 @@ class Examiner:
             mends[place] = kept.or_better(fault.mend(state, before))
             look = look.at(before.X - mends[place].change)
         return look, tuple(zip(names, mends, strict=True))
+
+
+def _is_ragged(found: Found, shape: tuple[int, ...]) -> Array:
+    """Whether spikes and steps are so many, for so few bins, that they trace a new band."""
+    edges = np.zeros(shape[0])
+    for _, mend in found if len(found) > 1 else ():
+        if "at" in mend.fields and mend.variance is None:
+            jumps = np.abs(np.diff(mend.change))
+            edges += (jumps > jumps.max(axis=1, keepdims=True) / 10).sum(axis=1)
+    return np.asarray(edges > max(5, shape[1] / 10))
 
 
 def _of(found: Found, rows: Any) -> Found:

@@ -68,7 +68,6 @@ class _Axes:
     """Principal axes after whitening. ``loadings`` become the orthonormal ``axes`` under it."""
 
     mean: Array
-    noise: Array
     whitener: Array
     axes: Array
     loadings: Array
@@ -90,7 +89,7 @@ class _Axes:
         rows = _leading_rows(white, rows)
         turn, sizes, axes = np.linalg.svd(rows.T @ white, full_matrices=False)
         loadings = (rows @ turn).T @ centred / np.maximum(sizes, 1e-6)[:, None]
-        return cls(mean, noise, whitener, axes, loadings, sizes**2 / len(X))
+        return cls(mean, whitener, axes, loadings, sizes**2 / len(X))
 
     def squares(self, X: Array) -> Array:
         """The squared score along each axis, and last the mean square of what is left."""
@@ -112,7 +111,7 @@ class _Axes:
             turn = np.linalg.svd(lower_times(whitener, loadings), full_matrices=False)[0]
             loadings = turn.T @ loadings
         return Ordinary(
-            grid, self.mean, self.noise, loadings, whitener, height, polynomials if gain else None
+            grid, self.mean, loadings, whitener, height, polynomials if gain else None
         )
 
 

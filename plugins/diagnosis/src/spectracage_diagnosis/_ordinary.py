@@ -31,8 +31,7 @@ class Ordinary:
 
     Attributes
     ----------
-    mean, noise : (bins,)
-        ``noise`` is the usual size of the remainder, which sizes are told against.
+    mean : (bins,)
     loadings : (rank, bins)
         Orthogonal once whitened.
     whitener : (lags + 1, bins)
@@ -45,7 +44,6 @@ class Ordinary:
 
     grid: Grid
     mean: Array
-    noise: Array
     loadings: Array
     whitener: Array
     height: float
@@ -87,6 +85,11 @@ class Ordinary:
         """The diagonal of Ω: one over the variance of a bin, given all the others."""
         alone = self.precision.bands[0]
         return np.asarray(np.maximum(alone - np.square(self.relief).sum(axis=0), 1e-9 * alone))
+
+    @cached_property
+    def noise(self) -> Array:
+        """How far a bin usually lies from what all the others imply."""
+        return np.asarray(self.sharpness**-0.5)
 
     @cached_property
     def _gains(self) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +30,7 @@ def finding(clinic: Clinic, case: Case) -> sc.Finding:
     else:
         worst = int(np.nan_to_num(np.abs(case.effect) / clinic.error).argmax())
         verb = "; together they move" if len(said) > 1 else ", moves"
-        amount = _rounded(case.effect[worst], 2, "+")
+        amount = _worded("{:+.2g}", case.effect[worst])
         what = f"{', and '.join(said)}{verb} {clinic.targets[worst]} by {amount}"
         effect = {"effect": [float(one) if np.isfinite(one) else None for one in case.effect]}
         advice += ", or use --repair"
@@ -43,12 +44,12 @@ def described(clinic: Clinic, case: Case) -> tuple[list[str], list[dict[str, Any
     fields = [
         fields_of(examiner.ordinary, name, mend, clinic.features) for name, mend in case.found
     ]
-    return [examiner.faults[own["name"]][0].says.format(**own) for own in fields], fields
+    return [_worded(examiner.faults[own["name"]][0].says, **own) for own in fields], fields
 
 
 def place(ordinary: Ordinary, at: float, features: Sequence[str]) -> str:
     unit = ordinary.grid.unit
-    return f"feature {features[int(at)]}" if unit is None else f"{_rounded(at, 4)} {unit}".strip()
+    return f"feature {features[int(at)]}" if unit is None else _worded("{:,.4g} {}", at, unit).strip()
 
 
 def fields_of(ordinary: Ordinary, name: str, mend: Mend, features: Sequence[str]) -> dict[str, Any]:
@@ -66,8 +67,14 @@ def fields_of(ordinary: Ordinary, name: str, mend: Mend, features: Sequence[str]
     }
 
 
-def _rounded(value: float, digits: int, sign: str = "") -> str:
-    """To so many significant digits, or to a whole number if that is more."""
-    return (
-        f"{value:{sign},.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:{sign}.{digits}g}"
-    )
+class _Plain(string.Formatter):
+    """Writes 1,880 where the format ``g`` would write 1.88e+03."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        text = format(value, format_spec)
+        if format_spec.endswith("g") and "e+" in text and abs(value) < 1e9:
+            return format(value, "+,.0f" if format_spec.startswith("+") else ",.0f")
+        return text
+
+
+_worded = _Plain().format

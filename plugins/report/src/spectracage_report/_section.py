@@ -63,6 +63,8 @@ class Section:
     tables : {caption: DataFrame}, or a list without captions
         The page shows the first rows. Each is also written whole, as CSV and in the JSON.
     figures : {caption: matplotlib figure, axes, or result}, or a list without captions
+    first
+        Whether it stands before the built-in sections.
     """
 
     title: str = attrs.field(converter=str)
@@ -71,6 +73,7 @@ class Section:
     figures: tuple[tuple[str, Figure | sc.Result], ...] = attrs.field(
         default=(), converter=_figures
     )
+    first: bool = attrs.field(default=False, kw_only=True)
 
 
 @attrs.frozen(eq=False)

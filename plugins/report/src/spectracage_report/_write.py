@@ -120,6 +120,7 @@ def _compose(
         texts["search.toml"] = results.search.to_toml()
     tables = tables | row_tables(results)
     everything = [*own, *given, *added, *_provenance.closing(results, command, notes, cited)]
+    everything.sort(key=lambda section: not section.first)
     files = [*texts, *(f"{name}.csv" for name in tables)]
     return texts | {"report.html": page(title, told, everything, files)}, tables
 

@@ -25,7 +25,7 @@ class Spike:
     def fit(self, ordinary: Ordinary, X: Array) -> State | None:
         if len(ordinary.grid) < 3:
             return None
-        return {"weights": 1 / np.sqrt(ordinary.sharpness)}
+        return {"weights": ordinary.noise}
 
     def scan(self, state: State, look: Look) -> Array:
         return look.evidence(_largest_square(look.pull * state["weights"]))

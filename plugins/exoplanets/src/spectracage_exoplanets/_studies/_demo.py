@@ -1,15 +1,16 @@
-"""A small run that needs no files and no torch: fit, assess and explain simulated spectra."""
+"""A small run that needs no files and no torch: fit, assess, repair and explain."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import spectracage as sc
+from spectracage_diagnosis import Repair, repair
 from spectracage_formats import write_table
 from spectracage_report import Section, save_plot
 
 from spectracage_exoplanets._physics import Array
-from spectracage_exoplanets._studies._output import Output
+from spectracage_exoplanets._studies._output import Output, figure, in_words
 from spectracage_exoplanets._transmission._simulator import TransmissionSimulator
 
 WAVELENGTH = np.geomspace(0.8, 10, 60).round(3)
@@ -25,6 +26,8 @@ def run(output: Output, seed: int) -> None:
     runner = sc.Runner({"name": "elm", "units": 300, "gain": 1.0}, seed=seed)
     cage = runner.fit(training)
     verdict = cage.assess(new)
+    mended = repair(cage, new, verdict=verdict)
+    shown = int(np.nan_to_num(np.abs(mended.effect[:, 0]) * mended.verdict.accepted).argmax())
     wettest = int(np.where(verdict.accepted, verdict.prediction[:, 0], -np.inf).argmax())
     explanation = cage.explain(new[wettest], "perturb-c.contrast")
 
@@ -32,13 +35,19 @@ def run(output: Output, seed: int) -> None:
     write_table(_table(training), folder / "train.csv")
     write_table(_table(new), folder / "new.csv")
     cage.save(folder / "demo.cage")
+    save_plot(mended, folder / "repair.png", row=shown)
     save_plot(explanation, folder / "explanation.png")
 
     error = np.abs(verdict.prediction - np.asarray(new.y))[:, 0]
-    rows = pd.DataFrame({"spectra": kinds, "accepted": verdict.accepted, "error": error})
-    table = rows.groupby("spectra", sort=False).agg(
-        count=("accepted", "size"), accepted=("accepted", "sum"), mean_error=("error", "mean")
-    )
+    rows = {
+        "count": 1,
+        "accepted": verdict.accepted,
+        "mended": mended.mended,
+        "then accepted": mended.verdict.accepted,
+    }
+    after = np.abs(mended.verdict.prediction - np.asarray(new.y))[:, 0]
+    errors = pd.DataFrame({"mean error": error, "after repair": after}).groupby(kinds).mean()
+    table = pd.DataFrame(rows, pd.Index(kinds, name="spectra")).groupby("spectra", sort=False).sum()
     peak = WAVELENGTH[explanation.values[:, 0].argmax()]
     text = [
         f"A model learnt the water abundance of a warm Saturn from {len(training)} simulated "
@@ -49,17 +58,32 @@ def run(output: Output, seed: int) -> None:
         f"{error[~verdict.accepted].mean():.2f} dex.",
         f"The wettest accepted spectrum, {np.asarray(new.ids)[wettest]}, owes its prediction most "
         f"to the bin at {peak:.2f} µm.",
-        "Beside the report are train.csv, new.csv, demo.cage, verdicts.csv and explanation.png.",
+        "Beside the report are train.csv, new.csv, demo.cage, verdicts.csv, repair.png and "
+        "explanation.png.",
     ]
     output.report(
         "Water in simulated exoplanet spectra",
-        [Section("What was done", text, {"Verdicts by kind of spectrum": table})],
+        [
+            _one_repair(mended, shown, float(np.asarray(new.y)[shown, 0])),
+            Section("What was done", text, {"Verdicts by kind of spectrum": table.join(errors)}),
+        ],
         cage=cage,
         data=new,
         verdict=verdict,
         explanations=[explanation],
         runner=runner,
     )
+
+
+def _one_repair(mended: Repair, row: int, truth: float) -> Section:
+    first, second = mended.first, mended.verdict
+    text = [
+        f"The spectrum {np.asarray(first.ids)[row]} gives {TARGET} = {first.prediction[row, 0]:.2f}. "
+        f"{in_words(first, row)}",
+        f"Mended, it gives {second.prediction[row, 0]:.2f} ± {second.expected_error[row, 0]:.2f}, "
+        f"and the truth is {truth:.2f}. {in_words(second, row)}",
+    ]
+    return Section("A repair", text, figures=[figure(mended, row=row)], first=True)
 
 
 def _observe(kinds: list[str], rng: np.random.Generator) -> sc.Dataset:
@@ -87,6 +111,7 @@ def _observe(kinds: list[str], rng: np.random.Generator) -> sc.Dataset:
         feature_names=[f"{centre:g}" for centre in WAVELENGTH],
         target_names=[TARGET],
         axis_unit="µm",
+        blocks=np.where(WAVELENGTH > 5, "MIRI", "NIRSpec"),
     )
 
 
