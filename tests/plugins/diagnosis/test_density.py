@@ -22,9 +22,7 @@ def pair():
     W = sum(np.diag(bands[lag, lag:], -lag) for lag in range(4))
     axes = np.linalg.qr(rng.normal(size=(BINS, 4)))[0] * [300, 40, 5, 1]
     loadings = np.linalg.solve(W, axes).T
-    ordinary = Ordinary(
-        grid_of(np.arange(BINS) * 2.0), rng.normal(size=BINS), loadings, bands, 1.0
-    )
+    ordinary = Ordinary(grid_of(np.arange(BINS) * 2.0), rng.normal(size=BINS), loadings, bands, 1.0)
     return ordinary, np.linalg.inv(W.T @ W) + loadings.T @ loadings
 
 

@@ -82,6 +82,26 @@ def test_a_shift_is_told_in_the_axis_s_units_on_a_descending_uneven_axis_with_a_
     )
 
 
+def test_a_spike_too_absurd_to_judge_is_still_named(cage, new):
+    verdict = cage.assess(new.X[:3] + np.outer([0, 1e4, 1e300], new.axis == 1230))
+    assert verdict.codes[1:] == ("absurd-values",) * 2
+    assert faults(verdict)[:2].tolist() == ["", "spike"]
+    assert verdict.flags[1][0].sentence.startswith("spike at 1,230 nm")
+
+
+def test_the_risk_of_a_spiked_spectrum_is_put_down_to_the_spike(cage, new):
+    explanation = cage.explain(new.X[0] + 1.5 * (new.axis == 1230), of="risk")
+    assert new.axis[explanation.values[:, 0].argmax()] == pytest.approx(1230, abs=10)
+
+
+def test_the_quick_one_stops_faults_and_leaves_their_names_to_repair(mixtures, new):
+    cage = sc.Runner("pls", ["diagnosis.quick"], gate=sc.Screen(0.05)).fit(mixtures())
+    for name in ("spike", "step", "baseline", "noise"):
+        assert not cage.assess(CHANGES[name](new.X, new.axis)).accepted.any()
+    assert cage.assess(new).accepted.mean() >= 0.8
+    assert np.mean(repair(cage, CHANGES["spike"](new.X, new.axis)).fault == "spike") >= 0.9
+
+
 def test_ordinary_and_training_rows_are_seldom_said_to_have_a_fault(cage, mixtures):
     assert np.mean(faults(cage.assess(mixtures(2000, seed=2))) != "") < 0.03
     assert np.mean(faults(cage.assess(mixtures())) != "") < 0.02

@@ -159,7 +159,7 @@ def test_the_report_says_what_the_model_is_sensitive_to(cage, new, spoilt, tmp_p
         assert words in page
 
 
-def test_the_command_line_and_toml_repair_only_on_request(
+def test_the_command_line_and_toml_repair_on_request(
     cage, mixtures, spoilt, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
@@ -177,3 +177,8 @@ def test_the_command_line_and_toml_repair_only_on_request(
         table.repaired_prediction_fat, repair(cage, spoilt).verdict.prediction[:, 0]
     )
     assert "Could not mend 1 row (1 missing)" in capsys.readouterr().out
+
+    toml = 'model = "pls"\nindicators = ["diagnosis"]\n[data]\npath = "train.csv"\ntarget = "fat"\n'
+    (tmp_path / "run.toml").write_text(toml + '[assess]\npath = "new.csv"\nrepair = true\n')
+    assert main(["run", "run.toml", "--out", "study"]) == 0
+    assert pd.read_csv("study/verdicts.csv").repaired.tolist() == table.repaired.tolist()

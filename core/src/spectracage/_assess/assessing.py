@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import attrs
 import numpy as np
 
 from spectracage._assess.indicators import Readings
@@ -22,6 +23,7 @@ from spectracage._plugins.parallel import parallel_map
 def assess(parts: Parts, rule: DecisionRule, data: Dataset, workers: Any) -> Verdict:
     """``data`` is aligned with the cage's schema."""
     readings, faults = read_all(parts, data, workers)
+    readings = _with_absurd_rows(parts, data, readings, faults)
     scaled = rule.scaled(readings.raw)
     risk = rule.risk(scaled)
     accepted = rule.accepts(risk)
@@ -78,6 +80,27 @@ def read_all(parts: Parts, data: Dataset, workers: Any) -> tuple[Readings, dict[
         if len(chunks) > 1:
             progress("Assessing", done + 1, len(chunks))
     return Readings.gather(read, parts.fitted.shape(len(data))), faults
+
+
+def _with_absurd_rows(
+    parts: Parts, data: Dataset, readings: Readings, faults: dict[int, Finding]
+) -> Readings:
+    """Such a row stays unjudged, but an indicator of faults may say what is wrong with it."""
+    rows = np.array(sorted(row for row, one in faults.items() if one.code == "absurd-values"), int)
+    able = {k: one for k, one in parts.fitted.indicators.items() if hasattr(one.plugin, "ceiling")}
+    if not (able and rows.size):
+        return readings
+    fitted, details = attrs.evolve(parts.fitted, indicators=able), dict(readings.details)
+    chunks = fitted.chunks(rows[np.isfinite(data.X[rows]).all(axis=1)])
+    read = [one for at in chunks for one in fitted.read_safely(data, at, parts.background[:1])]
+    more = Readings.gather(
+        [(at, one) for at, one in read if isinstance(one, Readings)], fitted.shape(len(data))
+    )
+    theirs = np.isfinite(more.raw[:, 0])
+    for label in able.keys() & more.details.keys():
+        own, new = details.get(label, more.details[label]), more.details[label]
+        details[label] = {key: np.where(theirs, new[key].T, own[key].T).T for key in own}
+    return attrs.evolve(readings, details=details, findings={**readings.findings, **more.findings})
 
 
 def _read_chunk(

@@ -80,6 +80,7 @@ class FittedIndicators:
     guarded: Guarded
     indicators: Mapping[str, Fitted]
     raw: frozenset[str]
+    probing: bool = False
 
     @cached_property
     def roles(self) -> dict[str, str]:
@@ -165,7 +166,8 @@ class FittedIndicators:
             started, plugin = time.perf_counter(), indicator.plugin
             try:
                 given = indicator.working, Batch(rows, self.access[label])
-                raw[:, column] = _per_row(plugin.risk(*given), (count,), "risk")
+                risk = getattr(plugin, "probe_risk", plugin.risk) if self.probing else plugin.risk
+                raw[:, column] = _per_row(risk(*given), (count,), "risk")
                 if details and hasattr(plugin, "details"):
                     extras[label] = {
                         key: _per_row(values, (count, *np.shape(values)[1:]), key)

@@ -41,7 +41,10 @@ class Indicator(Protocol):
         ``"labels"`` for ``context.y``, ``"errors"`` for ``context.held_out``.
     ``ceiling``
         A risk from which it is sure of a fault. Held-out rows there stay off the risk scale, so
-        that a few faulty ones do not make the next fault look ordinary.
+        that a few faulty ones do not make the next fault look ordinary. It is also asked for
+        its findings and details on rows that are rejected for absurd values.
+    ``probe_risk(state, batch) -> (n,)``
+        A cheaper stand-in for ``risk``, for the many probes of an explanation.
     ``quiet``
         If true, a preset leaves it out without a note where its needs are not met.
     ``raw``

@@ -33,7 +33,10 @@ class Risk:
             for (label, one), used in zip(fitted.indicators.items(), fused, strict=True)
             if used
         }
-        fitted, data = attrs.evolve(fitted, indicators=kept), Dataset(X, sigma=self.sigma)
+        fitted, data = (
+            attrs.evolve(fitted, indicators=kept, probing=True),
+            Dataset(X, sigma=self.sigma),
+        )
         raw = np.zeros((len(X), len(fused)))
         for chunk in fitted.chunks(np.arange(len(X))):
             for rows, read in fitted.read_safely(data, chunk, self.parts.background[:1], False):

@@ -118,9 +118,7 @@ class Clinic:
         fatal, severe = (examiner.any_is(names, what) for what in ("fatal", "severe"))
         beyond = peeled.foreign | fatal | (not found)
         harm = np.where(peeled.foreign | fatal | severe, np.maximum(harms[0], 1), harms[0])
-        risks = np.where(
-            harm < 1, 1.5 - 0.5 / scores, HARMFUL + np.log(scores * np.maximum(harm, 1))
-        )
+        risks = np.where(harm < 1, 1.5 - 0.5 / scores, HARMFUL + np.log(scores))
         if "steps" in sc.capabilities(model) and found and not (fatal or severe):
             # What outlasts the preprocessing is for the indicators that see the model's input.
             removed = (harms[0] < _NEGLIGIBLE) & (~peeled.foreign | examiner.any_is(names, "broad"))

@@ -119,6 +119,11 @@ class Diagnosis:
     def risk(self, state: sc.State, batch: sc.Batch) -> Array:
         return _examined(state, batch)[0]
 
+    def probe_risk(self, state: sc.State, batch: sc.Batch) -> Array:
+        """The risk if every fault were harmful, which takes no naming."""
+        scores = _screened(state, batch)
+        return np.where(scores > 1, HARMFUL + np.log(np.maximum(scores, 1)), scores)
+
     def set_alarm(self, state: sc.State, risks: Array) -> sc.State:
         """Fewer harmless faults are named if held-out rows show too many.
 
@@ -157,10 +162,9 @@ class Diagnosis:
 class QuickDiagnosis(Diagnosis):
     """Stops the commonest faults at a fraction of the cost, and leaves naming them to ``repair``.
 
-    The risk is the score alone: 1 at the alarm, whatever the fault does to the prediction.
+    Every fault that raises an alarm counts as harmful.
     """
 
-    ceiling: ClassVar[float] = 1.0
     _folds: ClassVar[int | None] = 2
 
     faults: tuple[Any, ...] = attrs.field(default=_COMMONEST, converter=_specs, hash=False)
@@ -168,10 +172,7 @@ class QuickDiagnosis(Diagnosis):
     rows: int = attrs.field(default=400, validator=attrs.validators.ge(_FEWEST_ROWS))
 
     def risk(self, state: sc.State, batch: sc.Batch) -> Array:
-        if not state:
-            return np.zeros(len(batch.X))
-        clinic: Clinic = state["clinic"]
-        return clinic.screen(batch.X, batch.sigma)
+        return self.probe_risk(state, batch)
 
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, Array]:
         return {}
@@ -196,6 +197,11 @@ def diagnosis_of(cage: sc.Cage) -> tuple[str, sc.State]:
 
 def named(state: sc.State, cases: Mapping[int, Case]) -> Mapping[int, Case]:
     return {row: case for row, case in cases.items() if case.risk > state["named_above"]}
+
+
+def _screened(state: sc.State, batch: sc.Batch) -> Array:
+    clinic: Clinic | None = state.get("clinic")
+    return np.zeros(len(batch.X)) if clinic is None else clinic.screen(batch.X, batch.sigma)
 
 
 def _examined(state: sc.State, batch: sc.Batch) -> tuple[Array, Mapping[int, Case]]:

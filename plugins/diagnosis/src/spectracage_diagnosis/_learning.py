@@ -110,9 +110,7 @@ class _Axes:
             loadings = np.vstack([*free, loadings])
             turn = np.linalg.svd(lower_times(whitener, loadings), full_matrices=False)[0]
             loadings = turn.T @ loadings
-        return Ordinary(
-            grid, self.mean, loadings, whitener, height, polynomials if gain else None
-        )
+        return Ordinary(grid, self.mean, loadings, whitener, height, polynomials if gain else None)
 
 
 def _trust(X: Array) -> Array:

@@ -49,7 +49,9 @@ def described(clinic: Clinic, case: Case) -> tuple[list[str], list[dict[str, Any
 
 def place(ordinary: Ordinary, at: float, features: Sequence[str]) -> str:
     unit = ordinary.grid.unit
-    return f"feature {features[int(at)]}" if unit is None else _worded("{:,.4g} {}", at, unit).strip()
+    return (
+        f"feature {features[int(at)]}" if unit is None else _worded("{:,.4g} {}", at, unit).strip()
+    )
 
 
 def fields_of(ordinary: Ordinary, name: str, mend: Mend, features: Sequence[str]) -> dict[str, Any]:

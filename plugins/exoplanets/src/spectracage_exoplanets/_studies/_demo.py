@@ -77,8 +77,9 @@ def run(output: Output, seed: int) -> None:
 
 def _one_repair(mended: Repair, row: int, truth: float) -> Section:
     first, second = mended.first, mended.verdict
+    name = np.asarray(first.ids)[row]
     text = [
-        f"The spectrum {np.asarray(first.ids)[row]} gives {TARGET} = {first.prediction[row, 0]:.2f}. "
+        f"The spectrum {name} gives {TARGET} = {first.prediction[row, 0]:.2f}. "
         f"{in_words(first, row)}",
         f"Mended, it gives {second.prediction[row, 0]:.2f} ± {second.expected_error[row, 0]:.2f}, "
         f"and the truth is {truth:.2f}. {in_words(second, row)}",
