@@ -13,8 +13,6 @@ import numpy as np
 import spectracage as sc
 import torch
 
-from spectracage_models import _columns
-
 #: A number of columns, a shape, or the names of columns. -1 stands for what the others leave.
 Entry = int | str | Sequence[int] | Sequence[str]
 Spec = Sequence[Entry] | Mapping[str, Entry]
@@ -46,8 +44,12 @@ class Inputs:
         wanted = [name for names in self.names for name in names]
         if not wanted or columns is None:
             return self
-        places = _columns.positions(wanted, columns)
-        named = list(range(count)) if places is None else places.tolist()
+        if missing := [name for name in wanted if name not in columns]:
+            raise sc.DataError(
+                f"inputs names {', '.join(missing)}, but the data's features run from {columns[0]} "
+                f"to {columns[-1]} without that. Read those columns as features too."
+            )
+        named = list(map(list(columns).index, wanted))
         rest = [place for place in range(count) if place not in named]
         order = [
             (named if names else rest).pop(0)
