@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import spectracage as sc
 from numpy.testing import assert_allclose
-from spectracage_models import load_model
+from spectracage_models import load_model, wrap
 from spectracage_models._onnx import ONNX
 
 onnx = pytest.importorskip("onnx")
@@ -47,12 +47,14 @@ def test_every_way_in_is_saved(X, tmp_path, through_a_file):
         assert_allclose(pickle.loads(pickle.dumps(model)).predict(X), X @ W, 1e-5)
 
 
-def test_one_of_several_outputs_must_be_chosen(X, tmp_path):
+def test_one_of_several_outputs_must_be_chosen(X, tmp_path, through_a_file):
     onnx.save(graph(outputs=("y", "minus")), path := tmp_path / "model.onnx")
     with pytest.raises(sc.ModelError, match="outputs are y, minus"):
         sc.as_model(path)
     model = sc.as_model({"name": "onnx", "path": path, "output": "minus"})
     assert_allclose(model.predict(X), -X @ W, 1e-5)
+    both = wrap({"name": "onnx", "path": path, "output": ["minus", "y"]}, returns="mean-sigma")
+    assert_allclose(through_a_file(both).quantiles(X + 1, [0.8413447])[0], 0, atol=1e-3)
 
 
 def test_a_stored_graph_reads_no_other_file(tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ class OnnxModel:
     def __init__(
         self,
         graph: bytes,
-        output: str | None = None,
+        output: str | Sequence[str] | None = None,
         providers: Sequence[str] = _CPU,
         session: Any = None,
     ) -> None:
@@ -52,7 +52,8 @@ class OnnxModel:
             )
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = outputs[0] if output is None and len(outputs) == 1 else output
-        if self._output not in outputs:
+        self._outputs = self._output if isinstance(self._output, list | tuple) else [self._output]
+        if not self._outputs or not set(self._outputs) <= set(outputs):
             raise sc.ModelError(
                 f"The ONNX graph's outputs are {', '.join(outputs)}. Choose the prediction with "
                 '{"name": "onnx", "path": ..., "output": ...}.'
@@ -94,8 +95,8 @@ class OnnxModel:
         batch = X if rows == len(X) else np.resize(X, (rows, X.shape[1]))
         try:
             batch = np.ascontiguousarray(batch, self._dtype).reshape(rows, *self._row_shape)
-            output = self._session.run([self._output], {self._input: batch})[0]
-            return np.reshape(output, (rows, -1))[: len(X)]
+            outputs = self._session.run(list(self._outputs), {self._input: batch})
+            return np.hstack([np.reshape(output, (rows, -1)) for output in outputs])[: len(X)]
         except Exception as error:  # onnxruntime's errors share no base class
             raise sc.ModelError(f"The ONNX graph fails on shape {X.shape}: {error}") from error
 
@@ -109,14 +110,15 @@ class ONNX:
     path
         The ``.onnx`` file.
     output
-        Which of the graph's outputs is the prediction, if it has several.
+        Which of the graph's outputs is the prediction, if it has several. A list sets them side
+        by side, such as a mean and a σ for ``wrap``.
     """
 
     api_version: ClassVar[int] = 1
     capabilities: ClassVar[frozenset[str]] = frozenset({"store"})
 
     path: str = attrs.field(converter=str)
-    output: str | None = None
+    output: str | Sequence[str] | None = None
 
     def open(self) -> OnnxModel:
         return OnnxModel(_read(self.path), self.output)

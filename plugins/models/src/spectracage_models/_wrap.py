@@ -122,7 +122,7 @@ class Wrapped:
     @property
     def head(self) -> sc.Head:
         """An exact head stands for refits."""
-        head: sc.Head = self.inner.head
+        head = sc.capability(self.inner, sc.HasHead).head
         return attrs.evolve(head, exact=head.exact and self.refits)
 
     def for_features(self, count: int, names: Sequence[str] | None) -> Wrapped:
@@ -138,20 +138,23 @@ class Wrapped:
 
     def quantiles(self, X: sc.Array, levels: sc.Array) -> sc.Array:
         if self.returns.form == "mean":
-            return np.asarray(self.inner.quantiles(self._given(X), levels))
+            return sc.capability(self.inner, sc.HasQuantiles).quantiles(self._given(X), levels)
         by_row = self._each(lambda rows: self.returns.quantiles(rows, levels).swapaxes(0, 1), X)
         return by_row.swapaxes(0, 1)
 
     def refit(self, X: sc.Array, y: sc.Array, rng: np.random.Generator, **weights: Any) -> Wrapped:
-        return attrs.evolve(self, inner=self.inner.refit(self._given(X), y, rng, **weights))
+        refitted = sc.capability(self.inner, sc.Refittable).refit(self._given(X), y, rng, **weights)
+        return attrs.evolve(self, inner=refitted)
 
     def with_weights(self, weights: sc.State) -> Wrapped:
-        return attrs.evolve(self, inner=self.inner.with_weights(weights))
+        inner = sc.capability(self.inner, sc.HasWeights).with_weights(weights)
+        return attrs.evolve(self, inner=inner)
 
     def store(self) -> tuple[str, sc.State]:
-        plugin, state = self.inner.store()
-        return "wrap", attrs.asdict(attrs.evolve(self, inner=None)) | {
-            "inner": {"name": plugin, "state": state}
+        name, state = sc.capability(self.inner, sc.Storable).store()
+        return "wrap", attrs.asdict(self, recurse=False) | {
+            "inner": {"name": name, "state": state},
+            "returns": attrs.asdict(self.returns),
         }
 
     def __getattr__(self, name: str) -> Any:

@@ -58,17 +58,21 @@ class ErrorBars:
         return {"usual_error": error, "steps": steps, **unknown}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        own, usual = self._variances(state, batch).swapaxes(0, 1)
-        return np.maximum(_growth(state, batch, own - usual) - self.tolerated, 0)
+        if (variances := _variances(state, batch)) is None:
+            return np.zeros(len(batch.X))
+        growth = _growth(state, batch, variances[:, 0] - variances[:, 1])
+        return np.maximum(growth - self.tolerated, 0)
 
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
-        return {
-            "added_variance": self._added(state, batch),
-            "noise_variances": self._variances(state, batch),
-        }
+        if (variances := _variances(state, batch)) is None:
+            none = np.zeros((len(batch.X), 2, len(state["floor"])))
+            return {"added_variance": none[:, 0], "noise_variances": none}
+        return {"added_variance": _added(state, variances), "noise_variances": variances}
 
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
-        growth = _growth(state, batch, self._added(state, batch))
+        if (variances := _variances(state, batch)) is None:
+            return {}
+        growth = _growth(state, batch, _added(state, variances))
         template = (
             "its error bars raise the expected error {times:,.1f} times; "
             "measure for longer, or average repeats"
@@ -87,32 +91,33 @@ class ErrorBars:
         floor = np.where(usual > 0, 0, own / len(variances))  # where the usual σ is zero
         return {**state, "calibrated_noise": 1 + share * (ratio - 1), "floor": floor}
 
-    def _added(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        own, usual = self._variances(state, batch).swapaxes(0, 1)
-        return np.asarray(np.maximum(own - state["calibrated_noise"] * usual - state["floor"], 0))
 
-    def _variances(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        """v(σ) and v(usual σ), ``(n, 2, outputs)``. Both are left at zero where σ is the usual."""
+def _variances(state: sc.State, batch: sc.Batch) -> sc.Array | None:
+    """v(σ) and v(usual σ) as ``(n, 2, outputs)``: zero where σ is usual, and None if all are."""
 
-        def compute() -> sc.Array:
-            count, outputs = batch.prediction.shape
-            variances, usual = np.zeros((count, 2, outputs)), batch.usual_sigma[None]
-            sigma = batch.sigma[:1] if batch.sigma.strides[0] == 0 else batch.sigma
-            differs = (np.abs(sigma - usual) > _SAME_SIGMA * usual).any(axis=1)
-            differs |= batch.correlation is not None or state["calibrated_noise"].min() < _QUIETER
-            if differs.any():
-                rows, steps = np.flatnonzero(np.broadcast_to(differs, count)), state["steps"]
-                variances[rows, 0] = noise_variance(
-                    batch, rows, sigma[differs], batch.correlation, steps
-                )
-                variances[rows, 1] = noise_variance(batch, rows, usual, None, steps)
-            return variances
+    def compute() -> sc.Array | None:
+        sigma, usual, correlation = batch.sigma, batch.usual_sigma[None], batch.correlation
+        sigma = sigma[:1] if sigma.strides[0] == 0 else sigma
+        differs = (np.abs(sigma - usual) > _SAME_SIGMA * usual).any(axis=1)
+        if correlation is not None or state["calibrated_noise"].min() < _QUIETER:
+            differs[:] = True
+        elif not differs.any():
+            return None
+        count, outputs = batch.prediction.shape
+        rows, steps = np.flatnonzero(np.broadcast_to(differs, count)), state["steps"]
+        variances = np.zeros((count, 2, outputs))
+        variances[rows, 0] = noise_variance(batch, rows, sigma[differs], correlation, steps)
+        variances[rows, 1] = noise_variance(batch, rows, usual, None, steps)
+        return variances
 
-        return batch.once(("error bars", id(state)), compute)
+    return batch.once(("error bars", id(state)), compute)
+
+
+def _added(state: sc.State, variances: sc.Array) -> sc.Array:
+    own, usual = variances.swapaxes(0, 1)
+    return np.asarray(np.maximum(own - state["calibrated_noise"] * usual - state["floor"], 0))
 
 
 def _growth(state: sc.State, batch: sc.Batch, added: sc.Array) -> sc.Array:
-    if not added.any():
-        return np.ones(len(added))
     relative = added / (np.square(batch.output_scale) * state["usual_error"])
     return np.asarray(np.sqrt(1 + np.maximum(relative.mean(axis=1), 0)))

@@ -61,10 +61,10 @@ def _draw(result: UncertaintyCheck, ax: Axes, output: int | str | None = None) -
         levels, each = result.levels[order], coverage[order][:, chosen]
         ax.plot(levels, each, color=shade, linewidth=0.6, alpha=0.35)
         ax.plot(levels, each.mean(axis=1), "o-", color=shade, markersize=4, label=label)
-        right.stairs(ranks[:, chosen].mean(axis=1), line[::10], color=shade, linewidth=1.8)
+        right.stairs(ranks[:, chosen].mean(axis=1), line[::10], baseline=None, color=shade, lw=1.8)
     drawing.tidy(ax, xlabel="Stated level", ylabel="Targets covered", xlim=(0, 1), ylim=(0, 1))
     drawing.tidy(right, xlabel="Target's rank in the model's distribution", xlim=(0, 1))
     right.set(ylabel="Share of targets", ylim=(0, None))
     for axis in (ax.xaxis, ax.yaxis, right.xaxis, right.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
     drawing.legend(ax, 2)

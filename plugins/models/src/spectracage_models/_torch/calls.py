@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from typing import Any
 
@@ -58,16 +58,17 @@ def evaluating(
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """torch's generators start from ``seed``, and are put back afterwards."""
+def own_generators(seed: int | None = None, *, cpu_only: bool = False) -> Iterator[None]:
+    """torch's generators may start from ``seed``, and are put back afterwards."""
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()  # type: ignore[no-untyped-call]
     with TURN, torch.random.fork_rng(gpus):
-        torch.manual_seed(seed)
+        if seed is not None:
+            (torch.default_generator.manual_seed if cpu_only else torch.manual_seed)(seed)
         yield
 
 
 def is_random(forward: Forward, batch: torch.Tensor) -> bool:
-    with seeded(0):
+    with own_generators():
         first, second = (forward(batch.clone()).double() for _ in range(2))
     noticeable = 1e-5 * float(first.nan_to_num(0, 0, 0).abs().max())  # a GPU's sums may vary
     return not torch.allclose(first, second, 0, noticeable, equal_nan=True)
@@ -75,18 +76,19 @@ def is_random(forward: Forward, batch: torch.Tensor) -> bool:
 
 def with_common_draws(forward: Forward, batch: torch.Tensor) -> torch.Tensor:
     """Every row gets the random numbers that it would get alone, and the same at every call."""
-    with seeded(0):
-        try:
-            together: torch.Tensor = torch.vmap(forward, randomness="same")(batch[:, None].clone())
-            return together[:, 0]
-        except (RuntimeError, ValueError):  # vmap cannot follow a branch on a tensor's value
-            pass
-        restart = torch.default_generator.manual_seed if batch.is_cpu else torch.manual_seed
-        outputs = []
-        for row in torch.split(batch, 1):
-            restart(0)
+    # vmap cannot follow a branch on a tensor's value.
+    with own_generators(0, cpu_only=batch.is_cpu), suppress(RuntimeError, ValueError):
+        together: torch.Tensor = torch.vmap(forward, randomness="same")(batch[:, None].clone())
+        return together[:, 0]
+    return one_by_one(forward, batch)
+
+
+def one_by_one(forward: Forward, batch: torch.Tensor) -> torch.Tensor:
+    outputs = []
+    for row in torch.split(batch, 1):
+        with own_generators(0, cpu_only=batch.is_cpu):
             outputs.append(forward(row.clone()))
-        return torch.cat(outputs)
+    return torch.cat(outputs)
 
 
 def as_rows(output: Any, rows: int) -> sc.Array:

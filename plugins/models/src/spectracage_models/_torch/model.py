@@ -153,7 +153,7 @@ class TorchModel:
         if self.trainer is None:
             raise sc.ModelError("To refit a torch module, use from_torch(module, refit=...).")
         extra = {} if weights is None else {"weights": np.array(weights)}
-        with calls.seeded(int(rng.integers(2**63))), torch.enable_grad():
+        with calls.own_generators(int(rng.integers(2**63))), torch.enable_grad():
             module = self.trainer(np.array(X), np.array(y), rng, **extra)
         if not isinstance(module, nn.Module) or module is self.module:
             got = "the original" if module is self.module else type(module).__name__
@@ -228,10 +228,8 @@ class TorchModel:
 
     def _run(self, X: sc.Array, hooks: Hooks = ()) -> sc.Array:
         with evaluating(self.module, X.shape, hooks) as tensor:
-            if hooks and self._random:  # hooks cannot read inside vmap, and get one row at a time
-                with calls.seeded(0):
-                    return calls.as_rows(self._centre(tensor(X)), len(X))
-            return calls.as_rows(self._steadily(self._centre, tensor(X)), len(X))
+            run = calls.one_by_one if hooks and self._random else self._steadily  # not in vmap
+            return calls.as_rows(run(self._centre, tensor(X)), len(X))
 
     def _read(self, tap: Tap | None, X: sc.Array) -> sc.Array:
         if tap is None:
