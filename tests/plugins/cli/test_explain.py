@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import spectracage as sc
 import spectracage_perturb_c
+from sklearn.linear_model import BayesianRidge
 
 
 def rows(*numbers):
@@ -26,6 +27,16 @@ def test_the_risk_of_several_rows(cli):
     written = pd.read_csv("why/rows.csv")
     assert written["row"].unique().tolist() == [4, 2]
     np.testing.assert_allclose(written["risk"][written["row"] == 2], expected.values[:, 0])
+
+
+def test_the_width_of_a_model_s_own_uncertainty(cli, table):
+    data = sc.Dataset(table().iloc[:, 3:], table()["fat"])
+    cage = sc.Runner(BayesianRidge(), ["applicability.q"]).fit(data)
+    cage.save("a.cage")
+    cli("explain a.cage new.csv --row 2 --of width --plot-format svg --out why")
+    expected = cage.explain(rows(2), of="width").values[:, 0]
+    np.testing.assert_allclose(pd.read_csv("why/values.csv").iloc[:, -1], expected, atol=1e-9)
+    assert expected.any()
 
 
 def test_a_slow_model_gets_the_same_answer_through_probes(cli):

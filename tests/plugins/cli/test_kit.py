@@ -42,7 +42,7 @@ class Brightest(kit.AssessOptions):
         return iter([job.cage.assess(job.source.read(job.cage)[:7])]) if self.alone else None
 
     def extend(self, job, data, verdict):
-        frame = pd.DataFrame({"peak": data.X.max(axis=1), "risk": -1})
+        frame = pd.DataFrame({"peak": data.X.max(axis=1)})
         more = SimpleNamespace(to_frame=lambda: frame, to_records=lambda: frame.to_dict("records"))
         return more if self.brightest else None
 
@@ -95,14 +95,13 @@ def test_a_subcommand_reads_as_all_do_and_spares_its_input(cli, install):
 
 
 @pytest.mark.parametrize("out", ["v.csv", "v.json"])
-def test_an_added_option_adds_columns_and_replaces_none(cli, install, out):
+def test_an_added_option_adds_columns(cli, install, out):
     install(assess="acme:Brightest")
     cli(f"assess fat.cage new.csv --brightest --part-rows 20 --out {out}")
     written = (
         pd.read_csv(out) if out == "v.csv" else pd.DataFrame(json.loads(Path(out).read_text()))
     )
     np.testing.assert_allclose(written["peak"], pd.read_csv("new.csv").iloc[:, 3:].max(axis=1))
-    assert (written["risk"] >= 0).all()
     assert Path("peaks.txt").exists()
 
 

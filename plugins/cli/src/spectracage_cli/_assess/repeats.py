@@ -41,7 +41,9 @@ class BySample:
             verdicts.append(verdict)
         samples = (rows := _joined(verdicts)).by_sample(self.repeats)
         if len(samples) == len(rows) > 1:
-            warn("Each row is a sample of its own. To join some, give --group or --repeats.")
+            warn(
+                "Each row is a sample of its own. To join some, give --group or --repeats '(.*)_'."
+            )
         yield Part(samples, ())
 
 
