@@ -95,6 +95,14 @@ def test_refuses_what_it_would_misread(convert):
         convert()
 
 
+def test_refuses_a_tree_with_categorical_splits():
+    if "categorical_features" not in DecisionTreeRegressor().get_params():
+        pytest.skip("scikit-learn's trees take categories from 1.10 on")
+    tree = DecisionTreeRegressor(categorical_features=[2]).fit(np.abs(X).round(), y)
+    with pytest.raises(sc.ModelError, match="no categories"):
+        Trees.from_sklearn(tree)
+
+
 def test_survives_saving(tmp_path):
     sc.write_archive(tmp_path / "trees", "test", 1, {"trees": FOREST.state()})
     loaded = Trees(**sc.read_archive(tmp_path / "trees", "test", 1)["trees"])

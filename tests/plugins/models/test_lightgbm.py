@@ -104,3 +104,11 @@ def test_a_missing_openmp_is_named(fit, monkeypatch):
     monkeypatch.setattr("spectracage_models._extras.import_module", fail)
     with pytest.raises(sc.ModelError, match="brew install libomp"):
         fit("lightgbm")
+
+
+def test_a_refit_stops_where_the_original_did(X, y, rng):
+    estimator = lightgbm.LGBMRegressor(n_estimators=500, verbose=-1, **SETTINGS)
+    stop = lightgbm.early_stopping(2, verbose=False)
+    estimator.fit(X[:50], y[:50, 0], eval_X=X[50:], eval_y=y[50:, 0], callbacks=[stop])
+    refitted = sc.as_model(estimator).refit(X[:50], y[:50, :1], rng)
+    assert_allclose(refitted.predict(X)[:, 0], estimator.predict(X))

@@ -204,9 +204,11 @@ def is_estimator(value: Any) -> bool:
     return type(value).__module__ == "lightgbm.sklearn"
 
 
-def prepare_clone(estimator: Any) -> None:
+def prepare_clone(estimator: Any, original: Any) -> None:
     """Keep a clone quiet, and from stopping early on a validation set that it will not get."""
     given = estimator.get_params()
+    if rounds := getattr(original, "best_iteration_", 0):  # it stops where the original did
+        estimator.set_params(n_estimators=rounds)
     estimator.set_params(**{name: 0 for name in _EARLY_STOPPING if name in given})
     if not given.keys() & {"verbose", "verbosity"}:
         estimator.set_params(verbosity=-1)

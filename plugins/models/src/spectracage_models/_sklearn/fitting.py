@@ -131,7 +131,7 @@ def _nested(estimator: Any) -> list[Any]:
 
 def _seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     copy = clone(estimator)
-    for part in _nested(copy):
+    for part, original in zip(_nested(copy), _nested(estimator), strict=True):
         # Splitters have a random_state too, which set_params does not reach.
         held = getattr(part, "__dict__", {})
         is_random = hasattr(part, "fit") or held.get("shuffle", True)
@@ -140,7 +140,7 @@ def _seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
         if isinstance(part, StackingRegressor) and part.final_estimator is None:
             part.final_estimator = RidgeCV()  # its default, without which it cannot be wrapped
         if _lightgbm.is_estimator(part):
-            _lightgbm.prepare_clone(part)
+            _lightgbm.prepare_clone(part, original)
     return copy
 
 
