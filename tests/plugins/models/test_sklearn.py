@@ -265,3 +265,11 @@ def test_a_last_step_gets_its_input_in_the_form_that_it_had(X, y):
     pipeline = make_pipeline(FunctionTransformer(lambda X: X.reshape(-1, 2, 6)), OfImages())
     cage = sc.Runner(pipeline.fit(X, y), ["applicability.q"]).fit(sc.Dataset(X, y))
     assert_allclose(cage.assess(X).prediction, pipeline.predict(X))
+
+
+def test_a_pickle_holds_no_row_and_opens_under_its_first_name(fit, X):
+    model = fit(linear_model.Ridge())
+    expected = model.predict(X)
+    assert X[0].tobytes() not in pickle.dumps(model)
+    as_it_was = pickle.dumps(model, protocol=2).replace(b"_sklearn.adapter", b"_sklearn")
+    assert_array_equal(pickle.loads(as_it_was).predict(X), expected)

@@ -187,6 +187,13 @@ class SklearnModel:
     def __repr__(self) -> str:
         return structure.describe(self.estimator)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the witnesses, which are training rows: a cage file may hold this pickle."""
+        return attrs.asdict(self, recurse=False, filter=lambda field, _: field.name[0] != "_")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        SklearnModel.__init__(self, **state)
+
     @cached_property
     def _plain(self) -> StepModel:
         placing = {"columns": self.columns, "data_width": self.data_width}
