@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +16,7 @@ from spectracage._assess.assessing import assess, require_like_sigma
 from spectracage._assess.monitor import DriftMonitor
 from spectracage._assess.notes import notes
 from spectracage._assess.parts import Parts
-from spectracage._assess.rule import DecisionRule
+from spectracage._assess.rule import DESIGN_SHARE, DecisionRule
 from spectracage._assess.verdict import Verdict
 from spectracage._base.arrays import Array
 from spectracage._base.errors import CertificationError
@@ -22,13 +24,14 @@ from spectracage._base.files import PathLike
 from spectracage._base.findings import Finding
 from spectracage._contracts.explanation import Explanation
 from spectracage._contracts.models import Model
-from spectracage._contracts.stages import stages_of
+from spectracage._contracts.stages import Staged, stages_of
 from spectracage._data.dataset import Dataset
 from spectracage._data.metrics import MetricSpec
 from spectracage._explain.caged import accepted_background, caged_job, given_background
 from spectracage._fit.calibration import recalibrated
-from spectracage._plugins.config import Configured, State
-from spectracage._risk.gates import Certificate, Gate
+from spectracage._fit.deriving import derived
+from spectracage._plugins.config import Configured, Fitted, State, configure
+from spectracage._risk.gates import Certificate, Coverage, Gate
 from spectracage._settings import as_gate
 from spectracage._store import cage_file
 
@@ -109,6 +112,57 @@ class Cage:
             parts = recalibrated(attrs.evolve(parts, fitted=fitted), calibration, gate)
         return assemble(parts, self._rule.aggregator.configured, gate)
 
+    def derive(
+        self,
+        unlabelled: Dataset,
+        *,
+        before: Sequence[tuple[object, State]] = (),
+        after: Sequence[tuple[object, State]] = (),
+        model: Model | None = None,
+        keep: Mapping[str, Array | None] = {},
+        add: Sequence[tuple[object, State]] = (),
+        error: Array | None = None,
+        step: Finding,
+    ) -> Cage:
+        """A cage for the conditions that ``unlabelled`` comes from. No certificate survives.
+
+        Indicators that need no labels are fitted anew on those spectra, and the others left out.
+
+        Parameters
+        ----------
+        before, after : stages with their states, to put around the model or a refit, ``model``
+        keep : {indicator: None, or by how much the new conditions move some rows' values}
+            These stay as they are. If any moves, the old held-out rows are moved and kept too.
+        add : further indicators with their states
+        error : (outputs,) the root-mean-square error to expect now
+        step : what was done, for the notes and the lineage
+        """
+
+        def fitted(kind: str, pairs: Sequence[tuple[object, State]]) -> tuple[Fitted, ...]:
+            return tuple(Fitted(configure(kind, spec), state) for spec, state in pairs)
+
+        old, gate, findings = self._parts, self.gate, [step]
+        old.require_unchanged()
+        if gate.certifies:
+            needed = math.ceil(gate.samples_needed(old.guarded.metric.pooling) / (1 - DESIGN_SHARE))
+            template = (
+                "The certificate is void in the new conditions. To earn a new one, recalibrate on "
+                "at least {needed} more labelled samples, and as a rule several times as many."
+            )
+            findings.append(Finding.of("certificate-void", template, needed=needed))
+            gate = Coverage(min(self.certificate.coverage, 0.9) if self.certificate else 0.8)
+        first = fitted("stages", before)
+        staged = Staged(first, model or self.model, fitted("stages", after))
+        added = {one.configured.name: one for one in fitted("indicators", add)}
+        new = derived(old, first, staged, unlabelled, gate, keep, added)
+        new = attrs.evolve(
+            new,
+            reference=attrs.evolve(new.reference, residual_rms=error),
+            findings=(*findings, *new.findings),
+            lineage=(*old.lineage, {"step": step.code, "date": str(date.today()), **step.fields}),
+        )
+        return assemble(new, self._rule.aggregator.configured, gate)
+
     def monitor(self, false_alarm: float = 0.01) -> DriftMonitor:
         """A drift monitor for this cage's verdicts. Its history starts with the held-out rows."""
         reference, rule = self._parts.reference, self._rule
@@ -124,6 +178,11 @@ class Cage:
     def in_distribution(self, X: Any) -> Array:
         """Whether each row is like the training spectra, as an explainer's probes must be."""
         return self._parts.domain.holds(self._parts.schema.align(X).X)
+
+    def margins(self, y: Array, prediction: Array) -> Array:
+        """One number a row, whose mean over accepted rows a certificate promises to be positive."""
+        metric = self._parts.guarded.metric.with_function(None, required=True)
+        return self.gate.margins(metric(y, prediction), metric.pooling)
 
     def state(self, indicator: str) -> tuple[Any, State]:
         """One of ``indicators``, with its prepared state, for a plugin that builds on its own."""

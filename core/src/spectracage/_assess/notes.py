@@ -31,7 +31,7 @@ def notes(parts: Parts, rule: DecisionRule) -> Iterator[Finding]:
     yield from (one for one in parts.findings if one != LABEL_FREE or reference.error is None)
     for fitted in (*stages_of(parts.guarded.model), *parts.fitted.indicators.values()):
         yield from fitted.optional("notes", ())
-    if reference.error is None and LABEL_FREE not in parts.findings:
+    if reference.error is None and LABEL_FREE not in parts.findings and not parts.lineage:
         yield UNLABELLED
     if "novelty" not in rule.roles.values():
         sentence = "There is no novelty indicator, so shifted spectra may well be accepted."

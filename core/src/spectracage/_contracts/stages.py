@@ -13,6 +13,7 @@ from spectracage._contracts.models import (
     HasQuantiles,
     HasSteps,
     Model,
+    Refittable,
     capabilities,
     capability,
 )
@@ -30,7 +31,7 @@ class Staged:
 
     @property
     def capabilities(self) -> frozenset[str]:
-        own = capabilities(self.model) & {"quantiles"}
+        own = capabilities(self.model) & {"quantiles", "refit", "sample-weights"}
         return own | {"steps"} if self.before or has_steps(self.model) else own
 
     @property
@@ -42,6 +43,12 @@ class Staged:
         for stage in self.before:
             X = _applied(stage, X)
         return inputs_of(self.model, X)
+
+    def refit(self, X: Array, y: Array, rng: np.random.Generator, **weights: Array) -> Model:
+        """The model anew, behind the same steps and with no correction."""
+        for stage in self.before:
+            X = _applied(stage, X)
+        return Staged(self.before, capability(self.model, Refittable).refit(X, y, rng, **weights))
 
     def sources(self, features: int) -> Array:
         columns = np.arange(features)

@@ -89,6 +89,8 @@ class Metric:
 
     @classmethod
     def fitted(cls, spec: MetricSpec, y: Array) -> Metric:
+        if isinstance(spec, Metric):
+            return spec
         spread, size = y.std(axis=0), np.abs(y).max(axis=0)
         spread = np.where(spread > 1e-12 * size, spread, np.where(size > 0, size, 1.0))
         floor = np.ldexp(0.35, np.frexp(y.min(axis=0))[1])  # about half of it, yet no lab value

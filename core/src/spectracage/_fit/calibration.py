@@ -24,7 +24,7 @@ from spectracage._fit.plan import with_repeats
 from spectracage._plugins.hooks import hooks
 from spectracage._risk.gates import Gate
 
-_ERRS_MORE = 3  # times the usual median error
+_ERRS_MORE = 2.5  # times the held-out error
 
 
 @attrs.frozen(eq=False)
@@ -128,7 +128,7 @@ def recalibrated(parts: Parts, calibration: Dataset, gate: Gate) -> Parts:
 def _require_fit(parts: Parts, held: Calibrating, new: Reference) -> None:
     """Scales that were set on rows that the model does not fit would call such rows ordinary."""
     old, problem = parts.reference, ""
-    if held.rows.y is None or old.error is None or old.residual_rms is None:
+    if held.rows.y is None or old.residual_rms is None:
         novelty = [role == "novelty" for role in parts.fitted.roles.values()]
         beyond = (new.raw > np.nanmax(old.raw, axis=0)) & (np.nanstd(old.raw, axis=0) > 0)
         if (share := beyond[:, novelty].any(axis=1).mean()) > 0.8 and held.rows.y is None:
@@ -137,7 +137,10 @@ def _require_fit(parts: Parts, held: Calibrating, new: Reference) -> None:
         residuals = held.readings.prediction - held.rows.y
         bias, doubt = residuals.mean(axis=0), 3 * residuals.std(axis=0) / np.sqrt(count(new.groups))
         worst = int((excess := np.abs(bias) - doubt - old.residual_rms / 2).argmax())
-        ratio = np.median(np.asarray(new.error)) / max(np.median(old.error), np.finfo(float).tiny)
+        usual = np.maximum(old.residual_rms, np.finfo(float).tiny)
+        ratio = (
+            np.median(np.abs(residuals) / usual) / 0.6745
+        )  # 1 for normal errors, less for others
         if excess[worst] > 0 or ratio > _ERRS_MORE:
             problem = (
                 f"it errs {ratio:.2g} times as much as usual, and has a bias of {bias[worst]:+.3g} "

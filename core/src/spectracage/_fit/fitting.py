@@ -44,6 +44,7 @@ def fit_parts(
     data: Dataset | None,
     calibration: Dataset | None,
     models: dict[Hashable, Model] | None = None,
+    quietly: bool = False,
 ) -> Parts:
     """``models`` lets several fits that differ only in their metric share the trained models."""
     plan = make_plan(settings, data, calibration)
@@ -102,7 +103,11 @@ def fit_parts(
         fit_seconds=dict(training.seconds),
         trained_here=not is_fitted(plan.source),
     )
-    return parts if parts.trained_here else _around_users_model(parts, plan, learning)
+    if parts.trained_here:
+        return parts
+    if reference.error is None and not quietly:
+        warn((LABEL_FREE if plan.calibration is None else UNLABELLED).sentence)
+    return _around_users_model(parts, plan, learning)
 
 
 def _folds(data: Dataset, what: str) -> Array:
@@ -186,8 +191,6 @@ def _around_users_model(parts: Parts, plan: CalibrationPlan, learning: Learning)
     require_row_by_row(parts)
     if plan.calibration is None and error is not None:
         require_like_refits(learning, error, parts.schema.target_names)
-    if error is None:
-        warn((UNLABELLED if plan.calibration is not None else LABEL_FREE).sentence)
     label_free = (LABEL_FREE,) * (error is None and plan.calibration is None)
     return attrs.evolve(parts, findings=(*label_free, *parts.findings))
 

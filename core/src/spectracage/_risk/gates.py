@@ -77,6 +77,9 @@ class Gate(Protocol):
     def promise(self) -> str:
         """What it is for, as a sentence."""
 
+    def margins(self, error: Array, pooling: str) -> Array:
+        """By how much each error stays within what it certifies."""
+
     def samples_needed(self, pooling: str) -> int:
         """The fewest independent rows that it can be set on."""
 
@@ -91,6 +94,9 @@ class _Quantile:
     api_version: ClassVar[int] = 1
     certifies: ClassVar[bool] = False
     share: Any
+
+    def margins(self, error: Array, pooling: str) -> Array:
+        return np.zeros(len(error))
 
     def samples_needed(self, pooling: str) -> int:
         return conformal_rows_needed(self.share)
@@ -154,6 +160,9 @@ class _Certified:
 
     def loosened(self, factor: float) -> Self:
         raise NotImplementedError
+
+    def margins(self, error: Array, pooling: str) -> Array:
+        return self.target(pooling) - self.loss(error, pooling)
 
     def _certificate(self, test: Sample, accepted: Array, metric: Metric) -> Certificate:
         raise NotImplementedError

@@ -1,0 +1,113 @@
+"""A cage for new conditions, from an old one and spectra of those conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+import scipy
+
+from spectracage._assess.indicators import FittedIndicators
+from spectracage._assess.parts import Parts
+from spectracage._assess.rule import Reference
+from spectracage._base.arrays import Array
+from spectracage._base.findings import Finding
+from spectracage._contracts.declared import needs_of
+from spectracage._contracts.models import Head, Model, capabilities
+from spectracage._contracts.stages import Staged, regressor_of
+from spectracage._data.dataset import Dataset
+from spectracage._data.splits import generator
+from spectracage._fit.fitting import fit_parts
+from spectracage._plugins.config import Fitted
+from spectracage._risk.gates import Gate
+from spectracage._settings import Settings
+
+
+def derived(
+    old: Parts,
+    before: tuple[Fitted, ...],
+    model: Model,
+    spectra: Dataset,
+    gate: Gate,
+    keep: Mapping[str, Array | None],
+    added: Mapping[str, Fitted],
+) -> Parts:
+    """``model`` has all its stages. ``Cage.derive`` says what becomes of each indicator."""
+    offered, previous = capabilities(regressor_of(model)) - {"refit"}, old.fitted.indicators
+    refitted = {
+        label: one.configured
+        for label, one in previous.items()
+        if label not in keep and needs_of(one.configured) <= offered
+    }
+    moves = {label: shifts for label, shifts in keep.items() if shifts is not None}
+    settings = Settings(
+        model, [*refitted.values()] or "fast", metric=old.guarded.metric, seed=old.seed
+    )
+    settings = attrs.evolve(settings, gate=settings.gate if moves else gate, repeats=old.repeats)
+    new = fit_parts(settings, attrs.evolve(spectra, y=None), None, quietly=True)
+
+    fresh = dict(
+        zip(refitted or new.fitted.indicators, new.fitted.indicators.values(), strict=True)
+    )
+    given = {label: previous[label] for label in keep} | dict(added)
+    raw = frozenset(label for label, one in fresh.items() if getattr(one.plugin, "raw", False))
+    read = FittedIndicators(new.guarded, given, frozenset()).read(spectra).raw
+    columns = dict(zip([*fresh, *given], np.hstack([new.reference.raw, read]).T, strict=True))
+    reference, guarded = new.reference, new.guarded
+    if moves:
+        reference, columns = _moved(old, columns, moves)
+        members = tuple(
+            one if isinstance(one, Head) else Staged(before, one) for one in old.guarded.members
+        )
+        guarded = attrs.evolve(guarded, members=members, input_sigma=old.guarded.input_sigma)
+
+    everything = fresh | given
+    order = [label for label in {**added, **previous, **fresh} if label in everything]
+    indicators = {label: everything[label] for label in order}
+    for label in order if moves else ():
+        indicators[label] = indicators[label].after(
+            "set_alarm", columns[label][np.isfinite(columns[label])]
+        )
+    findings = [one for one in new.findings if one.code != "label-free"]
+    if dropped := ", ".join(label for label in previous if label not in order):
+        template = "{indicators} learned from the old errors, and are left out."
+        findings.append(Finding.of("left-behind", template, indicators=dropped))
+    return attrs.evolve(
+        new,
+        schema=attrs.evolve(new.schema, target_names=old.schema.target_names),
+        fitted=FittedIndicators(guarded, indicators, raw),
+        reference=attrs.evolve(
+            reference,
+            raw=np.column_stack([columns[one] for one in order]),
+            own_sigma=new.reference.own_sigma,
+        ),
+        explainers=old.explainers,
+        findings=tuple(findings),
+        trained_here=old.trained_here,
+        witness=None if old.witness is None else new.witness,
+    )
+
+
+def _moved(
+    old: Parts, columns: Mapping[str, Array], moves: Mapping[str, Array]
+) -> tuple[Reference, dict[str, Array]]:
+    """The old held-out rows as the new conditions would give them: each like one of the spectra."""
+    reference, rng = old.reference, generator(old.seed, "derive")
+    before = dict(zip(old.fitted.indicators, reference.raw.T, strict=True))
+    rows, moved = len(reference.raw), {}
+    like = rng.permutation(rows) / rows
+    for label, values in columns.items():
+        if label in moves:
+            moved[label] = before[label] + moves[label][(like * len(moves[label])).astype(int)]
+        else:  # a handful of values has no tail, so they are spread out as a new one would be
+            values = np.arcsinh(
+                values[np.isfinite(values)] / (unit := np.nanmedian(abs(values)) or 1)
+            )
+            quantiles = scipy.special.stdtrit(len(values) - 1, like + 0.5 / rows)
+            spread = values.std(ddof=1) * np.sqrt(1 + 1 / len(values))
+            moved[label] = unit * np.sinh(values.mean() + spread * quantiles)
+    stale = attrs.evolve(
+        reference, untouched=np.zeros(rows, dtype=bool), misses=None, in_sample=None
+    )
+    return stale, moved

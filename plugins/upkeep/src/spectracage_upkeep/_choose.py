@@ -1,0 +1,58 @@
+"""Which spectra to send to the lab."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import spectracage as sc
+from spectracage.numerics import spread
+
+from spectracage_upkeep._faulty import sound_rows
+from spectracage_upkeep._views import fit_views, importance, inputs_of, predict, scores
+
+_NOISE, _BIAS = 0.2, 10.0  # prior variances of a lab value and of the bias; the rest sum to 2
+
+
+def choose(cage: sc.Cage, X: Any, n: int) -> sc.Array:
+    """The positions of the ``n`` rows whose lab values would teach most, in the order to take them.
+
+    Each is the one that most lowers the variance of a linear correction over all the rows. So a
+    longer list starts with a shorter one. Faulty rows are left out, and a group is taken once.
+    """
+    data = cage.align(X)
+    rows = np.flatnonzero(sound_rows(cage, data.X))
+    groups = np.unique(
+        data.X[rows] if data.groups is None else data.groups[rows], axis=0, return_inverse=True
+    )[1].ravel()
+    samples = len(np.unique(groups))
+    if not isinstance(n, Integral) or not 1 <= n <= samples:
+        raise sc.DataError(
+            f"Expected a count from 1 to the {samples} sound samples among these {len(data)} "
+            f"spectra, got {n!r}. Ask for fewer, or give more spectra."
+        )
+    if len(rows) == 1:
+        return rows
+    features = _features(cage, data.X[rows])
+    moments, covariance = features.T @ features, np.eye(features.shape[1])
+    chosen: list[int] = []
+    for _ in range(n):
+        reach = features @ covariance
+        variance = np.vecdot(reach, features) + _NOISE
+        gain = np.where(
+            np.isin(groups, groups[chosen]), -1, np.vecdot(reach @ moments, reach) / variance
+        )
+        chosen.append(best := int(gain.argmax()))
+        covariance -= np.outer(reach[best], reach[best]) / variance[best]
+    return np.asarray(rows[chosen])
+
+
+def _features(cage: sc.Cage, X: sc.Array) -> sc.Array:
+    inputs, prediction = inputs_of(cage, X), predict(cage.model, X)
+    name, view = next(iter(fit_views(inputs).items()))
+    outputs = (
+        (prediction - prediction.mean(axis=0)) / spread(prediction) / np.sqrt(prediction.shape[1])
+    )
+    latent = scores(name, view, inputs) * np.sqrt(importance(view, 0.5))
+    return np.hstack([np.full((len(X), 1), np.sqrt(_BIAS)), outputs, latent])

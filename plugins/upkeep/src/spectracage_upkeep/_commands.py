@@ -1,0 +1,131 @@
+"""``validate``, ``choose``, ``update`` and ``transfer``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import spectracage as sc
+import spectracage_cli as cli
+from typer import Argument, Option
+
+import spectracage_upkeep as upkeep
+from spectracage_upkeep._rows import ids_of
+
+LabValues = Annotated[Path, Argument(metavar="DATA", help="Spectra with lab values.")]
+
+
+def _with_targets(cage: sc.Cage, path: Path, reading: cli.Labelled) -> cli.Source:
+    return cli.Source(path, reading).having(target=reading.target or cage.target_names)
+
+
+def _save(cage: sc.Cage, out: Path, saved: cli.SavedCage, keep_rows: bool) -> None:
+    cli.describe_cage(cage)
+    cli.Folder(out.parent).save(
+        cage, out.name, allow_pickle=saved.allow_pickle, keep_rows=keep_rows
+    )
+
+
+@cli.command
+def validate(
+    *, saved: cli.SavedCage, data: LabValues, out: cli.OutFolder, reading: cli.Labelled
+) -> None:
+    """Check a cage against new lab values, and write a page to print and file.
+
+    The targets are by default the columns that the cage was fitted on.
+    """
+    cli.require_report()
+    cage = saved.load()
+    result = upkeep.validate(cage, _with_targets(cage, data, reading).read(cage))
+    table = result.to_frame()
+    shown = table.query("samples > 0")[
+        ["target", "rows", "samples", "bias", "sep", "rmse", "slope", "r2", "rpd"]
+    ]
+    cli.section(
+        "Against the lab values", shown.to_string(index=False, float_format="%.3g").splitlines()
+    )
+    cli.section("What the cage promised", result.checks)
+    cli.section("Suspect lab values, which the figures include", result.suspects[:20])
+    out.table(table.set_index("target"), "validation.csv")
+    files = {"cage": saved.cage, "data": data} | (
+        {"lab values": reading.targets_from} if reading.targets_from else {}
+    )
+    result.write_page(page := out.path("validation.html"), files)
+    cli.say(f"Wrote {page}", str(result.advice))
+
+
+@cli.command
+def choose(
+    *,
+    saved: cli.SavedCage,
+    data: cli.Spectra,
+    count: Annotated[int, Option(min=1, metavar="N", help="How many to send to the lab.")] = 10,
+    out: Annotated[cli.OutFile, Option(metavar="FILE", help="The table of the chosen spectra.")],
+    reading: cli.Grouped,
+) -> None:
+    """Pick the spectra whose lab values would teach an update most, leaving out faulty ones.
+
+    The table has their ids and spectra, in the order to take them. Fill in its empty columns with
+    the lab's values, and give it to update.
+    """
+    cage = saved.load()
+    spectra = cage.align(cli.Source(data, reading).read(cage))
+    rows = upkeep.choose(cage, spectra, count)
+    ids = pd.Index(ids_of(spectra)[rows], name="id")
+    blank = pd.DataFrame(index=ids, columns=[*cage.target_names], dtype=float)
+    values = pd.DataFrame(spectra.X[rows], ids, cage.feature_names or cage.axis)
+    cli.section("Send to the lab, in this order", [", ".join(map(str, ids))])
+    cli.Folder(out.parent).table(pd.concat([blank, values], axis=1), out.name)
+
+
+@cli.command
+def update(
+    *,
+    saved: cli.SavedCage,
+    data: LabValues,
+    out: cli.OutCage,
+    unlabelled: Annotated[
+        Path | None, Option(metavar="DATA", help="More spectra of the new conditions.")
+    ] = None,
+    training: Annotated[
+        Path | None, Option(metavar="DATA", help="The model's training data, to try a refit too.")
+    ] = None,
+    remedy: Annotated[
+        str | None, Option(metavar="NAME", help='Allow no more than "bias" or "slope and bias".')
+    ] = None,
+    reading: cli.Labelled,
+    keep_rows: cli.KeepRows = False,
+) -> None:
+    """Make a cage for new conditions from a few lab values. The old one stays as it is."""
+    cage = saved.load()
+    source = _with_targets(cage, data, reading)
+    new = upkeep.update(
+        cage,
+        source.read(cage),
+        unlabelled and source.another(unlabelled).having(target=None).read(cage, "unlabelled"),
+        training=None if training is None else source.another(training).read(cage, "training data"),
+        remedy=remedy,
+    )
+    _save(new, out, saved, keep_rows)
+
+
+@cli.command
+def transfer(
+    *,
+    saved: cli.SavedCage,
+    home: Annotated[Path, Argument(metavar="HOME", help="Standards on the cage's instrument.")],
+    away: Annotated[Path, Argument(metavar="AWAY", help="The same ones on the other instrument.")],
+    out: cli.OutCage,
+    reading: cli.Unlabelled,
+    keep_rows: cli.KeepRows = False,
+) -> None:
+    """Make a cage for a second instrument, from standards measured on both and no lab values."""
+    cage = saved.load()
+    at_home = cli.Source(home, reading).read(cage, "home")
+    _save(
+        upkeep.transfer(cage, at_home, cli.Source(away, reading).read(role="away")),
+        out,
+        saved,
+        keep_rows,
+    )

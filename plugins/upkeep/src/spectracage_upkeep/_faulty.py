@@ -1,0 +1,39 @@
+"""The faulty ones among spectra of new conditions. The old cage calls them all foreign."""
+
+from __future__ import annotations
+
+import numpy as np
+import spectracage as sc
+from spectracage.numerics import PCA
+
+from spectracage_upkeep._views import inputs_of
+
+_FOLDS, _COMPONENTS, _MOST_ROWS = 5, 10, 2000
+_DEVIATIONS, _LEAST_FACTOR = 4, 2.5  # both must be passed, on the size of a row's misfit
+
+
+def sound_rows(cage: sc.Cage, X: sc.Array) -> sc.Array:
+    """A mask of the rows that are whole, that the model takes, and that are like their company."""
+    sound = np.asarray(np.isfinite(X).all(axis=1))
+    with np.errstate(all="ignore"):
+        if sound.any():
+            sound[sound] = np.isfinite(inputs_of(cage, X[sound])).all(axis=1)
+    for _ in range(2 * (sound.sum() >= 2 * _FOLDS)):  # gross faults hide lesser ones at first
+        sound[sound] = ~_stand_out(X[sound])
+    return sound
+
+
+def _stand_out(X: sc.Array) -> sc.Array:
+    folds, residuals = np.arange(len(X)) % _FOLDS, np.empty(X.shape)
+    components = max(min(_COMPONENTS, len(X) // 5, X.shape[1] // 4), 1)
+    for fold in range(_FOLDS):
+        pca = PCA.fit(X[folds != fold][:_MOST_ROWS], components, standardise=True)
+        residuals[folds == fold] = pca.residuals(X[folds == fold])
+    # A fault that several rows share enters the components, but still shows as a jump.
+    jumps = np.diff(X, prepend=X[:, :1])
+    jumps = np.abs(jumps - np.median(jumps, axis=0))
+    jumps /= np.median(jumps, axis=0) + jumps.mean() + np.finfo(float).tiny
+    misfits = np.log([residuals.std(axis=1) + 1e-9, jumps.max(axis=1) + 1e-9])
+    excess = misfits - np.median(misfits, axis=1, keepdims=True)
+    usual = 1.4826 * np.median(np.abs(excess), axis=1, keepdims=True)
+    return np.asarray((excess > np.maximum(_DEVIATIONS * usual, np.log(_LEAST_FACTOR))).any(axis=0))

@@ -1,0 +1,1 @@
+"""A cage against new lab values."""

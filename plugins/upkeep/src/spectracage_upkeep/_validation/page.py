@@ -1,0 +1,54 @@
+"""A validation as one page, for an auditor to print and file."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import io
+from collections.abc import Mapping
+from datetime import datetime
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import spectracage as sc
+from spectracage_report import drawing
+
+from spectracage_upkeep._validation.result import Validation
+from spectracage_upkeep._validation.statistics import ALPHA
+
+_MOST_PLOTS = 4
+
+
+def page(result: Validation, files: Mapping[str, Any]) -> str:
+    numbers = np.hstack([result.data.X, np.asarray(result.data.y)]).astype("<f8")
+    checksums = {
+        f"{role}: {Path(path).name}": _sha256(Path(path))
+        for role, path in files.items()
+        if Path(path).is_file()
+    }
+    checksums["spectra and lab values, as float64"] = hashlib.sha256(numbers.tobytes()).hexdigest()
+    source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return jinja2.Template(source, autoescape=True).render(
+        result=result,
+        table=result.to_frame().query("samples > 0").to_dict("records"),
+        alpha=ALPHA,
+        unjudged=int((~result.verdict.judged).sum()),
+        pictures=[_picture(result, output) for output in result.cage.target_names[:_MOST_PLOTS]],
+        date=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %z"),
+        versions={"spectracage": sc.__version__}
+        | {name: metadata.version(name) for name in ("numpy", "scipy")},
+        checksums=checksums,
+    )
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _picture(result: Validation, output: str) -> str:
+    drawing.figure_of(result, output=output).savefig(buffer := io.BytesIO(), format="png", dpi=150)
+    return base64.b64encode(buffer.getvalue()).decode()

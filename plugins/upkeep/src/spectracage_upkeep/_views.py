@@ -1,0 +1,59 @@
+"""Spectra as a few latent scores, in each of the ways in which they may bear on a model's error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import spectracage as sc
+from spectracage.numerics import PCA
+
+_COMPONENTS, _MOST_ROWS, _DERIVATIVE_BINS = 20, 2000, 100
+
+
+def _size(X: sc.Array) -> sc.Array:
+    return np.asarray(X.std(axis=1, keepdims=True) + np.finfo(float).tiny)
+
+
+def _without_scatter(X: sc.Array) -> sc.Array:
+    return np.asarray((X - X.mean(axis=1, keepdims=True)) / _size(X))
+
+
+def _derivative(X: sc.Array) -> sc.Array:
+    width = max(X.shape[1] // _DERIVATIVE_BINS, 1)
+    binned = X[:, : X.shape[1] // width * width].reshape(len(X), -1, width).mean(axis=2)
+    return np.asarray(np.diff(binned) / _size(X))
+
+
+_VIEWS: dict[str, Callable[[sc.Array], sc.Array]] = {
+    "snv": _without_scatter,
+    "derivative": _derivative,
+    "raw": np.asarray,
+}
+
+
+def fit_views(X: sc.Array) -> dict[str, sc.State]:
+    """Far fewer components than rows, so that they give no spectrum away."""
+    X = X[:: -(-len(X) // _MOST_ROWS)]
+    names, components = _VIEWS if X.shape[1] >= 4 else ["raw"], min(_COMPONENTS, len(X) // 2)
+    return {name: PCA.fit(_VIEWS[name](X), components, standardise=True).state() for name in names}
+
+
+def scores(name: str, view: sc.State, X: sc.Array) -> sc.Array:
+    """Each of unit variance."""
+    return np.asarray(PCA(**view).scores(_VIEWS[name](X)) / np.sqrt(view["variances"]))
+
+
+def importance(view: sc.State, power: float) -> sc.Array:
+    """Shares of the components that sum to 1: even at a ``power`` of 0, and by variance at 1."""
+    return np.asarray(view["variances"] ** power / (view["variances"] ** power).sum())
+
+
+def inputs_of(cage: sc.Cage, X: sc.Array) -> sc.Array:
+    """What the cage's regressor is given."""
+    has_steps = "steps" in sc.capabilities(cage.model)
+    return np.asarray(sc.capability(cage.model, sc.HasSteps).inputs(X)) if has_steps else X
+
+
+def predict(model: sc.Model, X: sc.Array) -> sc.Array:
+    return np.reshape(model.predict(np.array(X)), (len(X), -1)).astype(float)

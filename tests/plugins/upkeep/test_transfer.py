@@ -1,0 +1,54 @@
+import attrs
+import numpy as np
+import pytest
+import spectracage as sc
+from spectracage_diagnosis import repair
+from spectracage_upkeep import transfer, update
+
+OTHER = {"gain": 1.1, "shift": 8.0}
+FINER = np.linspace(990, 2020, 90)
+
+
+def in_wavenumbers(data):
+    return attrs.evolve(data, axis=1e7 / data.axis, axis_unit="cm⁻¹")
+
+
+@pytest.mark.parametrize("grid", ["same", "finer", "wavenumbers"])
+def test_a_second_instrument_gets_the_first_ones_error(lab, grid, tmp_path):
+    def away(rows, seed):
+        data = lab.measure(rows, seed, **OTHER, **({} if grid == "same" else {"axis": FINER}))
+        return in_wavenumbers(data) if grid == "wavenumbers" else data
+
+    transfer(lab.cage, lab.measure(12, 1), away(12, 1)[::-1]).save(tmp_path / "a.cage")
+    cage, test = sc.Cage.load(tmp_path / "a.cage"), away(300, 2)
+    verdict = cage.assess(test)
+    assert lab.rmse(cage, test) < 1.2 * lab.rmse(lab.cage, lab.measure(300, 2))
+    assert verdict.accepted.mean() == pytest.approx(0.8, abs=0.17)
+    assert np.mean(verdict.intervals["lower"] < test.y) == pytest.approx(0.95, abs=0.05)
+    assert (cage.explain(test[0]).axis == test.axis).all()
+    spiked = attrs.evolve(test[:20], X=test.X[:20] + 0.2 * (np.arange(len(test.axis)) == 25))
+    assert not cage.assess(spiked).accepted.any()
+    assert (repair(cage, spiked).position == test.axis[25]).all()
+
+
+def test_it_works_behind_preprocessing_and_after_an_update(lab):
+    cage = sc.Runner("pls", "fast", preprocess="savgol").fit(lab.training)
+    rows = lab.measure(60, 3)
+    updated = update(cage, attrs.evolve(rows, y=rows.y + 2)[:10], rows)
+    moved = transfer(updated, lab.measure(12, 1), lab.measure(12, 1, **OTHER))
+    test = lab.measure(200, 2, **OTHER)
+    assert [step["step"] for step in moved.lineage] == ["update", "transfer"]
+    assert lab.rmse(moved, attrs.evolve(test, y=test.y + 2)) < 0.35
+    assert moved.assess(test).intervals is not None
+
+
+def test_standards_that_do_not_pair_or_do_not_cover_the_range_are_refused(lab):
+    home = lab.measure(10, 1)
+    for away, message in (
+        (lab.measure(10, 2), "same samples"),
+        (lab.measure(9, 1), "10 and 9"),
+        (lab.measure(10, 1, axis=FINER[20:]), "does not cover"),
+        (home.X[:, :50], "both need an axis"),
+    ):
+        with pytest.raises(sc.DataError, match=message):
+            transfer(lab.cage, home, away)

@@ -1,0 +1,116 @@
+import attrs
+import numpy as np
+import pytest
+import spectracage as sc
+from spectracage_upkeep import choose, update
+
+WET = {"moisture": 0.3}
+
+
+@pytest.fixture(scope="module")
+def wet(lab):
+    pool = lab.measure(100, 1, **WET)
+    return pool, update(lab.certified, pool[choose(lab.certified, pool, 12)], pool.X)
+
+
+def test_a_new_constituent_is_learned_from_a_dozen_values(lab, wet):
+    test, (_, cage) = lab.measure(400, 2, **WET), wet
+    assert not lab.cage.assess(test).accepted.any()
+    assert lab.rmse(cage, test) < 0.35 < 1 < lab.rmse(lab.cage, test)
+    assert cage.lineage[0]["remedy"] == ["residual model"]
+    spiked = test.X + 0.1 * (np.arange(60) == 20)
+    assert not cage.assess(spiked).accepted.any()
+    assert cage.assess(test).accepted.mean() > 0.7
+
+
+def test_the_certificate_is_void_and_can_be_earned_again(lab, wet):
+    cage = wet[1]
+    assert cage.certificate is None
+    assert [one.fields for one in cage.findings if one.code == "certificate-void"] == [
+        {"needed": 30}
+    ]
+    assert cage.recalibrate(lab.measure(300, 3, **WET), gate=sc.Tolerance(0.8, 0.1)).certificate
+
+
+def test_intervals_and_expected_error_hold_over_trials(lab):
+    runner = sc.Runner({"name": "pls", "components": 3}, ["applicability.q"])
+    cage, test, trials = runner.fit(lab.training), lab.measure(300, 2, **WET), []
+    for seed in range(10, 40):
+        pool = lab.measure(40, seed, **WET)
+        verdict = update(cage, pool[choose(cage, pool, 12)], pool).assess(test)
+        inside = (verdict.intervals["lower"] < test.y) & (test.y < verdict.intervals["upper"])
+        errors = verdict.expected_error, verdict.prediction - test.y
+        trials.append(
+            [inside.mean(), verdict.accepted.mean(), *np.square(errors).mean(axis=(1, 2))]
+        )
+    cover, accepted, expected, true = np.mean(trials, axis=0)
+    assert cover == pytest.approx(0.9, abs=0.06)
+    assert accepted == pytest.approx(0.8, abs=0.08)
+    assert np.sqrt(expected / true) == pytest.approx(1, abs=0.3)
+
+
+def test_a_bias_correction_is_the_mean_residual(lab):
+    data = lab.measure(10, 1)
+    data = attrs.evolve(data, y=data.y + 3)
+    old, new = lab.cage.model, update(lab.cage, data, remedy="bias").model
+    bias = np.mean(data.y - old.predict(data.X))
+    np.testing.assert_allclose(new.predict(data.X), old.predict(data.X) + bias, rtol=1e-6)
+
+
+def test_it_is_saved_explained_and_updated_again(lab, wet, tmp_path):
+    pool, cage = wet
+    cage.save(tmp_path / "a.cage")
+    loaded = sc.Cage.load(tmp_path / "a.cage")
+    np.testing.assert_allclose(loaded.assess(pool).risk, cage.assess(pool).risk, atol=1e-6)
+    assert "No training spectrum" in sc.inspect(tmp_path / "a.cage")["holds"][0]
+    x, why = pool.X[:1], loaded.explain(pool[0], "ceteris-paribus", sigma=1e-4)
+    moves = loaded.model.predict(x + 1e-4 * np.eye(60)) - loaded.model.predict(x)
+    assert np.corrcoef(why.values[:, 0], moves[:, 0])[0, 1] > 0.999
+    later = lab.measure(260, 4, gain=1.2, **WET)
+    again = update(loaded, later[:12], later[:60])
+    assert [step["step"] for step in again.lineage] == ["update", "update"]
+    assert lab.rmse(again, later[60:]) < 0.5 < lab.rmse(loaded, later[60:])
+
+
+def test_a_black_box_is_corrected_and_given_again_on_loading(lab, tmp_path):
+    def box(X):
+        return lab.cage.model.predict(X)
+
+    cage = sc.Runner(box, "fast").fit(lab.training, lab.measure(60, 5))
+    rows = lab.measure(200, 1, gain=1.3)
+    update(cage, rows[:10], rows[:50]).save(tmp_path / "a.cage")
+    assert lab.rmse(sc.Cage.load(tmp_path / "a.cage", model=box), rows[50:]) < 0.3
+
+
+def test_with_the_training_data_a_refit_is_taken_where_it_does_better(lab):
+    from sklearn.neighbors import KNeighborsRegressor
+
+    def bent(data):
+        return attrs.evolve(data, y=np.sin(data.y / 2))
+
+    model = KNeighborsRegressor(3).fit(lab.training.X, lab.training.y * 0)
+    cage = sc.Runner(model, ["applicability.q"]).fit(None, bent(lab.measure(30, 5)))
+    rows = bent(lab.measure(40, 1))
+    assert update(cage, rows[:8], rows, training=bent(lab.training)).lineage[0]["remedy"] == [
+        "refit"
+    ]
+    assert not model.predict(rows.X).any()
+
+
+def test_values_that_cannot_help_are_said_to_be_too_few(lab):
+    data = lab.measure(30, 1)
+    assert update(lab.cage, data[:4], data).lineage[0]["too_few"] == ["fat"]
+    with pytest.raises(sc.DataError, match="at least 3 lab values"):
+        update(lab.cage, data[:2], data)
+
+
+def test_choosing_leaves_out_faulty_spectra_and_repeats_and_is_nested(lab):
+    X = lab.measure(50, 1, **WET).X.copy()
+    X[[3, 4], 30] += 0.1
+    X[7, 40:] += 0.1
+    X[9, 0], X[11] = np.nan, X[10]
+    order = choose(lab.cage, X, 45)
+    assert set(range(50)) - set(order) in ({3, 4, 7, 9, 10}, {3, 4, 7, 9, 11})
+    assert (choose(lab.cage, X, 5) == order[:5]).all()
+    with pytest.raises(sc.DataError, match="1 to the 45 sound samples"):
+        choose(lab.cage, X, 46)
