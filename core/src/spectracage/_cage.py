@@ -120,7 +120,7 @@ class Cage:
         after: Sequence[tuple[object, State]] = (),
         model: Model | None = None,
         keep: Mapping[str, Array | None] = {},
-        add: Sequence[tuple[object, State]] = (),
+        add: Sequence[tuple[object, State | None]] = (),
         error: Array | None = None,
         step: Finding,
     ) -> Cage:
@@ -133,7 +133,7 @@ class Cage:
         before, after : stages with their states, to put around the model or a refit, ``model``
         keep : {indicator: None, or by how much the new conditions move some rows' values}
             These stay as they are. If any moves, the old held-out rows are moved and kept too.
-        add : further indicators with their states
+        add : further indicators with their states, or with None to have them fitted
         error : (outputs,) the root-mean-square error to expect now
         step : what was done, for the notes and the lineage
         """
@@ -153,7 +153,7 @@ class Cage:
             gate = Coverage(min(self.certificate.coverage, 0.9) if self.certificate else 0.8)
         first = fitted("stages", before)
         staged = Staged(first, model or self.model, fitted("stages", after))
-        added = {one.configured.name: one for one in fitted("indicators", add)}
+        added = [(configure("indicators", spec), state) for spec, state in add]
         new = derived(old, first, staged, unlabelled, gate, keep, added)
         new = attrs.evolve(
             new,

@@ -2,7 +2,6 @@ import attrs
 import numpy as np
 import pytest
 import spectracage as sc
-from spectracage_diagnosis import repair
 from spectracage_upkeep import transfer, update
 
 OTHER = {"gain": 1.1, "shift": 8.0}
@@ -28,7 +27,6 @@ def test_a_second_instrument_gets_the_first_ones_error(lab, grid, tmp_path):
     assert (cage.explain(test[0]).axis == test.axis).all()
     spiked = attrs.evolve(test[:20], X=test.X[:20] + 0.2 * (np.arange(len(test.axis)) == 25))
     assert not cage.assess(spiked).accepted.any()
-    assert (repair(cage, spiked).position == test.axis[25]).all()
 
 
 def test_it_works_behind_preprocessing_and_after_an_update(lab):

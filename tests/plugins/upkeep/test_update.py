@@ -63,9 +63,9 @@ def test_it_is_saved_explained_and_updated_again(lab, wet, tmp_path):
     loaded = sc.Cage.load(tmp_path / "a.cage")
     np.testing.assert_allclose(loaded.assess(pool).risk, cage.assess(pool).risk, atol=1e-6)
     assert "No training spectrum" in sc.inspect(tmp_path / "a.cage")["holds"][0]
-    x, why = pool.X[:1], loaded.explain(pool[0], "ceteris-paribus", sigma=1e-4)
-    moves = loaded.model.predict(x + 1e-4 * np.eye(60)) - loaded.model.predict(x)
-    assert np.corrcoef(why.values[:, 0], moves[:, 0])[0, 1] > 0.999
+    why = loaded.explain(pool[0], "perturb-c.contrast", background=pool[1:30])
+    np.testing.assert_allclose(why.prediction, cage.assess(pool[0]).prediction[0])
+    assert loaded.explain(pool[0]).in_distribution > 0.5
     later = lab.measure(260, 4, gain=1.2, **WET)
     again = update(loaded, later[:12], later[:60])
     assert [step["step"] for step in again.lineage] == ["update", "update"]

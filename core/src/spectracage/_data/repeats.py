@@ -144,7 +144,7 @@ def _alike(data: Dataset) -> Array:
 def _within(points: Array, reach: float) -> Array:
     """Codes that join each point to those of its nearest neighbours that are within reach."""
     tree, rows = scipy.spatial.KDTree(points), np.arange(len(points))
-    found = tree.query(points, _MOST_REPEATS, distance_upper_bound=reach)[1]
+    found = np.asarray(tree.query(points, _MOST_REPEATS, distance_upper_bound=reach)[1])
     pairs = np.broadcast_to(rows[:, None], found.shape)[near := found < len(rows)], found[near]
     links = scipy.sparse.coo_array((np.ones(near.sum()), pairs), shape=(len(rows),) * 2)
     return numbered(scipy.sparse.csgraph.connected_components(links, directed=False)[1])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -19,7 +19,7 @@ from spectracage._contracts.stages import Staged, regressor_of
 from spectracage._data.dataset import Dataset
 from spectracage._data.splits import generator
 from spectracage._fit.fitting import fit_parts
-from spectracage._plugins.config import Fitted
+from spectracage._plugins.config import Configured, Fitted, State
 from spectracage._risk.gates import Gate
 from spectracage._settings import Settings
 
@@ -31,7 +31,7 @@ def derived(
     spectra: Dataset,
     gate: Gate,
     keep: Mapping[str, Array | None],
-    added: Mapping[str, Fitted],
+    further: Sequence[tuple[Configured, State | None]],
 ) -> Parts:
     """``model`` has all its stages. ``Cage.derive`` says what becomes of each indicator."""
     offered, previous = capabilities(regressor_of(model)) - {"refit"}, old.fitted.indicators
@@ -40,17 +40,15 @@ def derived(
         for label, one in previous.items()
         if label not in keep and needs_of(one.configured) <= offered
     }
+    refitted |= {one.name: one for one, state in further if state is None}
+    added = {one.name: Fitted(one, state) for one, state in further if state is not None}
     moves = {label: shifts for label, shifts in keep.items() if shifts is not None}
-    settings = Settings(
-        model, [*refitted.values()] or "fast", metric=old.guarded.metric, seed=old.seed
-    )
+    settings = Settings(model, [*refitted.values()], metric=old.guarded.metric, seed=old.seed)
     settings = attrs.evolve(settings, gate=settings.gate if moves else gate, repeats=old.repeats)
     new = fit_parts(settings, attrs.evolve(spectra, y=None), None, quietly=True)
 
-    fresh = dict(
-        zip(refitted or new.fitted.indicators, new.fitted.indicators.values(), strict=True)
-    )
-    given = {label: previous[label] for label in keep} | dict(added)
+    fresh = dict(zip(refitted, new.fitted.indicators.values(), strict=True))
+    given = {label: previous[label] for label in keep} | added
     raw = frozenset(label for label, one in fresh.items() if getattr(one.plugin, "raw", False))
     read = FittedIndicators(new.guarded, given, frozenset()).read(spectra).raw
     columns = dict(zip([*fresh, *given], np.hstack([new.reference.raw, read]).T, strict=True))

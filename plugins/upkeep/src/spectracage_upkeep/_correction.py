@@ -18,8 +18,8 @@ from spectracage.numerics import spread
 from spectracage_upkeep._views import fit_views, importance, scores
 
 #: Prior variances, in units of the noise's.
-_SLOPES, _LATENTS = (0, 0.3, 3, 30, 300), (0, 1, 3, 10, 30, 100)
-_POWERS = {"snv": (0.5, 0.2), "raw": (0.5, 0.2), "derivative": (1.0, 0.5)}
+_SLOPES, _LATENTS = (0, 0.3, 3, 30, 300), (0, 1, 3, 10, 30, 100, 1000)
+_POWERS = (1.0, 0.5, 0.2)  # of a component's variance, for its share of the prior
 _FREE, _ABSENT = 1e8, 1e-10
 REMEDIES = ("bias", "slope and bias", "residual model")
 
@@ -57,13 +57,15 @@ def fit_correction(
         name: np.array(
             [
                 [_FREE, slope, *size * importance(view, power)]
-                for power in _POWERS[name]
+                for power in _POWERS
                 for slope, size in sizes
             ]
         )
         for name, view in views.items()
     }
-    kinds = np.tile([2 if size else int(slope > 0) for slope, size in sizes], 2 * len(views))
+    kinds = np.tile(
+        [2 if size else int(slope > 0) for slope, size in sizes], len(_POWERS) * len(views)
+    )
     centre, unit = prediction.mean(axis=0), spread(prediction)
     fits = [
         _average(

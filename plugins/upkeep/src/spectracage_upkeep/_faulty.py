@@ -6,6 +6,7 @@ import numpy as np
 import spectracage as sc
 from spectracage.numerics import PCA
 
+from spectracage_upkeep._jumps import largest_jump, usual_jumps
 from spectracage_upkeep._views import inputs_of
 
 _FOLDS, _COMPONENTS, _MOST_ROWS = 5, 10, 2000
@@ -30,10 +31,7 @@ def _stand_out(X: sc.Array) -> sc.Array:
         pca = PCA.fit(X[folds != fold][:_MOST_ROWS], components, standardise=True)
         residuals[folds == fold] = pca.residuals(X[folds == fold])
     # A fault that several rows share enters the components, but still shows as a jump.
-    jumps = np.diff(X, prepend=X[:, :1])
-    jumps = np.abs(jumps - np.median(jumps, axis=0))
-    jumps /= np.median(jumps, axis=0) + jumps.mean() + np.finfo(float).tiny
-    misfits = np.log([residuals.std(axis=1) + 1e-9, jumps.max(axis=1) + 1e-9])
+    misfits = np.array([np.log(residuals.std(axis=1) + 1e-9), largest_jump(usual_jumps(X), X)])
     excess = misfits - np.median(misfits, axis=1, keepdims=True)
     usual = 1.4826 * np.median(np.abs(excess), axis=1, keepdims=True)
     return np.asarray((excess > np.maximum(_DEVIATIONS * usual, np.log(_LEAST_FACTOR))).any(axis=0))

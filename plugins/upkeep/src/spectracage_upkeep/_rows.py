@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
 import spectracage as sc
@@ -33,7 +35,7 @@ def stacked(first: sc.Dataset, more: sc.Dataset, most: int) -> sc.Dataset:
             )
         return np.concatenate([one.astype(str), other.astype(str)])
 
-    rows = {field: joined(field) for field in ("groups", "ids", "sigma")}
+    rows: dict[str, Any] = {field: joined(field) for field in ("groups", "ids", "sigma")}
     return attrs.evolve(
         first, X=np.vstack([first.X, more.X]), y=None, weights=None, unreadable=None, **rows
     )

@@ -10,6 +10,7 @@ import spectracage as sc
 from spectracage.numerics import spread
 
 from spectracage_upkeep._error import KnownError
+from spectracage_upkeep._jumps import Jumps
 from spectracage_upkeep._rows import named
 from spectracage_upkeep._standardisation import Standardisation, fit_standardisation, regridder
 from spectracage_upkeep._views import predict
@@ -46,7 +47,7 @@ def transfer(cage: sc.Cage, home: Any, away: Any) -> sc.Cage:
     stage = {**state, "source": source, "grid": grid}
 
     then, now = (cage.assess(sc.Dataset(X), sigma=cage.sigma) for X in (home.X, left_out))
-    if not (judged := then.judged & now.judged).all():
+    if not (judged := np.asarray(then.judged & now.judged)).all():
         raise sc.DataError(
             f"The cage cannot judge {named(home, ~judged)} of the standards. Remove them."
         )
@@ -65,7 +66,9 @@ def transfer(cage: sc.Cage, home: Any, away: Any) -> sc.Cage:
         np.sqrt(np.square(predict(cage.model, moved) - wanted).mean(axis=0)),
         np.sqrt(added),
     )
-    return cage.derive(away, before=before, keep=keep, add=add, error=error, step=step)
+    return cage.derive(
+        away, before=before, keep=keep, add=[*add, (Jumps(), None)], error=error, step=step
+    )
 
 
 def _paired(home: sc.Dataset, away: sc.Dataset) -> tuple[sc.Dataset, sc.Dataset]:

@@ -12,6 +12,7 @@ from spectracage.numerics import pooled_means
 from spectracage_upkeep._correction import REMEDIES, Correction, fit_correction
 from spectracage_upkeep._error import KnownError, measured
 from spectracage_upkeep._faulty import sound_rows
+from spectracage_upkeep._jumps import Jumps
 from spectracage_upkeep._rows import labelled, named, samples_of, stacked
 from spectracage_upkeep._suspects import find_suspects
 from spectracage_upkeep._views import inputs_of, predict
@@ -52,14 +53,11 @@ def update(
             f"An update takes at least {_FEWEST_VALUES} lab values and {_FEWEST_SPECTRA} sound "
             f"spectra, got {count} and {sound.sum()}. Start with ten values and fifty spectra."
         )
-    X, y = data.X[usable], pooled_means(np.asarray(data.y)[usable], samples)
+    y, rows = pooled_means(np.asarray(data.y)[usable], samples), len(samples)
+    X = np.vstack([data.X[usable], pool.X[sound & ~np.pad(usable, (0, len(pool) - len(data)))]])
     inputs, prediction = (
-        np.vstack(
-            [pooled_means(of(X), samples), of(pool.X[sound][len(X) :])]
-            if sound.sum() > len(X)
-            else [pooled_means(of(X), samples)]
-        )
-        for of in (lambda rows: inputs_of(cage, rows), lambda rows: predict(cage.model, rows))
+        np.vstack([pooled_means(values[:rows], samples), values[rows:]])
+        for values in (inputs_of(cage, X), predict(cage.model, X))
     )
     if not np.isfinite(prediction).all():
         raise sc.ModelError(
@@ -77,7 +75,7 @@ def update(
 
     before = np.sqrt(np.square(prediction[:count] - y).mean(axis=0))
     step = _step(cage, remedies, np.sqrt(variance), before, y, int(sound.sum()))
-    add = [(KnownError(), measured(variance, count))]
+    add = [(KnownError(), measured(variance, count)), (Jumps(), None)]
     new = cage.derive(
         pool[sound], keep=_flags(cage), add=add, error=np.sqrt(variance), step=step, **change
     )

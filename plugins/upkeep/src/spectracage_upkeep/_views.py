@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import PCA
+from spectracage.numerics import PCA, spread
 
 _COMPONENTS, _MOST_ROWS, _DERIVATIVE_BINS = 20, 2000, 100
 
@@ -36,7 +37,13 @@ def fit_views(X: sc.Array) -> dict[str, sc.State]:
     """Far fewer components than rows, so that they give no spectrum away."""
     X = X[:: -(-len(X) // _MOST_ROWS)]
     names, components = _VIEWS if X.shape[1] >= 4 else ["raw"], min(_COMPONENTS, len(X) // 2)
-    return {name: PCA.fit(_VIEWS[name](X), components, standardise=True).state() for name in names}
+    return {name: _fit_view(_VIEWS[name](X), components) for name in names}
+
+
+def _fit_view(X: sc.Array, components: int) -> sc.State:
+    unit = np.maximum(size := spread(X), np.median(size))  # so that bins of mere noise stay small
+    pca = PCA.fit(X / unit, components)
+    return attrs.evolve(pca, mean=pca.mean * unit, scale=unit).state()
 
 
 def scores(name: str, view: sc.State, X: sc.Array) -> sc.Array:

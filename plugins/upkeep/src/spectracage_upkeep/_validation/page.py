@@ -31,7 +31,8 @@ def page(result: Validation, files: Mapping[str, Any]) -> str:
     }
     checksums["spectra and lab values, as float64"] = hashlib.sha256(numbers.tobytes()).hexdigest()
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return jinja2.Template(source, autoescape=True).render(
+    template: jinja2.Template = jinja2.Template(source, autoescape=True)
+    return template.render(
         result=result,
         table=result.to_frame().query("samples > 0").to_dict("records"),
         alpha=ALPHA,

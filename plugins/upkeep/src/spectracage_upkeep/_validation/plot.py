@@ -40,8 +40,8 @@ def _draw(result: Validation, ax: Axes, output: int | str = 0) -> None:
     ax.axline((np.nanmean(measured),) * 2, slope=1, color=GREY, linewidth=0.9, zorder=0)
     in_order.axhline(0, color=GREY, linewidth=0.9, zorder=0)
     if (usual := result.cage.held_out_error) is not None:
-        band = {"color": GREY, "alpha": 0.15, "linewidth": 0, "label": "twice the usual error"}
-        in_order.axhspan(-2 * usual[place], 2 * usual[place], **band)
+        reach, label = 2 * usual[place], "twice the usual error"
+        in_order.axhspan(-reach, reach, color=GREY, alpha=0.15, linewidth=0, label=label)
     name = drawing.text(names[place], 24)
     drawing.tidy(ax, xlabel=f"Measured {name}", ylabel=f"Predicted {name}")
     drawing.tidy(in_order, xlabel="Row, in order of arrival", ylabel="Predicted less measured")

@@ -1,0 +1,40 @@
+"""Spikes and steps, told from a handful of spectra: too few for a model of their covariance."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+import spectracage as sc
+
+
+@attrs.frozen
+class Jumps:
+    """The largest fourth difference, in robust deviations of its bin, on a log scale."""
+
+    api_version: ClassVar[int] = 1
+    role: ClassVar[str] = "novelty"
+    raw: ClassVar[bool] = True
+    meaning: ClassVar[str] = "the spectrum has a spike or a step"
+
+    def fit(self, context: sc.FitContext) -> sc.State:
+        return usual_jumps(context.X)
+
+    def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
+        return largest_jump(state, batch.X)
+
+
+def _differences(X: sc.Array) -> sc.Array:
+    return np.diff(X, min(4, X.shape[1] - 1))
+
+
+def usual_jumps(X: sc.Array) -> sc.State:
+    centre = np.median(differences := _differences(X), axis=0)
+    size = np.median(np.abs(differences - centre), axis=0)
+    # From few rows a bin's own spread may be far too small, so all bins' is added.
+    return {"centre": centre, "size": size + np.median(size) + 1e-9 * np.abs(X).max() + 1e-300}
+
+
+def largest_jump(usual: sc.State, X: sc.Array) -> sc.Array:
+    return np.asarray(np.log1p((np.abs(_differences(X) - usual["centre"]) / usual["size"]).max(1)))
