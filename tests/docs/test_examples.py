@@ -56,6 +56,7 @@ def test_the_python_blocks_of_a_page_run_in_order(page, tmp_path):
     run([sys.executable, "-c", code], tmp_path)
 
 
-def test_the_commands_of_the_readme_run_in_order(tmp_path):
-    assert commands(README)
-    run(["sh", "-exc", "\n".join(commands(README))], tmp_path)
+@pytest.mark.parametrize("page", [README, ROOT / "docs" / "upkeep.md"], ids=lambda page: page.name)
+def test_the_commands_of_a_walk_through_run_in_order(page, tmp_path):
+    assert commands(page)
+    run(["sh", "-exc", "\n".join(commands(page))], tmp_path)

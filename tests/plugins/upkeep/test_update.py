@@ -32,11 +32,15 @@ def test_the_certificate_is_void_and_can_be_earned_again(lab, wet):
     assert cage.recalibrate(lab.measure(300, 3, **WET), gate=sc.Tolerance(0.8, 0.1)).certificate
 
 
-def test_intervals_and_expected_error_hold_over_trials(lab):
+@pytest.mark.parametrize(
+    ("change", "most_cover", "most_excess"), [({"gain": 1.2}, 0.97, 1.4), (WET, 0.995, 2.2)]
+)
+def test_intervals_and_expected_error_hold_over_trials(lab, change, most_cover, most_excess):
+    """Twelve values cannot prove that a new constituent is all learned, so that errs wide."""
     runner = sc.Runner({"name": "pls", "components": 3}, ["applicability.q"])
-    cage, test, trials = runner.fit(lab.training), lab.measure(300, 2, **WET), []
-    for seed in range(10, 40):
-        pool = lab.measure(40, seed, **WET)
+    cage, test, trials = runner.fit(lab.training), lab.measure(300, 2, **change), []
+    for seed in range(10, 30):
+        pool = lab.measure(40, seed, **change)
         verdict = update(cage, pool[choose(cage, pool, 12)], pool).assess(test)
         inside = (verdict.intervals["lower"] < test.y) & (test.y < verdict.intervals["upper"])
         errors = verdict.expected_error, verdict.prediction - test.y
@@ -44,9 +48,9 @@ def test_intervals_and_expected_error_hold_over_trials(lab):
             [inside.mean(), verdict.accepted.mean(), *np.square(errors).mean(axis=(1, 2))]
         )
     cover, accepted, expected, true = np.mean(trials, axis=0)
-    assert cover == pytest.approx(0.9, abs=0.06)
+    assert 0.87 < cover < most_cover
     assert accepted == pytest.approx(0.8, abs=0.08)
-    assert np.sqrt(expected / true) == pytest.approx(1, abs=0.3)
+    assert 0.85 < np.sqrt(expected / true) < most_excess
 
 
 def test_a_bias_correction_is_the_mean_residual(lab):

@@ -48,6 +48,8 @@ def reasons(
     def worded(code: str, columns: tuple[int, ...], feature: int) -> Finding:
         names = [labels[column] for column in columns if column >= 0]
         meaning = getattr(parts.fitted.indicators[names[0]].plugin, "meaning", "")
+        if code == "high-risk" and rule.roles[names[0]] == "novelty":  # short of what it means
+            meaning = "the spectrum is among the less usual ones"
         place = _place(parts, feature)
         sentence = f"{meaning or 'the risk is high'}{', mostly at ' * bool(place)}{place}"
         fields = {"indicators": names} | (

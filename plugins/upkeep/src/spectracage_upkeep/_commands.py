@@ -66,17 +66,16 @@ def choose(
 ) -> None:
     """Pick the spectra whose lab values would teach an update most, leaving out faulty ones.
 
-    The table has their ids and spectra, in the order to take them. Fill in its empty columns with
-    the lab's values, and give it to update.
+    The table has their ids and spectra, in the order to take them. Give it to update with the
+    lab's values, in a column of its own or through --targets-from.
     """
     cage = saved.load()
     spectra = cage.align(cli.Source(data, reading).read(cage))
     rows = upkeep.choose(cage, spectra, count)
     ids = pd.Index(ids_of(spectra)[rows], name="id")
-    blank = pd.DataFrame(index=ids, columns=[*cage.target_names], dtype=float)
     values = pd.DataFrame(spectra.X[rows], ids, cage.feature_names or cage.axis)
     cli.section("Send to the lab, in this order", [", ".join(map(str, ids))])
-    cli.Folder(out.parent).table(pd.concat([blank, values], axis=1), out.name)
+    cli.Folder(out.parent).table(values, out.name)
 
 
 @cli.command

@@ -1,7 +1,9 @@
 """A small run that needs no files and no torch: fit, assess, repair and explain."""
 
+from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 import spectracage as sc
@@ -34,6 +36,7 @@ def run(output: Output, seed: int) -> None:
     folder = output.folder
     write_table(_table(training), folder / "train.csv")
     write_table(_table(new), folder / "new.csv")
+    _write_a_later_season(folder, rng)
     cage.save(folder / "demo.cage")
     save_plot(mended, folder / "repair.png", row=shown)
     save_plot(explanation, folder / "explanation.png")
@@ -59,7 +62,8 @@ def run(output: Output, seed: int) -> None:
         f"The wettest accepted spectrum, {np.asarray(new.ids)[wettest]}, owes its prediction most "
         f"to the bin at {peak:.2f} µm.",
         "Beside the report are train.csv, new.csv, demo.cage, verdicts.csv, repair.png and "
-        "explanation.png.",
+        "explanation.png. The files later.csv, later-truth.csv, home.csv and away.csv are for "
+        "trying validate, choose, update and transfer.",
     ]
     output.report(
         "Water in simulated exoplanet spectra",
@@ -73,6 +77,18 @@ def run(output: Output, seed: int) -> None:
         explanations=[explanation],
         runner=runner,
     )
+
+
+def _write_a_later_season(folder: Path, rng: np.random.Generator) -> None:
+    """Spectra after the instrument's response has bent, and standards from before and after."""
+    bend = 1 + 0.02 * np.sin(2 * np.log(WAVELENGTH))
+    later, standards = _observe(["later"] * 150, rng), _observe(["standard"] * 20, rng)
+    again = attrs.evolve(standards, X=rng.normal(standards.X * bend, NOISE / 4).round(1))
+    table = _table(attrs.evolve(later, X=(later.X * bend).round(1)))
+    write_table(table.drop(columns=TARGET), folder / "later.csv")
+    write_table(table[[TARGET]], folder / "later-truth.csv")
+    for name, rows in {"home.csv": standards, "away.csv": again}.items():
+        write_table(_table(rows).drop(columns=TARGET), folder / name)
 
 
 def _one_repair(mended: Repair, row: int, truth: float) -> Section:
