@@ -226,7 +226,7 @@ def test_trees_learn_from_tiny_numbers(fit, X, y, rng, estimator, x_unit, y_unit
 
 def test_a_fitted_forest_that_saw_no_difference_is_refused(X, y):
     with pytest.raises(sc.ModelError, match=r"predicts a constant.*rescale"):
-        sc.as_model(ensemble.RandomForestRegressor(2).fit(X * 1e-15, y))
+        sc.as_model(ensemble.RandomForestRegressor(2).fit(X, y * 1e-12))
 
 
 def test_a_search_by_group_is_not_refitted(fit, X, y):

@@ -16,3 +16,22 @@ def affine(X: sc.Array, weights: sc.Array, bias: sc.Array) -> sc.Array:
     values: sc.Array = X @ weights
     values += bias
     return values
+
+
+class LinearModel:
+    """A model whose ``_map`` is ``(W, b)``, with ``ŷ = X @ W + b``."""
+
+    __slots__ = ()
+
+    @property
+    def _map(self) -> tuple[sc.Array, sc.Array]:
+        raise NotImplementedError
+
+    def predict(self, X: sc.Array) -> sc.Array:
+        return affine(X, *self._map)
+
+    def gradients(self, X: sc.Array) -> sc.Array:
+        return constant_gradients(self._map[0], X)
+
+    def linear_map(self) -> tuple[sc.Array, sc.Array]:
+        return self._map

@@ -12,7 +12,7 @@ import spectracage as sc
 
 from spectracage_models import _options
 from spectracage_models._chunks import REFITS
-from spectracage_models._linear import affine, constant_gradients
+from spectracage_models._linear import LinearModel, affine
 from spectracage_models._weights import Weights, centre
 
 # A component whose scores are this small beside the widest is rounding error.
@@ -23,7 +23,7 @@ _CAPABILITIES = frozenset(
 
 
 @attrs.frozen(eq=False, repr=False)
-class FittedPLS:
+class FittedPLS(LinearModel):
     """``ŷ = head((X - mean) @ rotation)``. On the training rows, scores have unit variance."""
 
     capabilities: ClassVar[frozenset[str]] = _CAPABILITIES
@@ -44,15 +44,6 @@ class FittedPLS:
     @cached_property
     def activation_map(self) -> tuple[sc.Array, sc.Array]:
         return self.rotation, -self.mean @ self.rotation
-
-    def predict(self, X: sc.Array) -> sc.Array:
-        return affine(X, *self._map)
-
-    def gradients(self, X: sc.Array) -> sc.Array:
-        return constant_gradients(self._map[0], X)
-
-    def linear_map(self) -> tuple[sc.Array, sc.Array]:
-        return self._map
 
     def latent(self) -> sc.State | None:
         if self.scale is None:

@@ -11,7 +11,7 @@ import spectracage as sc
 from spectracage.numerics import RidgeSystem
 
 from spectracage_models import _options
-from spectracage_models._linear import affine, constant_gradients
+from spectracage_models._linear import LinearModel
 from spectracage_models._weights import Weights, centre, shares
 
 _CAPABILITIES = frozenset({"refit", "sample-weights", "head", "linear", "gradients", "store"})
@@ -46,7 +46,7 @@ def _unweighted(values: sc.Array, weights: sc.Array) -> sc.Array:
 
 
 @attrs.frozen(eq=False, repr=False)
-class FittedRidge:
+class FittedRidge(LinearModel):
     """``ŷ = head((X - mean) / scale)``"""
 
     capabilities: ClassVar[frozenset[str]] = _CAPABILITIES
@@ -59,15 +59,6 @@ class FittedRidge:
         features: sc.Array = X - self.mean
         features /= self.scale
         return features
-
-    def predict(self, X: sc.Array) -> sc.Array:
-        return affine(X, *self._map)
-
-    def gradients(self, X: sc.Array) -> sc.Array:
-        return constant_gradients(self._map[0], X)
-
-    def linear_map(self) -> tuple[sc.Array, sc.Array]:
-        return self._map
 
     def refit(
         self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None

@@ -72,7 +72,7 @@ class SklearnLearner:
     ) -> SklearnModel:
         def fit(estimator: Any) -> SklearnModel:
             try:
-                return _fitted(estimator, self.names, X, y, rng, weights)
+                return _fitted(fitting.fit_copy(estimator, self.names, X, y, rng, weights), weights)
             except Exception as error:
                 raise sc.ModelError(f"{self} cannot be fitted on {len(X)} rows: {error}") from error
 
@@ -231,19 +231,11 @@ def refit(
     """A copy of ``estimator``, fitted on the columns that ``like`` reads."""
     chosen = _columns.select(X, like.columns, None)
     with cannot_refit(like):
-        model = _fitted(estimator, like.feature_names, chosen, y, rng, weights)
-    return attrs.evolve(model, columns=like.columns, data_width=X.shape[1])
+        fitted = fitting.fit_copy(estimator, like.feature_names, chosen, y, rng, weights)
+    return attrs.evolve(_fitted(fitted, weights), columns=like.columns, data_width=X.shape[1])
 
 
-def _fitted(
-    estimator: Any,
-    names: Sequence[str] | None,
-    X: sc.Array,
-    y: sc.Array,
-    rng: np.random.Generator,
-    weights: Weights,
-) -> SklearnModel:
-    fitted = fitting.fit_copy(estimator, names, X, y, rng, weights)
+def _fitted(fitted: Any, weights: Weights) -> SklearnModel:
     return SklearnModel(fitted, exact=weights is None and fitting.solves_ridge(fitted))
 
 

@@ -16,6 +16,8 @@ from spectracage_models._sklearn.structure import kind
 
 # A file must not choose a folder to write in, and a refit has no validation set to transform.
 _LEFT_OUT = ("memory", "transform_input")
+#: What scikit-learn gives a parameter that is going away, or whose default is changing.
+_UNSET = ("deprecated", "warn")
 #: The homes of the classes that a parameter may be, besides estimators.
 _HELPERS = (
     *("sklearn.gaussian_process.kernels.", "sklearn.model_selection._split."),
@@ -63,7 +65,8 @@ def _parameters(value: Any) -> dict[str, Any]:
     """Those that were changed, since a later version may retire a default. A record cannot tell."""
     if isinstance(value, Record):
         names = [name for name in value.saved if "_" not in (name[0], name[-1])]
-        return {name: getattr(value, name) for name in names if name not in _LEFT_OUT}
+        saved = ((name, getattr(value, name)) for name in names if name not in _LEFT_OUT)
+        return {name: item for name, item in saved if str(item) not in _UNSET}
     defaults = {
         name: one.default for name, one in inspect.signature(type(value)).parameters.items()
     }
