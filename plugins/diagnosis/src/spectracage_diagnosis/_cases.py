@@ -19,6 +19,7 @@ FOREIGN, UNKNOWN = "foreign", "unknown"
 #: Risks: up to 1 is ordinary, and from here a fault is harmful.
 HARMFUL = 2.0
 _MATERIAL, _NEGLIGIBLE = 0.5, 0.25  # effects, in the model's usual errors
+_MOSTLY = 5  # a fault that divides the distance by this is the main thing wrong
 _DOUBTFUL = 4.0  # a bin whose stated variance is this many times its row's is not examined
 _VALUES_AT_ONCE = 2**17  # a shift is tried in 17 sizes, so this is 18 MB an array
 
@@ -123,17 +124,20 @@ class Clinic:
             # What outlasts the preprocessing is for the indicators that see the model's input.
             removed = (harms[0] < _NEGLIGIBLE) & (~peeled.foreign | examiner.any_is(names, "broad"))
             risks = np.where(removed, np.where(peeled.left < 1, peeled.left, 0.5), risks)
+        lost = np.zeros(len(X), dtype=bool)
+        if examiner.any_is(names[:1], "lossy"):
+            lost = peeled.foreign & (found[0][1].evidence > len(columns) * np.log(_MOSTLY))
         for at, row in enumerate(peeled.rows.tolist()):
             matters = [place for place, own in enumerate(harms[1:, at]) if own >= _MATERIAL]
             matters = matters or [0][: len(found)]
-            if fatal:
-                matters = [len(found) - 1]
+            if fatal or lost[at]:
+                matters = [len(found) - 1 if fatal else 0]
             order = dict.fromkeys([*matters, *range(len(found))])
             name = "+".join(dict.fromkeys(names[place] for place in matters)) or UNKNOWN
             yield (
                 row,
                 Case(
-                    FOREIGN if peeled.foreign[at] else name,
+                    FOREIGN if peeled.foreign[at] and not lost[at] else name,
                     tuple((names[place], found[place][1][at]) for place in order),
                     None if beyond[at] else versions[0, at].copy(),
                     np.where(beyond[at], np.nan, effects[0, at]),

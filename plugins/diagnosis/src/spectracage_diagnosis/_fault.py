@@ -82,6 +82,8 @@ class Fault(Protocol):
         Its scan can miss a large one, so it is tried on every spectrum that is still unexplained.
     ``broad = True``
         It changes the whole spectrum smoothly. A spectrum with two such faults is foreign.
+    ``lossy = True``
+        A large one cannot be undone. The spectrum is then named after it, and is not foreign.
     ``severe = True``, ``fatal = True``
         It rejects a spectrum even if the prediction hardly moves. A fatal one is never mended.
     ``example(state, ordinary, X, size, rng) -> Array``
@@ -134,7 +136,7 @@ class Shaped:
 
     def scan(self, state: State, look: Look) -> Array:
         scores = look.pull @ state["tests"]
-        return look.evidence(np.vecdot(scores, scores))
+        return look.smooth_evidence(np.vecdot(scores, scores))
 
     def mend(self, state: State, look: Look) -> Mend:
         return Mend.of(self.fitted(look))
@@ -181,7 +183,7 @@ class Distortion(Shaped):
         )
         fall = tests[:, 0] + np.vecdot(tests[:, 1:], scores)
         strength = gram[0, 0] + np.vecdot(2 * gram[0, 1:] + scores @ gram[1:, 1:], scores)
-        return look.evidence(fall**2 / np.maximum(strength, 1e-300))
+        return look.smooth_evidence(fall**2 / np.maximum(strength, 1e-300))
 
     def fitted(self, look: Look) -> Fit:
         """The shapes belong to the spectrum without the fault, so they are taken again."""

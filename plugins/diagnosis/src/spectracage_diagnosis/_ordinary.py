@@ -194,6 +194,11 @@ class Look:
         left = np.maximum(self.distance - drop / self.unit, _QUIETEST * bins)
         return np.asarray((_TAILS + bins) * np.log1p(drop / self.unit / (_TAILS + left)))
 
+    def smooth_evidence(self, drop: Array) -> Array:
+        """For a smooth shape, which varies less with the noise level than single bins do."""
+        left = (self.distance - drop / self.unit) / len(self.grid)
+        return np.asarray(self.evidence(drop) * np.sqrt(np.clip(left, _QUIETEST, 3)))
+
     def fit(self, shapes: Array, choices: Sequence[Sequence[int]] | None = None) -> Fit:
         """The posterior mean of the amounts of ``shapes``, ``(n or 1, count, bins)``.
 

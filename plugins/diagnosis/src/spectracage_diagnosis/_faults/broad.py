@@ -91,6 +91,7 @@ class Blur(Distortion):
 
     says: ClassVar[str] = "blur over about {width:.2g}{unit}"
     cause: ClassVar[str] = "a wider slit, lost focus or extra smoothing"
+    lossy: ClassVar[bool] = True
 
     def shapes(self, spectra: Array, grid: Grid) -> Sequence[Array]:
         second = grid.by_bin.derivative(spectra, 2)
