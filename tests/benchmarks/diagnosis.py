@@ -79,8 +79,12 @@ def held_out(data, fold=0):
     return np.random.default_rng(0).permutation(groups.max() + 1)[groups] % 4 == fold
 
 
-@cache
 def fitted(name, preprocess=None):
+    return _fitted(name, preprocess)
+
+
+@cache
+def _fitted(name, preprocess):
     data = sets()[name][0]
     test = held_out(data)
     return sc.Runner("pls", preprocess=preprocess).fit(data[~test]), data[test]

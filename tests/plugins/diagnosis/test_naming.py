@@ -127,6 +127,17 @@ def test_what_the_preprocessing_removes_changes_nothing_but_a_dead_detector_is_c
     assert set(cage.assess(CHANGES["clipped"](new.X, new.axis)).codes) == {"clipped"}
 
 
+def test_a_baseline_that_a_step_nearly_removes_does_not_reject(mixtures, new):
+    cage = sc.Runner(
+        "pls",
+        ALONE,
+        preprocess={"name": "savgol", "window": 9, "derivative": 2},
+        gate=sc.Screen(0.05),
+    )
+    verdict = cage.fit(mixtures()).assess(new.X + 0.1 * np.exp((1000 - new.axis) / 400))
+    assert verdict.accepted.mean() >= 0.85
+
+
 def test_a_fault_in_bins_that_are_cropped_is_no_fault(mixtures, new):
     crop = {"name": "cut", "low": 1073, "high": 1600}
     cage = sc.Runner("pls", ALONE, preprocess=[crop]).fit(mixtures())

@@ -108,6 +108,17 @@ def test_no_other_spectrometer_s_corn_is_mended_into_an_accepted_one(shared_data
     assert not done.verdict.accepted.any()
 
 
+def test_no_other_site_s_soil_is_mended_into_an_accepted_one(shared_data):
+    soil = pd.read_csv(shared_data / "soil/soil.csv")
+    data, home = sc.Dataset(soil.filter(like="wl_"), soil.clay), (soil.site == "SSP.460").to_numpy()
+    cage = sc.Runner({"name": "pls", "components": 12}, ["diagnosis"], preprocess="snv").fit(
+        data[home]
+    )
+    done = repair(cage, data[~home][::5])
+    assert np.mean(done.fault == "foreign") > 0.9
+    assert not (done.mended & done.verdict.accepted).any()
+
+
 def test_a_certificate_does_not_cover_mended_rows(cage, mixtures, spoilt):
     certified = cage.recalibrate(mixtures(300, seed=5), gate=sc.MaxError(0.5))
     assert (

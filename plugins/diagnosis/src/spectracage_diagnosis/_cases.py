@@ -12,7 +12,7 @@ from spectracage import Array
 
 from spectracage_diagnosis._examiner import Examiner, Peeled
 from spectracage_diagnosis._fault import Mend
-from spectracage_diagnosis._ignored import predicted
+from spectracage_diagnosis._ignored import passed_by, predicted
 from spectracage_diagnosis._ordinary import Look, Ordinary, alike
 
 FOREIGN, UNKNOWN = "foreign", "unknown"
@@ -52,12 +52,15 @@ class Clinic:
     """A fitted diagnosis.
 
     ``error`` is the model's usual one, and ``sigma`` that of the bins. ``fixed`` is the value of
-    each feature that never varied or is cropped, and NaN for the others.
+    each feature that never varied or is cropped, and NaN for the others. ``passed`` and
+    ``understated`` come from ``passed_by`` and ``understated``.
     """
 
     examiner: Examiner
     error: Array
     sigma: Array
+    passed: float
+    understated: float
     fixed: Array
     features: Sequence[str]
     targets: Sequence[str]
@@ -120,9 +123,13 @@ class Clinic:
         beyond = peeled.foreign | fatal | (not found)
         harm = np.where(peeled.foreign | fatal | severe, np.maximum(harms[0], 1), harms[0])
         risks = np.where(harm < 1, 1.5 - 0.5 / scores, HARMFUL + np.log(scores))
-        if "steps" in sc.capabilities(model) and found and not (fatal or severe):
-            # What outlasts the preprocessing is for the indicators that see the model's input.
-            removed = (harms[0] < _NEGLIGIBLE) & (~peeled.foreign | examiner.any_is(names, "broad"))
+        if found and not (fatal or severe):
+            # What the preprocessing removes is no fault, and what outlasts it is left to the
+            # indicators that see the model's input.
+            removed = (harms[0] < _NEGLIGIBLE) & (
+                passed_by(model, X, versions[0]) < self.passed / 10
+            )
+            removed &= ~peeled.foreign | examiner.any_is(names, "broad")
             risks = np.where(removed, np.where(peeled.left < 1, peeled.left, 0.5), risks)
         lost = np.zeros(len(X), dtype=bool)
         if examiner.any_is(names[:1], "lossy"):

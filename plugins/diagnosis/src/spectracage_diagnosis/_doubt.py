@@ -12,21 +12,59 @@ from spectracage_diagnosis._fault import Mend
 from spectracage_diagnosis._ignored import predicted
 from spectracage_diagnosis._ordinary import Ordinary
 
+_MOST_ROWS = 100
 
-def added_variance(model: sc.Model, ordinary: Ordinary, x: Array, mends: Sequence[Mend]) -> Array:
+
+def added_variance(
+    model: sc.Model, ordinary: Ordinary, x: Array, mends: Sequence[Mend], understated: float
+) -> Array:
     """``(outputs,)`` for one mended row: the model is run on what the truth might have been."""
-    grid, errors, weights = ordinary.grid, [], []
-    look = ordinary.look(grid.take(x)[None])
-    roughness = np.clip(look.distance[0] / len(grid), 1, 10) * look.unit[0]
+    errors, weights = [np.empty((0, len(ordinary.grid)))], []
     for mend in mends:
         if mend.doubt is not None:
             errors.append(mend.doubt)
-            weights += [roughness] * len(mend.doubt)
+            weights += [understated] * len(mend.doubt)
         if mend.variance is not None and mend.variance.any():
-            guess = ordinary.guess(mend.variance > 0, float(mend.variance.max()))
-            errors.append(guess.errors)
-            weights += [roughness / len(guess.errors)] * len(guess.errors)
-    probes = np.repeat(x[None], 1 + len(weights), axis=0)
-    probes[1:, grid.columns] += np.vstack([*errors, np.empty((0, len(grid)))])
+            most = float(mend.variance.max())
+            errors.append(draws := ordinary.guess(mend.variance > 0, most).errors)
+            weights += [(understated if np.isinf(most) else 1) / len(draws)] * len(draws)
+    squares = _squared_effects(model, ordinary, x, np.vstack(errors))
+    return np.asarray(_roughness(ordinary, x[None])[0] * (weights @ squares))
+
+
+def understated(
+    model: sc.Model, X: Array, parts: Sequence[tuple[Array, Ordinary]], rng: np.random.Generator
+) -> float:
+    """The factor by which the density understates that variance, as real spectra are no Gaussian.
+
+    In each fold's held-out rows, a tenth of the bins is hidden and guessed.
+    """
+    ratios = []
+    for rows, ordinary in parts:
+        held, grid = X[rows[:_MOST_ROWS]], ordinary.grid
+        width = max(len(grid) // 10, 1)
+        hidden = np.roll(np.arange(len(grid)) < width, rng.integers(len(grid) - width + 1))
+        filled = held.copy()
+        filled[:, grid.columns] = ordinary.look(grid.take(held), hidden=hidden).X
+        true = np.square(predicted(model, filled) - predicted(model, held)).mean(axis=0)
+        stated = _squared_effects(model, ordinary, held[0], ordinary.guess(hidden).errors).mean(
+            axis=0
+        )
+        if (known := (stated > 0) & np.isfinite(true + stated)).any():
+            ratios.append(
+                np.mean(true[known] / stated[known]) / _roughness(ordinary, filled).mean()
+            )
+    return float(np.clip(np.median(ratios or [1]), 1, 25))
+
+
+def _squared_effects(model: sc.Model, ordinary: Ordinary, x: Array, errors: Array) -> Array:
+    probes = np.repeat(x[None], 1 + len(errors), axis=0)
+    probes[1:, ordinary.grid.columns] += errors
     answers = predicted(model, probes)
-    return np.asarray(weights @ np.square(answers[1:] - answers[0]))
+    return np.asarray(np.square(answers[1:] - answers[0]))
+
+
+def _roughness(ordinary: Ordinary, X: Array) -> Array:
+    """The variance of each row's own noise, against the usual."""
+    look = ordinary.look(ordinary.grid.take(X))
+    return np.asarray(np.clip(look.distance / len(look.grid), 1, 10) * look.unit)

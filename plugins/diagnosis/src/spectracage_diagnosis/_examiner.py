@@ -40,12 +40,16 @@ class Peeled:
 
 @attrs.frozen(eq=False)
 class Examiner:
-    """``usual`` and ``alarm`` hold the median and the alarm level of each of ``signs``."""
+    """``usual`` and ``alarm`` hold the median and the alarm level of each of ``signs``.
+
+    ``typical`` is the most that an ordinary row's scores add up to.
+    """
 
     ordinary: Ordinary
     faults: Mapping[str, tuple[Fault, State]]
     usual: Any = None
     alarm: Any = None
+    typical: float = np.inf
 
     def signs(self, look: Look) -> Array:
         """``(n, 2 + faults)``, each on a scale where its tail is not far from normal."""
@@ -63,7 +67,9 @@ class Examiner:
     def tuned(self, held_out: Array, in_sample: Array) -> Examiner:
         """With alarm levels that suit the signs of new rows, and of the training rows too."""
         usual, alarm = self._levels(held_out)
-        return attrs.evolve(self, usual=usual, alarm=np.maximum(alarm, self._levels(in_sample)[1]))
+        alarm = np.maximum(alarm, self._levels(in_sample)[1])
+        typical = np.quantile(_strangeness((held_out - usual) / (alarm - usual)), 0.98)
+        return attrs.evolve(self, usual=usual, alarm=alarm, typical=float(np.clip(typical, 2, 3.5)))
 
     def _levels(self, signs: Array) -> tuple[Array, Array]:
         """Rows are few and some are odd, so a level is extrapolated from the bulk.
@@ -97,6 +103,8 @@ class Examiner:
             left = scores[done]
             foreign = left[:, :_OVERALL].max(axis=1) > (_FOREIGN_MENDED if found else _FOREIGN)
             foreign |= (left[:, _OVERALL:][:, barred] > _FOREIGN).any(axis=1)
+            if barred.any():  # smoothing away noise makes any spectrum look more typical
+                foreign |= _strangeness(left) > self.typical / (1 + _is_smoothed(found))
             foreign |= _is_ragged(found, look.X.shape)[done]
             foreign &= not fatal
             yield Peeled(rows[done], _of(found, done), look.X[done], left.max(axis=1), foreign)
@@ -156,6 +164,16 @@ class Examiner:
             mends[place] = kept.or_better(fault.mend(state, before))
             look = look.at(before.X - mends[place].change)
         return look, tuple(zip(names, mends, strict=True))
+
+
+def _strangeness(scores: Array) -> Array:
+    """Another instrument, less its baseline, may raise no alarm and yet come close to several."""
+    return np.asarray(np.clip(scores, 0, 1).sum(axis=1))
+
+
+def _is_smoothed(found: Found) -> bool:
+    variances = (mend.variance for _, mend in found if mend.variance is not None)
+    return any(np.isfinite(one[one > 0]).any() for one in variances)
 
 
 def _is_ragged(found: Found, shape: tuple[int, ...]) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
 import spectracage as sc
@@ -50,6 +52,22 @@ def cropped_by(steps: sc.HasSteps, x: Array, nudge: Array) -> Array:
         cropped[within] = dropped((features <= within[:, None]) & (block == border))
         cropped[within] |= dropped((features >= within[:, None]) & (block == border))
     return cropped & ~cropped.all()
+
+
+def passed_by(model: sc.Model, X: Array, others: Array | None = None) -> Any:
+    """How much of each difference between rows the preprocessing passes on, as a ratio of lengths.
+
+    Without ``others``, the median among neighbouring rows of ``X``.
+    """
+    if "steps" not in sc.capabilities(model):
+        return np.inf if others is not None else 1.0
+    if others is None:
+        return float(np.nanmedian(passed_by(model, X[:-1][:100], X[1:][:100])))
+    with np.errstate(all="ignore"):
+        inputs = sc.capability(model, sc.HasSteps).inputs
+        return np.linalg.norm(inputs(X) - inputs(others), axis=1) / np.linalg.norm(
+            X - others, axis=1
+        )
 
 
 def predicted(model: sc.Model, X: Array) -> Array:

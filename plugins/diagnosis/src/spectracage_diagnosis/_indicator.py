@@ -11,10 +11,11 @@ import spectracage as sc
 from spectracage import Array
 
 from spectracage_diagnosis._cases import HARMFUL, Case, Clinic, stated_noise
+from spectracage_diagnosis._doubt import understated
 from spectracage_diagnosis._examiner import Examiner, with_faults
 from spectracage_diagnosis._fault import Fault
 from spectracage_diagnosis._grid import Grid
-from spectracage_diagnosis._ignored import cropped_by, ignored_by, predicted
+from spectracage_diagnosis._ignored import cropped_by, ignored_by, passed_by, predicted
 from spectracage_diagnosis._learning import learn
 from spectracage_diagnosis._ordinary import Ordinary
 from spectracage_diagnosis._wording import finding
@@ -97,9 +98,12 @@ class Diagnosis:
             "faults": [[name, state] for name, (_, state) in examiner.faults.items()],
             "usual": examiner.usual,
             "alarm": examiner.alarm,
+            "typical": examiner.typical,
             "clinic": {
                 "error": _usual_error(context, chosen),
                 "sigma": usual,
+                "passed": passed_by(context.model, X),
+                "understated": understated(context.model, X, parts, context.rng),
                 "fixed": np.where(varies & ~cropped, np.nan, X.mean(axis=0)),
                 "features": list(context.feature_names) if grid.unit is None else [],
                 "targets": list(context.target_names),
@@ -113,7 +117,7 @@ class Diagnosis:
         fields, faults = state["ordinary"], self._plugins()
         ordinary = Ordinary(**{**fields, "grid": Grid(**fields["grid"])})
         fitted = {name: (faults[name], own) for name, own in state["faults"]}
-        examiner = Examiner(ordinary, fitted, state["usual"], state["alarm"])
+        examiner = Examiner(ordinary, fitted, state["usual"], state["alarm"], state["typical"])
         return {**state, "clinic": Clinic(examiner, **state["clinic"])}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> Array:

@@ -135,7 +135,12 @@ def _outcome(
         sentence += "; the certificate does not cover a mended spectrum"
     note = sc.Finding("mended", sentence, {"fault": fault, "certified": False})
     return _Outcome(
-        fault, note, position, x, effect, added_variance(cage.model, ordinary, x, mends)
+        fault,
+        note,
+        position,
+        x,
+        effect,
+        added_variance(cage.model, ordinary, x, mends, clinic.understated),
     )
 
 
