@@ -19,7 +19,7 @@ from ranking import DATA, table
 from spectracage_diagnosis import repair
 from spectracage_exoplanets import TransmissionSimulator
 
-ROWS = 100  # faulty ones, of each kind
+ROWS = 80  # faulty ones, of each kind
 
 
 def on_axis(spectra, y, groups=None):
@@ -236,37 +236,20 @@ def foreign():
     for name in ("corn", "one soil site"):
         for preprocess in (None, "snv"):
             (cage, test), away = fitted(name, preprocess), sets()[name][1]
-            for gate in (cage.gate, sc.Screen(0.02)):
-                done = repair(cage.recalibrate(gate=gate), away)
-                large = np.abs(done.verdict.prediction - away.y)[:, 0] > 3 * rmse(
-                    cage, test.X, test.y
-                )
-                passed = done.mended & done.verdict.accepted
-                rows.append(
-                    [
-                        name,
-                        preprocess or "none",
-                        gate,
-                        len(away),
-                        share(done.fault == "foreign"),
-                        done.first.accepted.sum(),
-                        passed.sum(),
-                        (passed & large).sum(),
-                    ]
-                )
-    table(
-        [
-            "Home",
-            "Preprocessing",
-            "Gate",
-            "Rows",
-            "Called foreign",
-            "Accepted",
-            "After repair",
-            "With a large error",
-        ],
-        rows,
-    )
+            done = repair(cage, away)
+            errors = np.abs(done.verdict.prediction - away.y)[done.mended, 0]
+            large = errors > 3 * rmse(cage, test.X, test.y)
+            screened = cage.recalibrate(gate=sc.Screen(0.02)).assess(done.X[done.mended])
+            passed = [
+                (large & one).sum()
+                for one in (done.verdict.accepted[done.mended], screened.accepted)
+            ]
+            counts = [done.first.accepted.sum(), done.mended.sum(), *passed]
+            rows.append(
+                [name, preprocess or "none", len(away), share(done.fault == "foreign"), *counts]
+            )
+    header = ["Home", "Preprocessing", "Rows", "Called foreign", "Accepted", "Mended"]
+    table([*header, "Then accepted with a large error", "By a screen"], rows)
 
 
 def cost():

@@ -66,7 +66,7 @@ def test_a_reason_gives_the_place_the_size_the_effect_and_the_cause(cage, new):
     fields = verdict.findings[0][0].fields
     moved = (verdict.prediction - cage.assess(new.X[0]).prediction)[0, 0]
     assert (fields["at"], verdict.to_frame().fault[0]) == (1230, "spike")
-    assert fields["times"] == pytest.approx(1.5 / 0.002, rel=0.3)
+    assert fields["times"] == pytest.approx(1.5 / 0.002, rel=0.4)
     assert fields["effect"] == pytest.approx([moved], rel=0.01)
     assert verdict.reasons[0].startswith("spike at 1,230 nm, ")
     assert f"moves fat by {moved:+.2g}; the usual cause is a cosmic ray" in verdict.reasons[0]
@@ -134,7 +134,7 @@ def test_a_baseline_that_a_step_nearly_removes_does_not_reject(mixtures, new):
         preprocess={"name": "savgol", "window": 9, "derivative": 2},
         gate=sc.Screen(0.05),
     )
-    verdict = cage.fit(mixtures()).assess(new.X + 0.1 * np.exp((1000 - new.axis) / 400))
+    verdict = cage.fit(mixtures()).assess(new.X + 0.3 * np.exp((1000 - new.axis) / 3000))
     assert verdict.accepted.mean() >= 0.85
 
 

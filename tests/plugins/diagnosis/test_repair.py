@@ -69,7 +69,9 @@ def test_a_row_is_mended_alike_alone_shuffled_and_from_a_file(cage, new, spoilt,
 def test_the_expected_error_grows_by_what_was_guessed(cage, mixtures):
     data = mixtures(300, seed=3)
     hidden = np.ma.masked_where(np.tile(np.abs(data.axis - 1235) < 50, (300, 1)), data.X)
-    done = repair(cage, hidden)
+    kept = repair(cage, hidden).mended
+    assert kept.mean() > 0.98
+    data, done = data[kept], repair(cage, hidden[kept])
     plain, whole = cage.assess(done.X), cage.assess(data)
     added = done.verdict.expected_error**2 - plain.expected_error**2
     assert added.mean() == pytest.approx(

@@ -18,7 +18,7 @@ from spectracage_diagnosis._ordinary import Look, Ordinary, alike
 FOREIGN, UNKNOWN = "foreign", "unknown"
 #: Risks: up to 1 is ordinary, and from here a fault is harmful.
 HARMFUL = 2.0
-_MATERIAL, _NEGLIGIBLE = 0.5, 0.25  # effects, in the model's usual errors
+_MATERIAL = 0.5  # an effect, in the model's usual errors
 _MOSTLY = 5  # a fault that divides the distance by this is the main thing wrong
 _DOUBTFUL = 4.0  # a bin whose stated variance is this many times its row's is not examined
 _VALUES_AT_ONCE = 2**17  # a shift is tried in 17 sizes, so this is 18 MB an array
@@ -126,9 +126,7 @@ class Clinic:
         if found and not (fatal or severe):
             # What the preprocessing removes is no fault, and what outlasts it is left to the
             # indicators that see the model's input.
-            removed = (harms[0] < _NEGLIGIBLE) & (
-                passed_by(model, X, versions[0]) < self.passed / 10
-            )
+            removed = (harms[0] < 1) & (passed_by(model, X, versions[0]) < self.passed / 10)
             removed &= ~peeled.foreign | examiner.any_is(names, "broad")
             risks = np.where(removed, np.where(peeled.left < 1, peeled.left, 0.5), risks)
         lost = np.zeros(len(X), dtype=bool)

@@ -14,7 +14,7 @@ from spectracage_diagnosis._fault import Fault, Mend
 from spectracage_diagnosis._ordinary import Look, Ordinary
 
 _FALSE_ALARM = 0.0005
-_MOST_FAULTS = 6
+_MOST_FAULTS, _MOST_WITH_BROAD = 6, 4
 _LEAST_EVIDENCE = 8.0
 _WORTH_TRYING = 0.6  # of a fault's alarm level
 _EXPLAINED = 0.25  # of the alarm level of the distance
@@ -103,8 +103,8 @@ class Examiner:
             left = scores[done]
             foreign = left[:, :_OVERALL].max(axis=1) > (_FOREIGN_MENDED if found else _FOREIGN)
             foreign |= (left[:, _OVERALL:][:, barred] > _FOREIGN).any(axis=1)
-            if barred.any():  # smoothing away noise makes any spectrum look more typical
-                foreign |= _strangeness(left) > self.typical / (1 + _is_smoothed(found))
+            if barred.any():
+                foreign |= (_strangeness(left) > self.typical) | (len(found) > _MOST_WITH_BROAD)
             foreign |= _is_ragged(found, look.X.shape)[done]
             foreign &= not fatal
             yield Peeled(rows[done], _of(found, done), look.X[done], left.max(axis=1), foreign)
@@ -169,11 +169,6 @@ class Examiner:
 def _strangeness(scores: Array) -> Array:
     """Another instrument, less its baseline, may raise no alarm and yet come close to several."""
     return np.asarray(np.clip(scores, 0, 1).sum(axis=1))
-
-
-def _is_smoothed(found: Found) -> bool:
-    variances = (mend.variance for _, mend in found if mend.variance is not None)
-    return any(np.isfinite(one[one > 0]).any() for one in variances)
 
 
 def _is_ragged(found: Found, shape: tuple[int, ...]) -> Array:

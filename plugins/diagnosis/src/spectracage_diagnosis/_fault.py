@@ -81,7 +81,7 @@ class Fault(Protocol):
     ``elusive = True``
         Its scan can miss a large one, so it is tried on every spectrum that is still unexplained.
     ``broad = True``
-        It changes the whole spectrum smoothly. A spectrum with two such faults is foreign.
+        It changes the whole spectrum. A spectrum with two such faults is foreign.
     ``lossy = True``
         A large one cannot be undone. The spectrum is then named after it, and is not foreign.
     ``severe = True``, ``fatal = True``

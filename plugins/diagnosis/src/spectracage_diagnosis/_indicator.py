@@ -222,4 +222,4 @@ def _usual_error(context: sc.FitContext, rows: Array) -> Array:
     if "labels" not in context.capabilities:
         return np.asarray(spread / 10)
     error = np.sqrt(np.square(prediction - context.y[rows]).mean(axis=0))
-    return np.asarray(np.maximum(error, spread / 30))
+    return np.asarray(np.maximum(error, spread / 200))

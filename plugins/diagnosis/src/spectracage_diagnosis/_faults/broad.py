@@ -128,6 +128,7 @@ class Noise(Noisy):
 
     says: ClassVar[str] = "extra noise of {level:.2g} in each bin"
     cause: ClassVar[str] = "a weak signal, too few scans or an ageing lamp"
+    broad: ClassVar[bool] = True
 
     def where(self, grid: Grid) -> Array:
         return np.full(len(grid), grid.spectral)
@@ -140,8 +141,9 @@ class Noise(Noisy):
         smoothness = np.vecdot(change[:, 1:], change[:, :-1]) / energy
         peakedness = np.square(change**2 / energy[:, None]).sum(axis=1) * bins
         white = (smoothness < 0.1 + 2.5 / np.sqrt(bins)) & (peakedness < 8)
-        # Student's t half expects more noise of the usual kind, so it gives that little evidence.
-        plain = np.vecdot(change, look.pull) > look.distance * look.unit / 4
-        least = plain * (10 + look.evidence(look.distance * look.unit / 10))
-        evidence = white * np.maximum(mend.evidence, least)
+        # Student's t half expects more noise of the usual kind, and gives it little evidence. So
+        # white noise gets most of what its fall in distance would earn a shape.
+        drop = np.maximum(np.vecdot(change, look.pull), 0)
+        plain = drop > look.distance * look.unit / 4
+        evidence = white * np.maximum(mend.evidence, plain * (10 + 0.7 * look.evidence(drop)))
         return attrs.evolve(mend, evidence=evidence, fields={"level": np.sqrt(energy / bins)})
