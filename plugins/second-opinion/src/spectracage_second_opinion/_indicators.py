@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import attrs
 import numpy as np
@@ -18,10 +18,11 @@ from spectracage_second_opinion._sizes import fit_sizes, forecast
 
 _MOST_ROWS, _MOST_SHAPE_ROWS = 10_000, 2000
 _SHAPE_COMPONENTS, _OUTPUT_COMPONENTS = 40, 3
-_TRAIT_SCORES = (20, 10)  # of each view
+_TRAIT_SCORES = (25, 10)  # of each view
 _MODELLED = 10
+_SIZE_LANDMARKS = 128
 _NEGLIGIBLE = 1e-6  # far above rounding, so that an empty residual stays a constant
-_DIRECT = 0.3  # the weight of the error's own forecast, beside that from its two parts
+_EQUAL_AT = 1500  # with this many rows, the error's direct forecast counts as much as its parts'
 
 
 class _Seen(NamedTuple):
@@ -45,7 +46,7 @@ class SecondOpinion:
 
     The second opinion is the prediction moved towards theirs, as far as held-out rows bear out.
     A further regression forecasts the size of the error that then remains. The risk is the
-    expected error in the metric's unit, and the details are ``second_opinion`` and
+    expected error over its mean on the training rows, and the details are ``second_opinion`` and
     ``error_variance``, both ``(n, outputs)``.
 
     Parameters
@@ -62,9 +63,8 @@ class SecondOpinion:
         "Williams & Seeger (2001), Using the Nyström Method to Speed Up Kernel Machines, NIPS; "
         "Breiman (1996), Stacked Regressions, Machine Learning 24, 49"
     )
-    _thorough: ClassVar[bool] = True
 
-    landmarks: int = attrs.field(default=256, validator=[instance_of(int), ge(8), le(4096)])
+    landmarks: int = attrs.field(default=448, validator=[instance_of(int), ge(8), le(4096)])
 
     def fit(self, context: sc.FitContext) -> sc.State:
         held, inputs = context.held_out, PCA.shared(context)
@@ -72,19 +72,17 @@ class SecondOpinion:
         X, y, prediction = held.X[rows], held.y[rows], held.prediction[rows]
         _, first, codes = np.unique(held.groups[rows], return_index=True, return_inverse=True)
         groups = first[codes]  # labels that do not depend on the order in which rows came
-        shapes, *shape_noise = self._fit_shapes(X)
-        state = {
-            "inputs": inputs,
-            "shapes": shapes,
-            "outputs": PCA.fit(prediction, _OUTPUT_COMPONENTS, standardise=True),
-        }
+        sample = _snv(X[:: -(-len(X) // _MOST_SHAPE_ROWS)])
+        shapes = PCA.fit(sample, min(_SHAPE_COMPONENTS, -(-len(X) // 3)), standardise=True)
+        outputs = PCA.fit(prediction, _OUTPUT_COMPONENTS, standardise=True)
+        state = {"inputs": inputs, "shapes": shapes, "outputs": outputs}
         scale = context.metric.output_scale(prediction)
         seen = _see(state, X, inputs.split(X), prediction, scale)
 
         count = min(self.landmarks, 2 * len(rows))
-        noise = [inputs.noise_shares(context.X), *shape_noise]
+        noise = [inputs.noise_shares(context.X), shapes.noise_shares(sample)]
         fits = [
-            fit_opinion(scores, share, y, groups, count, refined=self._thorough)
+            fit_opinion(scores, share, y, groups, count)
             for scores, share in zip(seen.views, noise, strict=True)
         ]
         gaps = np.stack([fit.left_out - prediction for fit in fits]) / scale
@@ -97,14 +95,17 @@ class SecondOpinion:
 
         rest = np.abs(errors - shift)
         sizes = np.column_stack([_rms(rest), held.error[rows], rest])
-        sizer = fit_sizes(_traits(state, seen, gaps, shift), sizes, groups, count // 2)
-        parts = np.hypot(_rms(shift), sizer.left_out[:, 0])
+        sizer = fit_sizes(
+            _traits(state, seen, gaps, shift), sizes, groups, min(count // 2, _SIZE_LANDMARKS)
+        )
+        direct = np.clip(len(rows) / _EQUAL_AT, 0.2, 2)
+        usual = _forecasts(shift, sizer.left_out).mean(axis=1)
         return {
-            **{name: pca and pca.state() for name, pca in state.items()},
+            **{name: pca.state() for name, pca in state.items()},
             "opinions": [fit.state for fit in fits],
             "trust": trust,
             "sizes": sizer.state,
-            "to_metric": float(sizes[:, 1].mean() / (parts.mean() or 1)),
+            "blend": np.array([1, direct]) / (1 + direct) / np.where(usual > 0, usual, 1),
             "to_variance": _ratio(np.square(rest), _rest_shape(sizer.left_out)),
             "calibration": uncalibrated(y.shape[1]),
             "targets": list(context.target_names),
@@ -113,9 +114,7 @@ class SecondOpinion:
     def prepare(self, state: sc.State) -> sc.State:
         return {
             **state,
-            **{
-                name: state[name] and PCA(**state[name]) for name in ("inputs", "shapes", "outputs")
-            },
+            **{name: PCA(**state[name]) for name in ("inputs", "shapes", "outputs")},
             "opinions": [prepared(one) for one in state["opinions"]],
             "sizes": prepared(state["sizes"]),
         }
@@ -134,22 +133,12 @@ class SecondOpinion:
     def notes(self, state: sc.State) -> Iterable[sc.Finding]:
         return advice(state["calibration"], state["targets"])
 
-    def _fit_shapes(self, X: sc.Array) -> tuple[Any, ...]:
-        """The second view's components and their shares of noise, if there is to be one."""
-        if not self._thorough or X.shape[1] < 3:
-            return (None,)
-        shapes = _snv(X[:: -(-len(X) // _MOST_SHAPE_ROWS)])
-        pca = PCA.fit(shapes, min(_SHAPE_COMPONENTS, -(-len(X) // 3)), standardise=True)
-        return pca, pca.noise_shares(shapes)
-
 
 @attrs.frozen(kw_only=True)
 class QuickOpinion(SecondOpinion):
-    """The same from one plain regression on the spectrum, in a fraction of the time."""
+    """The same with fewer landmarks, for the ``fast`` preset."""
 
-    _thorough: ClassVar[bool] = False
-
-    landmarks: int = attrs.field(default=128, validator=[instance_of(int), ge(8), le(4096)])
+    landmarks: int = attrs.field(default=96, validator=[instance_of(int), ge(8), le(4096)])
 
 
 def _answer(state: sc.State, batch: sc.Batch) -> _Answer:
@@ -160,9 +149,8 @@ def _answer(state: sc.State, batch: sc.Batch) -> _Answer:
         gaps = (np.array([*opinions]) - prediction) / scale
         shift = (state["trust"][:, None] * gaps).sum(axis=0)
         sizes = forecast(state["sizes"], _traits(state, seen, gaps, shift))
-        parts = state["to_metric"] * np.hypot(_rms(shift), sizes[:, 0])
         return _Answer(
-            risk=(parts + _DIRECT * sizes[:, 1]) / (1 + _DIRECT),
+            risk=state["blend"] @ _forecasts(shift, sizes),
             opinion=prediction + shift * scale,
             variance=(shift**2 + state["to_variance"] * _rest_shape(sizes)) * scale**2,
         )
@@ -178,8 +166,7 @@ def _see(
     scale: sc.Array,
 ) -> _Seen:
     scores, energy = split
-    shapes = [state["shapes"].split(_snv(X))[0]] if state["shapes"] else []
-    return _Seen([scores, *shapes], energy, prediction, scale)
+    return _Seen([scores, state["shapes"].split(_snv(X))[0]], energy, prediction, scale)
 
 
 def _traits(state: sc.State, seen: _Seen, gaps: sc.Array, shift: sc.Array) -> sc.Array:
@@ -190,15 +177,20 @@ def _traits(state: sc.State, seen: _Seen, gaps: sc.Array, shift: sc.Array) -> sc
     outputs = state["outputs"]
     return np.column_stack(
         [
-            *(view[:, :count] for view, count in zip(seen.views, _TRAIT_SCORES, strict=False)),
+            *(view[:, :count] for view, count in zip(seen.views, _TRAIT_SCORES, strict=True)),
             np.log(np.maximum(t2, _NEGLIGIBLE)),
             np.log(np.maximum(q, _NEGLIGIBLE)),
             outputs.scores(seen.prediction),
             outputs.scores(seen.prediction + shift * seen.scale),
             _rms(shift),
-            np.sqrt(_rms(gaps[0] - gaps[-1])),
+            np.sqrt(_rms(gaps[0] - gaps[1])),
         ]
     )
+
+
+def _forecasts(shift: sc.Array, sizes: sc.Array) -> sc.Array:
+    """The error's size from its two parts, and as forecast directly, ``(2, n)``."""
+    return np.array([np.hypot(_rms(shift), sizes[:, 0]), sizes[:, 1]])
 
 
 def _rest_shape(sizes: sc.Array) -> sc.Array:

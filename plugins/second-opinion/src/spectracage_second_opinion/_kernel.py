@@ -13,7 +13,7 @@ import scipy
 import spectracage as sc
 from spectracage.numerics import pooled_rows
 
-_PENALTIES = 10.0 ** np.arange(-7, 2)  # of the largest eigenvalue
+_PENALTIES = 10.0 ** np.arange(-8, 2)  # of the largest eigenvalue
 _SHARPNESS = 30  # a penalty whose left-out loss is 2.3% higher gets half the weight
 _JITTER = 1e-8
 _CELL_SAMPLES = 12

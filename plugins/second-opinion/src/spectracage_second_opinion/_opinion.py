@@ -9,33 +9,28 @@ from spectracage.numerics import PCA, spread
 
 from spectracage_second_opinion._kernel import Fit, draw_landmarks, kernel, predict, regress
 
-_RADIUS = 0.25  # of the rows about their mean, in widths of the kernel
+_RADIUS = 0.2  # of the rows about their mean, in widths of the kernel
 _SKETCH_LANDMARKS = 96
 _SKETCHED_OUTPUTS = 6
 _CHANCE = 2.0  # the F statistic that a disagreement must pass to count at all
 
 
 def fit_opinion(
-    scores: sc.Array,
-    noise: sc.Array,
-    y: sc.Array,
-    groups: sc.Array,
-    landmarks: int,
-    *,
-    refined: bool,
+    scores: sc.Array, noise: sc.Array, y: sc.Array, groups: sc.Array, landmarks: int
 ) -> Fit:
     """Regress y on half-whitened principal scores, so that minor patterns count but do not rule.
 
-    A component counts less by its share of fitted ``noise``. If ``refined``, a rough fit comes
-    first, to show which directions matter, and which rows have outlying targets to weigh down.
+    A component counts less by its share of fitted ``noise``. A rough fit comes first, to show which
+    directions matter, and which rows have outlying targets and should weigh less.
     """
-    metric, importance = _sized(scores, np.diag(spread(scores) ** -0.5 * (1 - noise) ** 4)), None
-    if refined:
-        points, main = scores @ metric, PCA.fit(y, _SKETCHED_OUTPUTS, standardise=True).scores(y)
-        sketch = regress(points, main, groups, draw_landmarks(points, groups, _SKETCH_LANDMARKS))
-        metric = _sized(scores, metric @ _stretch(sketch.state, points))
-        misses = np.linalg.norm(main - sketch.left_out, axis=1)
-        importance = 1 / np.maximum(misses / (misses.mean() or 1), 1)  # Huber's weights
+    metric = _sized(scores, np.diag(spread(scores) ** -0.5 * (1 - noise) ** 4))
+    points, main = scores @ metric, PCA.fit(y, _SKETCHED_OUTPUTS, standardise=True).scores(y)
+    few = draw_landmarks(points, groups, min(landmarks, _SKETCH_LANDMARKS))
+    sketch = regress(points, main, groups, few)
+    metric = _sized(scores, metric @ _stretch(sketch.state, points))
+    misses = np.linalg.norm(main - sketch.left_out, axis=1)
+    importance = 1 / np.maximum(misses / (misses.mean() or 1), 1)  # Huber's weights
+
     points = scores @ metric
     fit = regress(points, y, groups, draw_landmarks(points, groups, landmarks), importance)
     return Fit({**fit.state, "metric": metric}, fit.left_out)
