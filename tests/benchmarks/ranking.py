@@ -1,6 +1,6 @@
 """How well the cage ranks errors and rejects other instruments.
 
-Usage: python tests/benchmarks/ranking.py [lightcurves] [seeds] [measured] [gate] [instruments]
+Usage: python tests/benchmarks/ranking.py [lightcurves] [paper] [seeds] [measured] [gate] [instruments]
 """
 
 import logging
@@ -19,7 +19,6 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest, RandomForestRegressor
 from sklearn.model_selection import GroupShuffleSplit
 
-SIX = ["ood-iforest", "uq-cqr", "ensemble", "adversarial", "influence", "apm"]
 MODELS = {
     "PLS": "pls",
     "forest": RandomForestRegressor(50, max_features="sqrt", min_samples_leaf=2),
@@ -41,42 +40,42 @@ def measured_sets():
     return sets | {"hela": sc.Dataset(hela[:, :13], hela[:, 13:15])}
 
 
-def evaluate_light_curves(seed=0):
-    runner, shifted = sc.Runner("elm", seed=seed), {"ideal": light_curves("ideal")}
+def evaluate_light_curves(preset, seed=0):
+    runner = sc.Runner("elm", preset, {"standard": "auto", "paper": "mean-p3"}[preset], seed=seed)
+    shifted = {"ideal": light_curves("ideal")}
     return runner.evaluate(light_curves("instrumental"), shifted, metrics=["rmspe", "sam"])
 
 
+def on_light_curves(preset):
+    evaluation, rows = evaluate_light_curves(preset), {}
+    fused = [one for one, role in evaluation.roles.items() if role != "flag"]
+    cases = [(metric, name) for metric in evaluation.pooling for name in evaluation.domains]
+    for metric, name in cases:
+        score = evaluation.score("cage", name, metric)
+        error, pooling = evaluation.domains[name].error[metric], evaluation.pooling[metric]
+        rows[f"{metric}, {name}"] = [
+            f"{score.cov_opt:.3f} ({score.low:.3f} to {score.high:.3f})",
+            f"{score.cut:.0%}",
+            *(sc.cov_opt(evaluation.risk(one, name, metric), error, pooling) for one in fused),
+        ]
+    table([f"`{preset}`", *rows], zip(["The cage", "Its cut", *fused], *rows.values(), strict=True))
+
+
 def lightcurves():
-    evaluation, rows, alone = evaluate_light_curves(), [], []
-    for metric, pooling in evaluation.pooling.items():
-        for name, domain in evaluation.domains.items():
-            error, risk = domain.error[metric], evaluation.fuse(SIX, "mean-p3", name, metric)
-            power = 2 if pooling == "rms" else 1
-            kept = error[risk <= np.quantile(risk, 0.8)]
-            cut = 1 - (np.mean(kept**power) / np.mean(error**power)) ** (1 / power)
-            score = evaluation.score("cage", name, metric)
-            default = f"{score.cov_opt:.3f} ({score.low:.3f} to {score.high:.3f})"
-            paper = sc.cov_opt(risk, error, pooling)
-            rows.append([metric, name, paper, f"{cut:.0%}", default, f"{score.cut:.0%}"])
-            singles = [
-                sc.cov_opt(evaluation.risk(one, name, metric), error, pooling)
-                for one in evaluation.roles
-            ]
-            alone.append([metric, name, *singles])
-    table(["Metric", "Domain", "`mean-p3` of the six", "Its cut", "Defaults", "Their cut"], rows)
-    table(["Metric", "Domain", *evaluation.roles], alone)
+    on_light_curves("standard")
+
+
+def paper():
+    on_light_curves("paper")
 
 
 def seeds():
     """How far the folds, the calibration rows and the hidden layer move Cov-Opt under RMSPE."""
     rows = []
     for seed in range(1, 5):
-        evaluation, scores = evaluate_light_curves(seed), []
-        for name, domain in evaluation.domains.items():
-            risk = evaluation.fuse(SIX, "mean-p3", name, "rmspe")
-            scores.append(sc.cov_opt(risk, domain.error["rmspe"], "rms"))
-            scores.append(evaluation.score("cage", name, "rmspe").cov_opt)
-        rows.append([seed, *scores])
+        both = [evaluate_light_curves(preset, seed) for preset in ("paper", "standard")]
+        scores = [one.score("cage", name, "rmspe") for name in both[0].domains for one in both]
+        rows.append([seed, *(score.cov_opt for score in scores)])
     table(["Seed", "`mean-p3`, in domain", "Defaults", "`mean-p3`, ideal", "Defaults"], rows)
 
 
@@ -158,7 +157,9 @@ def instruments():
 def main():
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
-    sections = {one.__name__: one for one in (lightcurves, seeds, measured, gate, instruments)}
+    sections = {
+        one.__name__: one for one in (lightcurves, paper, seeds, measured, gate, instruments)
+    }
     for name in sys.argv[1:] or sections:
         sections[name]()
 

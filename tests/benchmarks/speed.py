@@ -116,7 +116,7 @@ def fit():
     train, _ = split(lightcurves())
     took, peak = fit_once()
     baseline = seconds(lambda: Baseline(train.X, train.y, size["units"]), repeats=3)
-    yield f"Fit on {len(train):,} rows, in baseline fits", "≤ 6", ratio(took, baseline)
+    yield f"Fit on {len(train):,} rows, in baseline fits", "≤ 4.5", ratio(took, baseline)
     yield "Its peak memory", "≤ 3 GB", f"{peak:.2f} GB"
 
 
@@ -128,7 +128,7 @@ def assess():
     baseline = Baseline(train.X, train.y, size["units"])
     forest, row = IsolationForest().fit(train.X), test[:1]
     times = compare(lambda: cage.assess(test), lambda: baseline.predict(test.X), repeats=7)
-    yield f"Assess {len(test):,} rows, in baseline predictions", "≤ 12", ratio(*times)
+    yield f"Assess {len(test):,} rows, in baseline predictions", "≤ 5", ratio(*times)
     times = compare(lambda: cage.assess(row), lambda: forest.score_samples(row.X), repeats=200)
     yield "Assess one row, in calls of `IsolationForest.score_samples`", "≤ 1.5", ratio(*times)
 
@@ -201,27 +201,13 @@ def rows():
 
 
 def sampling():
-    """What ``influence`` loses by keeping a sample of the training rows."""
+    """How often ``influence`` names another row for keeping a sample of the training rows."""
     train, test = split(lightcurves())
-    kept = {
-        "all rows": len(train),
-        "the default": None,
-        "3% of the rows": max(16, len(train) // 33),
-    }
-    cage = runner([{"name": "influence", "rows": rows} for rows in kept.values()], "mean").fit(
-        train
-    )
-    for name, data in (("instrumental", test), ("ideal", split(lightcurves("ideal"))[1])):
-        verdict = cage.assess(data)
-        values = list(verdict.indicator_values.values())
-        leaders = [details["influential_rows"][:, 0] for details in verdict.details.values()]
-        for how, risk, leader in zip(kept, values, leaders, strict=True):
-            figures = (
-                f"Cov-Opt {cov_opt(risk, verdict.prediction, data.y):.4f}; risks off by "
-                f"{np.log(risk / values[0]).std():.1%}; same top row for "
-                f"{np.mean(leader == leaders[0]):.0%}"
-            )
-            yield f"`influence` from {how}, on `{name}`", "", figures
+    kept = [len(train), None, max(16, len(train) // 33)]
+    cage = runner([{"name": "influence", "rows": rows} for rows in kept], "mean").fit(train)
+    every, *sampled = (one["influential_rows"][:, 0] for one in cage.assess(test).details.values())
+    for how, leader in zip(("the default", "3% of the rows"), sampled, strict=True):
+        yield f"`influence` from {how}: the same top row", "", f"{np.mean(leader == every):.0%}"
 
 
 def simulated(count, rng):

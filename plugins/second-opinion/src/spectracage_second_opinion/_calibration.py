@@ -9,6 +9,7 @@ import spectracage as sc
 from spectracage.numerics import pooled_means
 
 _FLOORS = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 3])  # of the mean variance
+_DEVIANCE = 1.0
 _MUCH_BETTER = 0.8  # of the model's RMSE
 _STANDARD_ERRORS = 2.0
 _MOST_NAMED = 3
@@ -23,15 +24,20 @@ def scaled(state: sc.State, variance: sc.Array) -> sc.Array:
 
 
 def calibrated(state: sc.State, held_out: sc.HeldOut) -> sc.State:
-    """The gain matches the mean squared error. The floor is the likeliest under normal errors."""
+    """The gain matches the mean squared error.
+
+    The floor evens the rows out. It is the highest that is about as likely as any, under normal
+    errors, so that few rows claim no more contrast than they show.
+    """
     squares = np.square(held_out.y - held_out.prediction)
     variance = held_out.details["error_variance"] / state["gain"] - state["floor"]
     tiny = np.finfo(float).tiny
     usual = np.maximum(variance.mean(axis=0), tiny)
     shape, observed = np.maximum(variance / usual, 1e-9), np.maximum(squares.mean(axis=0), tiny)
     candidates = ((shape + floor) / (1 + floor) for floor in _FLOORS)
-    losses = [(np.log(one) + squares / observed / one).mean(axis=0) for one in candidates]
-    floor = _FLOORS[np.argmin(losses, axis=0)]
+    losses = np.array([(np.log(one) + squares / observed / one).mean(axis=0) for one in candidates])
+    plausible = losses <= losses.min(axis=0) + _DEVIANCE / len(np.unique(held_out.groups))
+    floor = (_FLOORS[:, None] * plausible).max(axis=0)
     gain = np.where(usual > tiny, observed, tiny) / usual / (1 + floor)
     return {"gain": gain, "floor": floor * usual, "rmse": _compared(held_out, squares)}
 

@@ -20,7 +20,7 @@ _MOST_ROWS, _MOST_SHAPE_ROWS = 10_000, 2000
 _SHAPE_COMPONENTS, _OUTPUT_COMPONENTS = 40, 3
 _TRAIT_SCORES = (25, 10)  # of each view
 _MODELLED = 10
-_SIZE_LANDMARKS = 128
+_FEW_LANDMARKS, _SIZE_LANDMARKS = 96, 128
 _NEGLIGIBLE = 1e-6  # far above rounding, so that an empty residual stays a constant
 _EQUAL_AT = 1500  # with this many rows, the error's direct forecast counts as much as its parts'
 
@@ -52,7 +52,7 @@ class SecondOpinion:
     Parameters
     ----------
     landmarks
-        How many points each regression compares a row with. Time grows with it.
+        The most points that each regression compares a row with. Time grows with it.
     """
 
     api_version: ClassVar[int] = 1
@@ -79,7 +79,7 @@ class SecondOpinion:
         scale = context.metric.output_scale(prediction)
         seen = _see(state, X, inputs.split(X), prediction, scale)
 
-        count = min(self.landmarks, 2 * len(rows))
+        count = min(self.landmarks, max(len(first), _FEW_LANDMARKS), 2 * len(rows))
         noise = [inputs.noise_shares(context.X), shapes.noise_shares(sample)]
         fits = [
             fit_opinion(scores, share, y, groups, count)
@@ -138,7 +138,9 @@ class SecondOpinion:
 class QuickOpinion(SecondOpinion):
     """The same with fewer landmarks, for the ``fast`` preset."""
 
-    landmarks: int = attrs.field(default=96, validator=[instance_of(int), ge(8), le(4096)])
+    landmarks: int = attrs.field(
+        default=_FEW_LANDMARKS, validator=[instance_of(int), ge(8), le(4096)]
+    )
 
 
 def _answer(state: sc.State, batch: sc.Batch) -> _Answer:
