@@ -1,6 +1,6 @@
 """How well the cage ranks errors and rejects other instruments.
 
-Usage: python tests/benchmarks/ranking.py [lightcurves] [paper] [seeds] [measured] [gate] [instruments]
+Usage: python tests/benchmarks/ranking.py [lightcurves paper seeds measured gate instruments]
 """
 
 import logging
