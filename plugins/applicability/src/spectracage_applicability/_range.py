@@ -17,8 +17,9 @@ class TargetRange:
     """A flag, which never rejects, on a prediction below or above all training targets.
 
     Without targets, the model's predictions for the training rows give the range. It is rounded
-    outward by up to 2% of its width, so that its ends are no sample's values. The risk is the
-    largest distance outside it, in widths.
+    outward by up to 2% of its width, so that its ends are no sample's values. The risk is 1
+    outside it and 0 within: a distance, saved with the calibration rows' errors, would give their
+    targets away.
     """
 
     api_version: ClassVar[int] = 1
@@ -32,7 +33,7 @@ class TargetRange:
         return {"least": least, "most": most, "targets": list(context.target_names)}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
-        return np.asarray(_excess(state, batch).max(axis=1, initial=0.0))
+        return np.asarray((_excess(state, batch) > 0).any(axis=1), dtype=float)
 
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
         excess = _excess(state, batch)

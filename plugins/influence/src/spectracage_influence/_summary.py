@@ -28,7 +28,7 @@ def fit_summary(context: sc.FitContext) -> sc.State:
     root, width = np.sqrt(pooled_means(size, levels))[levels], len(system.mean) + 1
     if width <= min(_MOST_HEADS, len(size) // _SAMPLES_PER_HEAD):
         kernel = np.column_stack([system.sensitivity(), np.full(len(size), 1 / len(size))])
-        heads = np.linalg.qr(root[:, None] * kernel, mode="r")
+        heads = np.asarray(np.linalg.qr(root[:, None] * kernel, mode="r"))
     else:
         heads = _bootstrap(context, root)
     wide = context.X.shape[1] > len(size)
