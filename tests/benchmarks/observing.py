@@ -13,7 +13,7 @@ from spectracage_exoplanets._transmission._retrieval import Retrieval
 
 WITHHELD = ("NH3", "PH3", "SO2", "SiO")
 NOISE = 0.03  # of each spectrum's spread
-FALSE_ALARM, TRIED, TARGETS, OBSERVATIONS = 0.03, 200, 20, 1000
+FALSE_ALARM, TRIED, TARGETS, OBSERVATIONS = 0.03, 250, 20, 1000
 
 
 def table(header, rows):

@@ -61,10 +61,10 @@ def main():
     print("| Set | Split | Cost in assessments of 1,000 rows (target 3) | Rows |", end="")
     print(" Peak in the fault | Positive weight in it | Size over sum, extreme spectra |")
     print("|---" * 7 + "|")
-    for name, repeats in (("soil", 2), ("meat", 3)):
+    for name in ("soil", "meat"):
         (cage, new, training), rng = fitted(name), np.random.default_rng(1)
         accepted, cases = new[cage.assess(new).accepted], []
-        for kind in (*FAULTS, "whole") * repeats:
+        for kind in (*FAULTS, "whole") * 2:
             x = rng.choice(accepted)
             change, bins = fault(kind, x, training, rng)
             cases.append((kind, spoilt(cage, x, change), bins))

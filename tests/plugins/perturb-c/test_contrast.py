@@ -143,3 +143,20 @@ def test_the_default_explanation_of_a_marginal_rejection_has_converged(shared_da
     x = X[160:].iloc[np.argsort(-cage.assess(X[160:]).risk)[5]]
     usual, fine = (cage.explain(x, of="risk", steps=steps).values[:, 0] for steps in (None, 48))
     assert np.corrcoef(usual, fine)[0, 1] > 0.8
+
+
+def test_a_saved_cage_explains_spectra_near_the_edge_of_a_steps_domain(spectra, tmp_path):
+    data = spectra(150, features=30, outputs=1)
+    dark = sc.Dataset(10 ** -(1.5 * data.X), data.y, axis=data.axis, quantity="reflectance")
+    runner = sc.Runner("ridge", ["applicability.t2", "applicability.q"], preprocess=["absorbance"])
+    runner.fit(dark).save(tmp_path / "dark.cage")
+    cage = sc.Cage.load(tmp_path / "dark.cage")
+    x = dark.X[np.argsort(cage.assess(dark.X).risk)[0]]
+    slopes = cage.explain(x, sigma=x.min())
+    assert any("left a step's domain" in note for note in slopes.notes)
+    for explainer in ("perturb-c.contrast", "ceteris-paribus"):
+        assert np.isfinite(cage.explain(x, explainer).values).all()
+    why = cage.explain(x, "perturb-c.contrast")
+    assert np.isfinite(cage.model.predict(why.arrays["references"])).all()
+    spoilt = x * np.where(np.arange(30) == 12, 3, 1)
+    assert cage.explain(spoilt, of="risk").values.argmax() == 12
