@@ -103,7 +103,7 @@ class Batch:
 
         It is the prediction under a relative metric, and else the targets' training spread.
         """
-        return self._rows.guarded.metric.output_scale(self.prediction)
+        return self.once("scale", lambda: self._rows.guarded.metric.output_scale(self.prediction))
 
     @property
     def head_features(self) -> Array:

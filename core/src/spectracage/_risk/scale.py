@@ -30,6 +30,8 @@ def fit_scale(reference: Array, ceiling: float = np.inf) -> State:
 def apply_scale(scale: State, values: Array) -> Array:
     """Positive and strictly rising, also past the reference, which is where shifted data lands."""
     knots, levels, width = scale["knots"], scale["levels"], scale["width"]
+    if values.size == 1 and knots[0] <= values.item() <= knots[-1]:  # a single row should be quick
+        return np.asarray(np.interp(values, knots, levels))
     above = np.maximum(values - knots[-1], 0) / width
     below = np.maximum(knots[0] - values, 0) / width
     return np.asarray(np.interp(values, knots, levels) / (1 + np.log1p(below)) + np.log1p(above))

@@ -45,13 +45,11 @@ def deviations(
     """
     sigma, scale = batch.sigma, batch.output_scale
     shared = sigma.strides[0] == 0
-    uncertain = np.flatnonzero(
-        np.broadcast_to((sigma[:1] if shared else sigma).any(axis=1), len(sigma))
-    )
     offered = frozenset() if positive.any() else batch.capabilities
     if "linear" in offered and shared and scale.strides[0] == 0:
-        yield uncertain, _linear_moves(batch, sigma[0], steps) / scale[0]
+        yield np.arange(len(sigma)), _linear_moves(batch, sigma[0], steps) / scale[0]
         return
+    uncertain = np.arange(len(sigma) * sigma[0].any()) if shared else np.flatnonzero(sigma.any(1))
     width = scale.shape[1] + (0 if offered & {"linear", "cloud"} else batch.X.shape[1])
     size = max(1, _CHUNK_VALUES // (len(steps) * width))
     for start in range(0, len(uncertain), size):
