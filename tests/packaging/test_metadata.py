@@ -92,7 +92,9 @@ def test_the_root_builds_every_package():
 
 def test_the_import_contracts_cover_every_package():
     linter = settings(ROOT)["tool"]["importlinter"]
-    (layers,) = (contract["layers"] for contract in linter["contracts"] if "layers" in contract)
+    (layers,) = (
+        one["layers"] for one in linter["contracts"] if "layers" in one and "containers" not in one
+    )
     layered = re.findall(r"\w+", " ".join(layers))
     names = sorted(package.name for package in packages(ROOT))
     assert sorted(linter["root_packages"]) == sorted(layered) == names

@@ -160,6 +160,7 @@ class FitContext:
     sigma : (features,) or (n, features)
     axis, blocks : (features,) or None
     weights : (n,) or None
+    all_rows : the rows of the final fit. Size things by it, so that all folds are alike.
     capabilities : what can be needed here: the model's, ``"labels"`` and ``"errors"``
     metric : ``metric(y, prediction)`` is the error per row. It has ``name`` and ``pooling``.
     rng : this indicator's own, so that no other changes its draws
@@ -174,6 +175,7 @@ class FitContext:
     axis_unit: str | None
     blocks: Array | None
     weights: Array | None
+    all_rows: int
     feature_names: tuple[str, ...]
     target_names: tuple[str, ...]
     model: Model

@@ -65,9 +65,14 @@ def grouped(data: Dataset, repeats: str) -> tuple[Dataset, list[Finding]]:
 
 def twins_of(rows: Dataset, others: Dataset) -> Array:
     """A mask of the rows that are further scans, or near-copies, of some of the others."""
-    y = None if rows.y is None or others.y is None else np.vstack([rows.y, others.y])
-    codes = _alike(Dataset(np.vstack([rows.X, others.X]), y))
-    return np.isin(codes[: len(rows)], codes[len(rows) :])
+    groups = group_codes(rows)  # one row stands for each, or a set's own repeats would be found
+    ours, theirs = (
+        one[np.unique(codes, return_index=True)[1]]
+        for one, codes in ((rows, groups), (others, group_codes(others)))
+    )
+    y = None if ours.y is None or theirs.y is None else np.vstack([ours.y, theirs.y])
+    codes = _alike(Dataset(np.vstack([ours.X, theirs.X]), y))
+    return np.asarray(np.isin(codes[: len(ours)], codes[len(ours) :])[groups])
 
 
 def _by_id(data: Dataset) -> Array | None:

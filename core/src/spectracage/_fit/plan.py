@@ -88,10 +88,9 @@ def make_plan(
         rows = _aligned(require_dataset(calibration, "calibration", plan.filler is not None), data)
         if given is not None and given.groups is not None:
             require_groups(rows, gate, settings.repeats)
-        twins = settings.repeats == "auto" and twins_of(
-            filled(rows, plan.filler), filled(data, plan.filler)
-        )
         rows, found = with_repeats(rows, settings.repeats, plan.filler)
+        both = filled(rows, plan.filler), filled(data, plan.filler)
+        twins = settings.repeats == "auto" and twins_of(*both)
         rows = unseen_rows(rows, Seen.of(data), gate, twins)
         require_sound_targets(rows, settings.metric)
         plan = attrs.evolve(plan, calibration=rows, findings=plan.findings or (*found,))

@@ -133,6 +133,7 @@ class Fold:
             axis_unit=data.axis_unit,
             blocks=data.blocks,
             weights=data.weights,
+            all_rows=len(self._training.learning.data),
             feature_names=feature_labels(data),
             target_names=output_labels(data.target_names, len(guarded.metric.spread)),
             model=model,

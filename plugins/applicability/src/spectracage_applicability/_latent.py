@@ -25,7 +25,7 @@ class Latent(NamedTuple):
 
 def fit_latent(context: sc.FitContext, components: int) -> sc.State:
     outputs = PCA.fit(context.held_out.prediction, _OUTPUT_COMPONENTS, standardise=True)
-    count = min(components, max(1, len(context.X) // 4))
+    count = min(components, max(1, context.all_rows // 4))
     return {
         "inputs": PCA.shared(context, count).steady(context.X).leading(count).state(),
         "outputs": outputs.state(),

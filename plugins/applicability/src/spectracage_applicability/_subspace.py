@@ -16,8 +16,7 @@ _CANCELLATION = 1e-7  # a smaller share of a sum is lost in taking the rest from
 
 def modelled(context: sc.FitContext, components: int) -> int:
     """At most ``components``, and few enough to leave most directions to the residual."""
-    rows, features = context.X.shape
-    return max(1, min(components, features // 2, rows // 4))
+    return max(1, min(components, context.X.shape[1] // 2, context.all_rows // 4))
 
 
 @attrs.frozen(kw_only=True)

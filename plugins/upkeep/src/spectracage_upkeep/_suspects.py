@@ -31,7 +31,7 @@ def find_suspects(
     )
     for output, name in enumerate(data.target_names or ["y"] * y.shape[1]):
         rows = np.flatnonzero(np.isfinite(y[:, output] + sum(opinions)[:, output]))  # type: ignore[index]
-        if len(rows) < _FEWEST_ROWS:
+        if len(rows) < _FEWEST_ROWS or not np.ptp(y[rows, output]):
             continue
         values, size = (
             y[rows, output],
