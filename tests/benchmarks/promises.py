@@ -34,12 +34,12 @@ def cover(cage, new):
 
 def large(cage, new):
     verdict = cage.assess(new)
-    return np.mean(np.abs(verdict.prediction - new.y).mean(axis=1)[verdict.accepted] > 0.4)
+    return np.mean(np.abs(verdict.prediction - new.y).mean(axis=1)[verdict.accepted] > 0.5)
 
 
 def slips():
     certified = sc.Runner(
-        {"name": "elm", "units": 300}, FEW, gate=sc.Tolerance(0.4, 0.25), metric="mae"
+        {"name": "elm", "units": 300}, FEW, gate=sc.Tolerance(0.5, 0.25), metric="mae"
     )
 
     def fitted(data, y, **options):
@@ -141,7 +141,7 @@ def sound():
             one.code == "repeats" for rows in targets for one in runner.fit(rows).findings
         )
         refused = 0
-        for seed in range(5):
+        for seed in range(10):
             rows = split(data, min(len(data) - 1, 150), seed)[0]
             forest = RandomForestRegressor(10, max_features="sqrt").fit(rows.X, rows.y.squeeze())
             try:
@@ -151,7 +151,7 @@ def sound():
         return name, grouped, refused
 
     table(
-        ["Sound use", "Falsely grouped", "Forests refused, of 5"],
+        ["Sound use", "Falsely grouped", "Forests refused, of 10"],
         map(row, ("meat", "corn", "soil", "ocean")),
     )
 

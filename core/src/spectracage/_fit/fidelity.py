@@ -11,9 +11,9 @@ from spectracage._contracts.adapt import predict
 from spectracage._data.splits import generator
 from spectracage._fit.learning import Learning
 
-_FEW_ROWS, _MOST_ROWS = 8, 1000
+_FEW_ROWS, _MOST_ROWS, _MOST_REFITS = 8, 1000, 7
 _HARMLESS = 0.2  # of the held-out error: it would add 2% to that
-_BEYOND_CHANCE = 2.5  # times the difference between two refits
+_BEYOND_CHANCE = 2.0  # times the largest difference between two refits
 
 
 def require_row_by_row(parts: Parts) -> None:
@@ -44,17 +44,20 @@ def require_like_refits(learning: Learning, error: Array, names: tuple[str, ...]
         steady = np.hypot(*((first - second) * line).mean(axis=1))
         return np.stack([np.sqrt(np.square(first - second).mean(axis=0)), steady])
 
-    refits, harmless = [refit(0)], _HARMLESS * error + 1e-4 * own.std(axis=0)
-    if (apart(own, refits[0]) <= harmless).all():
-        return
-    refits += [refit(1), refit(2)]
-    chance = np.max([apart(refits[one], refits[one - 1]) for one in range(3)], axis=0)
-    gap = np.min([apart(own, one) for one in refits], axis=0)
-    excess = (gap - harmless - _BEYOND_CHANCE * chance).max(axis=0)
-    if excess[worst := int(excess.argmax())] > 0:
-        raise ModelError(
-            f"The model's {names[worst]} differs by {gap[0, worst]:.3g} from that of its refits on "
-            f"data, which err by {error[worst]:.3g}, so their risks and intervals do not describe "
-            "it. Give data with the rows, weights, target order and units that it was trained on, "
-            "or give labelled rows that it never saw as calibration."
-        )
+    refits, harmless = [], _HARMLESS * error + 1e-4 * own.std(axis=0)
+    for attempt in range(_MOST_REFITS):  # a few refits may agree by luck, so more are tried
+        refits.append(refit(attempt))
+        chance = np.max([apart(one, other) for one in refits for other in refits], axis=0)
+        gap = np.min([apart(own, one) for one in refits], axis=0)
+        excess = (gap - harmless - _BEYOND_CHANCE * chance).max(axis=0)
+        if excess.max() <= 0:
+            return
+        if attempt > 1 and (gap > harmless + 4 * _BEYOND_CHANCE * chance).any():
+            break
+    worst = int(excess.argmax())
+    raise ModelError(
+        f"The model's {names[worst]} differs by {gap[0, worst]:.3g} from that of its refits on "
+        f"data, which err by {error[worst]:.3g}, so their risks and intervals do not describe "
+        "it. Give data with the rows, weights, target order and units that it was trained on, "
+        "or give labelled rows that it never saw as calibration."
+    )
