@@ -49,15 +49,18 @@ class _MemberIndicator(ABC):
         return {
             "usual": usual(spreads),
             "wide": features > rows and len(batch.member_predictions) > 3,
+            # The spread of fewer members has a longer tail. This power gives it that of five.
+            "power": ((len(batch.member_predictions) - 1) / 4) ** 0.5,
         }
 
     def migrate(self, state: sc.State, version: int) -> sc.State:
-        return {**state, "wide": False}
+        return {**state, "wide": False, "power": 1.0}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> sc.Array:
         measure = _without_lone_dissent if state["wide"] else _standard_error
         error = batch.once(measure, lambda: measure(batch.member_predictions))
-        return np.asarray((self._spreads(error, batch.output_scale) / state["usual"]).mean(axis=1))
+        ratios = self._spreads(error, batch.output_scale) / state["usual"]
+        return np.asarray(ratios.mean(axis=1) ** state["power"])
 
 
 @attrs.frozen
