@@ -90,7 +90,7 @@ def plan_target(
     found = plan(
         cage,
         depth,
-        sigma=photon_noise(planet.to_dict(), wavelength, **telescope),
+        sigma=photon_noise({key: planet[key] for key in _NEEDED}, wavelength, **telescope),
         tolerance=tolerance,
         relative={one: "log10" for one, size in tolerance.items() if "%" in str(size)},
         truth={one: air[one.removeprefix("log_")] for one in tolerance},

@@ -49,9 +49,10 @@ class Resimulation(sc.Result):
             if verdict.accepted[row] or np.isfinite(verdict.risk[row]):
                 raise sc.ConfigError("This cage has no forward-model indicator. Fit it with one.")
             raise sc.DataError(f"Nothing was simulated for this spectrum: {verdict.reasons[row]}.")
+        found: dict[str, Any] = dict(zip(_SPECTRA, details["spectra"][row], strict=True))
+        found |= {name: float(details[name][row]) for name in _NUMBERS}
         return cls(
-            **dict(zip(_SPECTRA, details["spectra"][row], strict=True)),
-            **{name: float(details[name][row]) for name in _NUMBERS},
+            **found,
             adjusted={name: float(details[f"adjusted_{name}"][row]) for name in cage.target_names},
             axis=cage.axis,
             axis_unit=cage.axis_unit,

@@ -1,6 +1,5 @@
 """The forward-model indicator, with the transmission simulator saved in the cage file."""
 
-import os
 from typing import Any
 
 import attrs
@@ -20,6 +19,10 @@ from spectracage_exoplanets._transmission._simulator import (
 _UNKNOWN = {"log_temperature": [2.3, 3.5], "log_radius": [0.0, 1.5], "puffiness": [0.0005, 0.025]}
 
 
+def _as_text(path: object) -> str | None:
+    return None if path is None else str(path)
+
+
 def _listed(edges: Any) -> Any:
     return None if edges is None else np.asarray(edges, float).tolist()
 
@@ -37,7 +40,7 @@ class TransmissionFit(Resimulating):
     opacity, edges : as for the simulator. The cage file holds the cross sections in these bins.
     """
 
-    opacity: str | None = attrs.field(default=None, converter=attrs.converters.optional(os.fspath))
+    opacity: str | None = attrs.field(default=None, converter=_as_text)
     edges: Any = attrs.field(default=None, converter=_listed, repr=False)
     offset: bool = True
     scale: bool = True

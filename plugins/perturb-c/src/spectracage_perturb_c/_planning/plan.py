@@ -106,7 +106,7 @@ def plan(
     echo, queries = listen(model, x, sigma=sigma, axis=axis, background=background)
     data = attrs.evolve(dataset_of(queries, echo, with_sigma=True), ids=_ids(x, len(queries)))
     usual_error = None if cage is None else cage.assess(data.X, sigma=cage.sigma).expected_error
-    asked = {"tolerance": tolerance, "relative": relative}
+    asked: dict[str, Any] = {"tolerance": tolerance, "relative": relative}
     asked |= {"held_out_error": held_out_error, "truth": truth}
     goals = goals_of(echo.output_names, len(data), output, usual_error, **asked)
     shared = model if cage is None else cage.model, planner, queries[0].background, seed
@@ -133,7 +133,7 @@ def _plan_one(shared: tuple[Any, ...], target: tuple[sc.Dataset, list[Goal], lis
     visits = info["visits"] if info["backwards"] else given
     outcome = info["by_output"][info["output"]]
     return Plan(
-        **attrs.asdict(outcome, recurse=False) | {"coverage": info.get("coverage")},
+        **attrs.asdict(attrs.evolve(outcome, coverage=info.get("coverage")), recurse=False),
         target=str(np.asarray(row.ids)[0]),
         output=info["output"],
         by_output=info["by_output"],
