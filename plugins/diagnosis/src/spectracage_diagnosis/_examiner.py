@@ -105,6 +105,7 @@ class Examiner:
             foreign |= (left[:, _OVERALL:][:, barred] > _FOREIGN).any(axis=1)
             if barred.any():
                 foreign |= (_strangeness(left) > self.typical) | (len(found) > _MOST_WITH_BROAD)
+            foreign |= len(found) > 1 and self.any_is(dict(found), "solitary")
             foreign |= _is_ragged(found, look.X.shape)[done]
             foreign &= not fatal
             yield Peeled(rows[done], _of(found, done), look.X[done], left.max(axis=1), foreign)
@@ -117,15 +118,15 @@ class Examiner:
                 yield from self.peel(now, rows[part], refitted)
 
     def any_is(self, names: Iterable[str], what: str) -> bool:
-        """Whether one of these faults declares itself broad, severe or fatal."""
+        """Whether one of these faults declares an attribute of ``Fault`` true."""
         return any(getattr(self.faults[name][0], what, False) for name in names)
 
     def _likeliest(
         self, look: Look, scores: Array, barred: Array, again: bool
     ) -> tuple[Array, dict[int, tuple[Array, Mend]]]:
         """The index of each row's fault or -1, and each fault's mend of the rows that it tried."""
-        alarmed, far = scores.max(axis=1) > 1, scores[:, 0] > 1
-        odd = far | ((scores.max(axis=1) > _FOREIGN) & (scores[:, 0] > _EXPLAINED) & (not again))
+        far, plain = scores[:, 0] > 1, (scores.max(axis=1) > _FOREIGN) & (not again)
+        odd = far | (plain & (scores[:, 0] > _EXPLAINED))
         scans = (self.usual + scores * (self.alarm - self.usual))[:, _OVERALL:] ** 2
         total = look.distance * look.unit
         settled = np.expm1(self.usual[0] + _EXPLAINED * (self.alarm[0] - self.usual[0]))
@@ -138,7 +139,7 @@ class Examiner:
         best, mends, faults = np.full(len(scores), -1), {}, list(self.faults.values())
         for index in np.flatnonzero(~barred).tolist():
             own, (fault, state) = scores[:, _OVERALL + index], faults[index]
-            likely = own > 1 if again else alarmed & (own > _WORTH_TRYING)
+            likely = own > np.where(plain, _WORTH_TRYING, 1)
             hopeful = (likely | odd) & (scans[:, index] > most / 4)
             if getattr(fault, "elusive", False):
                 hopeful |= (likely | odd) & ((best < 0) | (most < enough))

@@ -82,6 +82,8 @@ class Fault(Protocol):
         Its scan can miss a large one, so it is tried on every spectrum that is still unexplained.
     ``broad = True``
         It changes the whole spectrum. A spectrum with two such faults is foreign.
+    ``solitary = True``
+        It can hide what another fault leaves, so a spectrum that needs both is foreign.
     ``lossy = True``
         A large one cannot be undone. The spectrum is then named after it, and is not foreign.
     ``severe = True``, ``fatal = True``

@@ -105,6 +105,11 @@ class Grid:
             (self.position[after] - self.position[before]) / np.maximum(after - before, 1)
         )
 
+    @cached_property
+    def step(self) -> float:
+        """The usual distance between bins."""
+        return float(np.median(self.spacing)) or 1.0
+
     @property
     def wavenumber(self) -> Array | None:
         """The positions in cm⁻¹, or None if the unit does not tell."""

@@ -40,7 +40,7 @@ class Guess:
         self._bridged = self._bridge(loadings)
         rest = loadings - self._bridged
         terms = np.hstack([lower_times(whitener, rest), self._bridged[:, bins] / np.sqrt(variance)])
-        basis, sizes, _ = np.linalg.svd(np.linalg.qr(terms.T, mode="r").T)
+        basis, sizes, _ = np.linalg.svd(np.transpose(np.linalg.qr(terms.T, mode="r")))
         self._to_scores = precision.times(basis.T @ rest).T / (1 + sizes**2) @ basis.T
         gains = np.square(lower_times(whitener, loadings)).sum(axis=1)
         self.cost = float(

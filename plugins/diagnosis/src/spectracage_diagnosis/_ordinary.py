@@ -218,7 +218,7 @@ class Look:
         used = chosen(choices or [range(count)], count)
         strength = np.maximum(np.diagonal(gram, axis1=1, axis2=2), 1e-300)
         size = np.abs(fall / strength)[np.arange(len(fall)), (fall**2 / strength).argmax(axis=1)]
-        for _ in range(2):
+        for _ in range(1 + (count > 2)):
             prior = size[:, None, None] * used
             system = gram[:, None] * prior[..., None] * prior[..., None, :]
             system = system * (1 + 1e-11 * np.eye(count)) + np.eye(count)

@@ -33,7 +33,9 @@ def sections(
     )
     if verdict is not None and (rows := np.flatnonzero(names != "")).size:
         counts = pd.DataFrame({"Fault": names[rows], "Accepted": verdict.accepted[rows]})
-        grouped = counts.groupby("Fault").Accepted.agg(Spectra="size", Accepted="sum")
+        grouped = counts.groupby("Fault").agg(
+            Spectra=("Accepted", "size"), Accepted=("Accepted", "sum")
+        )
         tables["Faults in the spectra assessed"] = grouped.sort_values("Spectra", ascending=False)
         if data is not None:
             tried = repair(cage, data[rows[:_MOST_TRIED]])

@@ -57,7 +57,7 @@ def place(ordinary: Ordinary, at: float, features: Sequence[str]) -> str:
 def fields_of(ordinary: Ordinary, name: str, mend: Mend, features: Sequence[str]) -> dict[str, Any]:
     own = {key: value.item() for key, value in mend.fields.items()}
     change = np.abs(mend.change)
-    noise = np.median(ordinary.noise[change >= change.max() / 2])
+    noise = ordinary.noise[change >= change.max() / 2].mean()
     at = own.get("at", ordinary.grid.position[change.argmax()])
     return {
         "name": name,

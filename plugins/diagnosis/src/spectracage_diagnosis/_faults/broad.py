@@ -119,7 +119,7 @@ class Blur(Distortion):
 
 def _width(variance: Any, grid: Grid) -> Any:
     """The full width at half height on the axis, of a Gaussian with this variance in bins²."""
-    return np.sqrt(8 * np.log(2) * np.abs(variance)) * np.median(grid.spacing)
+    return np.sqrt(8 * np.log(2) * np.abs(variance)) * grid.step
 
 
 @attrs.frozen
@@ -129,6 +129,7 @@ class Noise(Noisy):
     says: ClassVar[str] = "extra noise of {level:.2g} in each bin"
     cause: ClassVar[str] = "a weak signal, too few scans or an ageing lamp"
     broad: ClassVar[bool] = True
+    solitary: ClassVar[bool] = True
 
     def where(self, grid: Grid) -> Array:
         return np.full(len(grid), grid.spectral)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import ClassVar
 
 import attrs
@@ -15,6 +14,7 @@ from spectracage_diagnosis._grid import Grid
 from spectracage_diagnosis._ordinary import Look, Ordinary, alike
 
 _STEPS, _RUNGS = 8, 8
+_GROSS = 6  # times the usual distance
 _SETTLED = 0.003  # of a bin
 _FARTHEST = 0.06  # of the bins
 
@@ -44,7 +44,12 @@ class Shift(Distortion):
         return np.asarray(np.maximum(super().scan(state, look), look.evidence(edge) * 0.6 - 12))
 
     def mend(self, state: State, look: Look) -> Mend:
-        return reduce(Mend.or_better, (_undone(look, way) for way in _ways(look.grid)))
+        mend = _undone(look, look.grid, np.ones(len(look.X), dtype=bool))
+        # A slight shift looks the same both ways.
+        gross = look.distance > _GROSS * len(look.grid)
+        if gross.any() and not _is_even(look.grid):
+            return mend.or_better(_undone(look, look.grid.by_bin, gross))
+        return mend
 
     def example(
         self, state: State, ordinary: Ordinary, X: Array, size: float, rng: np.random.Generator
@@ -56,21 +61,19 @@ class Shift(Distortion):
         return ordinary.grid.length(size * _farthest(ordinary.grid))
 
 
-def _ways(grid: Grid) -> Sequence[Grid]:
+def _is_even(grid: Grid) -> bool:
     spacing = grid.spacing[grid.spacing > 0]
-    return (
-        [grid] if spacing.size and np.ptp(spacing) < 0.02 * spacing.min() else [grid, grid.by_bin]
-    )
+    return bool(spacing.size and np.ptp(spacing) < 0.02 * spacing.min())
 
 
 def _farthest(grid: Grid) -> float:
-    return float(max(_FARTHEST * len(grid), 1) * np.median(grid.spacing))
+    return float(max(_FARTHEST * len(grid), 1) * grid.step)
 
 
-def _undone(look: Look, way: Grid) -> Mend:
+def _undone(look: Look, way: Grid, wanted: Array) -> Mend:
     """Gauss-Newton steps on the shift. Interpolation blurs a little, which is fitted too."""
     rows, bins = look.X.shape
-    by, moving = _coarse(look, way), np.ones(rows, dtype=bool)
+    by, moving = _coarse(look, way), wanted.copy()
     mended, distance, sure = look.X.copy(), look.distance.copy(), np.zeros(rows)
     doubt, empty = np.zeros((rows, 2, bins)), np.zeros((rows, bins), dtype=bool)
     for _ in range(_STEPS):
@@ -85,8 +88,8 @@ def _undone(look: Look, way: Grid) -> Mend:
             fit = now.fit(shapes, [[0], [0, 1]])
             after = look.at(now.X - fit.change, part, lost)
             # It has settled once a step gains next to nothing on the one before.
-            moving[part] = np.abs(distance[part] - after.distance) > 0.02 * after.distance
-            moving[part] &= np.abs(fit.amounts[:, 0]) > _SETTLED * np.median(way.spacing)
+            moving[part] = np.abs(distance[part] - after.distance) > 0.05 * after.distance
+            moving[part] &= np.abs(fit.amounts[:, 0]) > _SETTLED * way.step
             mended[part], distance[part] = after.X, after.distance
             doubt[part], empty[part] = fit.doubt, lost
             sure[part] = np.linalg.norm(shapes[:, 0], axis=1) / np.linalg.norm(
@@ -99,7 +102,7 @@ def _undone(look: Look, way: Grid) -> Mend:
         if not moving.any():
             break
     evidence *= np.abs(by) * sure > 3  # or guessing the edges would explain a spike there
-    size = by * np.median(look.grid.spacing) / (np.median(way.spacing) or 1)
+    size = by * look.grid.step / way.step
     return Mend(look.X - mended, evidence, {"by": size}, doubt, np.where(empty, np.inf, 0))
 
 
@@ -117,11 +120,11 @@ def _lost(way: Grid, by: Array) -> Array:
 
 def _coarse(look: Look, way: Grid) -> Array:
     """The best rung of a ladder, since a line that moved by its width has no slope to follow."""
-    step = np.median(way.spacing) or 1.0
+    step = way.step
     ladder = step * np.unique(
         np.round(np.linspace(-1, 1, 2 * _RUNGS + 1) ** 3 * _farthest(way) / step)
     )
-    edges = _lost(way, ladder[[0, -1]]).any(axis=0)
+    edges = np.logical_or(*_lost(way, ladder[[0, -1]]))
     if edges.mean() > 0.7:
         return np.zeros(len(look.X))
     left, right, share = way.between(ladder)
