@@ -1,6 +1,7 @@
 """How well faults are caught, named and mended, with PLS and the standard preset.
 
 Usage: python tests/benchmarks/diagnosis.py [faults] [missing] [ordinary] [scatter] [foreign] [cost]
+[memory]
 
 Every fault is sized, row by row, to move the prediction by three times the held-out RMSE.
 """
@@ -262,9 +263,12 @@ def cost():
             [name, f"{seconds['diagnosis'] / (sum(seconds.values()) - seconds['diagnosis']):.2f}"]
         )
     table(["10,000 rows", "Diagnosis, against the model and the other indicators"], rows)
+
+
+def memory():
     table(
         ["Simulated bins", "Peak MB", "CPU seconds", "Spikes and gaps mended"],
-        map(wide, (2_500, 5_000, 10_000, 20_000)),
+        map(wide, (2_500, 20_000)),
     )
 
 
@@ -291,7 +295,9 @@ def wide(bins):
 
 def main():
     warnings.simplefilter("ignore")
-    sections = {one.__name__: one for one in (faults, missing, ordinary, scatter, foreign, cost)}
+    sections = {
+        one.__name__: one for one in (faults, missing, ordinary, scatter, foreign, cost, memory)
+    }
     for name in sys.argv[1:] or sections:
         sections[name]()
 

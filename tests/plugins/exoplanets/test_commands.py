@@ -49,6 +49,7 @@ def test_the_demo_needs_no_torch_and_rejects_what_is_odd(tmp_path):
     assert verdicts["accepted"][~ordinary].mean() < 0.25
     for kind in ("spike", "offset"):
         assert set(verdicts["fault"][verdicts["id"].str.startswith(kind)]) == {kind}
+    assert set(verdicts["fault"][verdicts["id"].str.startswith("SO2")]) == {"foreign"}
     again = sc.Cage.load(tmp_path / "demo.cage").assess(read(tmp_path / "new.csv").data)
     np.testing.assert_allclose(again.risk, verdicts["risk"], atol=1e-6)
     assert "simulated" in (tmp_path / "report.html").read_text(encoding="utf-8")

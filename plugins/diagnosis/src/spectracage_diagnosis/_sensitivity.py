@@ -12,6 +12,7 @@ from spectracage import Array
 from spectracage_diagnosis._banded import lower_solve
 from spectracage_diagnosis._cases import Clinic
 from spectracage_diagnosis._ignored import predicted
+from spectracage_diagnosis._wording import worded
 
 _SIZES = np.geomspace(1e-6, 1, 31)
 _ROWS, _CAUGHT = 20, 0.9
@@ -58,7 +59,7 @@ def _each(cage: sc.Cage, clinic: Clinic) -> Iterator[Sensitivity]:
             alarms[step] = np.mean(examiner.scores(ordinary.look(faulty)).max(axis=1) > 1)
         amount = getattr(fault, "amount", None)
         words = [
-            amount(ordinary, size) if amount else f"{peak:.2g}"
+            amount(ordinary, size) if amount else worded("{:.2g}", peak)
             for size, peak in zip(_SIZES, peaks, strict=True)
         ]
         harmful, caught = (

@@ -30,7 +30,7 @@ def finding(clinic: Clinic, case: Case) -> sc.Finding:
     else:
         worst = int(np.nan_to_num(np.abs(case.effect) / clinic.error).argmax())
         verb = "; together they move" if len(said) > 1 else ", moves"
-        amount = _worded("{:+.2g}", case.effect[worst])
+        amount = worded("{:+.2g}", case.effect[worst])
         what = f"{', and '.join(said)}{verb} {clinic.targets[worst]} by {amount}"
         effect = {"effect": [float(one) if np.isfinite(one) else None for one in case.effect]}
         advice += ", or use --repair"
@@ -44,13 +44,13 @@ def described(clinic: Clinic, case: Case) -> tuple[list[str], list[dict[str, Any
     fields = [
         fields_of(examiner.ordinary, name, mend, clinic.features) for name, mend in case.found
     ]
-    return [_worded(examiner.faults[own["name"]][0].says, **own) for own in fields], fields
+    return [worded(examiner.faults[own["name"]][0].says, **own) for own in fields], fields
 
 
 def place(ordinary: Ordinary, at: float, features: Sequence[str]) -> str:
     unit = ordinary.grid.unit
     return (
-        f"feature {features[int(at)]}" if unit is None else _worded("{:,.4g} {}", at, unit).strip()
+        f"feature {features[int(at)]}" if unit is None else worded("{:,.4g} {}", at, unit).strip()
     )
 
 
@@ -79,4 +79,4 @@ class _Plain(string.Formatter):
         return text
 
 
-_worded = _Plain().format
+worded = _Plain().format

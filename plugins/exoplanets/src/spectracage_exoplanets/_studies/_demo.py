@@ -29,7 +29,8 @@ def run(output: Output, seed: int) -> None:
     cage = runner.fit(training)
     verdict = cage.assess(new)
     mended = repair(cage, new, verdict=verdict)
-    shown = int(np.nan_to_num(np.abs(mended.effect[:, 0]) * mended.verdict.accepted).argmax())
+    saved = mended.verdict.accepted & (np.array(kinds) == "spike")
+    shown = int(np.nan_to_num(np.abs(mended.effect[:, 0]) * saved).argmax())
     wettest = int(np.where(verdict.accepted, verdict.prediction[:, 0], -np.inf).argmax())
     explanation = cage.explain(new[wettest], "perturb-c.contrast")
 
