@@ -257,12 +257,15 @@ def cost():
     rows = []
     for name in ("meat", "soil", "ocean", "transmission"):
         cage, test = fitted(name)
-        X = test.X[np.arange(10_000) % len(test)]
-        seconds = min((cage.assess(X).seconds for _ in range(2)), key=lambda one: sum(one.values()))
-        rows.append(
-            [name, f"{seconds['diagnosis'] / (sum(seconds.values()) - seconds['diagnosis']):.2f}"]
-        )
-    table(["10,000 rows", "Diagnosis, against the model and the other indicators"], rows)
+        X, ratios = test.X[np.arange(10_000) % len(test)], []
+        for _ in range(3):
+            started = time.perf_counter()
+            verdict = cage.assess(X)
+            own = verdict.seconds["diagnosis"]
+            ratios.append(own / (time.perf_counter() - started - own))
+        alarms = share(verdict.indicator_values["diagnosis"] > 1)
+        rows.append([name, alarms, f"{np.median(ratios):.2f}"])
+    table(["10,000 ordinary rows", "Alarms", "Diagnosis, against the rest of `assess`"], rows)
 
 
 def memory():

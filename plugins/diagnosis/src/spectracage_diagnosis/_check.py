@@ -124,7 +124,7 @@ def _wording(subject: _Subject) -> None:
     features = [str(column) for column in range(subject.data.X.shape[1])]
     fields = fields_of(subject.ordinary, subject.name, subject.mend()[0], features)
     testing.expect(subject.fault.says.format(**fields), "says must be a sentence's template")
-    testing.expect(isinstance(subject.fault.cause, str), "cause must be a clause")
+    testing.expect(isinstance(subject.fault.cause, str), "cause must be a few words")
 
 
 @FAULT_CHECKS

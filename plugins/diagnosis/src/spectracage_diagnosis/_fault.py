@@ -74,7 +74,7 @@ class Fault(Protocol):
 
     ``says`` is a template for what was found. It may use the mend's fields, ``{name}``,
     ``{place}`` (``at`` with its unit), ``{unit}``, ``{size}`` (the largest change) and ``{times}``
-    (that, over the noise). ``cause`` is the usual cause, as a clause. Optional:
+    (that, over the noise). ``cause`` is the usual cause, as a noun. Optional:
 
     ``false_alarm = 0.0005``
         The share of ordinary spectra in which its scan may raise an alarm.
