@@ -60,7 +60,7 @@ class _MemberIndicator(ABC):
         measure = _without_lone_dissent if state["wide"] else _standard_error
         error = batch.once(measure, lambda: measure(batch.member_predictions))
         ratios = self._spreads(error, batch.output_scale) / state["usual"]
-        return np.asarray(ratios.mean(axis=1) ** state["power"])
+        return np.asarray((ratios ** state["power"]).mean(axis=1))
 
 
 @attrs.frozen
