@@ -1,0 +1,12 @@
+"""The commands. Each is imported when it is run."""
+
+import spectracage as sc
+
+
+@sc.hookimpl
+def spectracage_commands() -> dict[str, tuple[str, str]]:
+    home = "spectracage_service._commands"
+    return {
+        "serve": ("Answer over HTTP, with a page to drop files on.", f"{home}:serve"),
+        "watch": ("Judge each new file in a folder, once.", f"{home}:watch"),
+    }

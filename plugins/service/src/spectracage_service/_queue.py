@@ -1,0 +1,43 @@
+"""Judging the requests that wait together.
+
+Most of the cost of one row, and of one write to the disk, is fixed. Nothing waits for company: a
+turn takes whatever arrived during the one before.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
+
+
+class Turns(Generic[Job, Answer]):
+    """``work`` runs on another thread. It gives an answer for each job, or fails for them all."""
+
+    def __init__(self, work: Callable[[list[Job]], list[Answer]]) -> None:
+        self._work = work
+        self._waiting: list[tuple[Job, asyncio.Future[Answer]]] = []
+        self._running: asyncio.Task[None] | None = None
+
+    async def answer(self, job: Job) -> Answer:
+        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._waiting.append((job, future))
+        if self._running is None or self._running.done():
+            self._running = asyncio.create_task(self._take_turns())
+        return await asyncio.shield(future)  # a client that leaves must not spoil the turn
+
+    async def _take_turns(self) -> None:
+        loop = asyncio.get_running_loop()
+        while self._waiting:
+            turn, self._waiting = self._waiting, []
+            try:
+                answers = await loop.run_in_executor(None, self._work, [job for job, _ in turn])
+            except Exception as error:
+                for _, future in turn:
+                    future.set_exception(error)
+            else:
+                for (_, future), answer in zip(turn, answers, strict=True):
+                    future.set_result(answer)

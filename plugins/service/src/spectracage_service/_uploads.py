@@ -1,0 +1,74 @@
+"""Uploaded files. Nothing that a client sends is used as a path."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import h5py
+from spectracage_formats import files_of
+
+from spectracage_service._bodies import MOST_ROWS, require_few
+from spectracage_service._inputs import Input, Reader, checksum_of, plain
+from spectracage_service._judge import Wishes
+
+Upload = tuple[str, IO[bytes]]
+
+_UNSAFE = re.compile(r'[\x00-\x1f<>:"|?*]|^[.~]|[. ]$')
+_LONGEST_NAME = 200  # bytes
+
+
+def read_uploads(
+    uploads: Sequence[Upload], reader: Reader, wishes: Wishes
+) -> Iterator[tuple[str, Input]]:
+    """Each file's name and spectra, in order. An ENVI header only describes its data file."""
+    rows = 0
+    with TemporaryDirectory(prefix="spectracage-") as scratch:
+        stored = dict(_stored(uploads, Path(scratch)))
+        wanted = {file for folder in Path(scratch).iterdir() for file in files_of(folder)}
+        for path in filter(wanted.__contains__, stored):
+            name, checksum = stored[path], checksum_of(path)
+            if fault := _outside_data(path):
+                given = reader.refused(name, checksum, f"{name} {fault}")
+            else:
+                given = reader.read(path, name, checksum, MOST_ROWS)
+            require_few(rows := rows + len(given), wishes)
+            yield name, given
+
+
+def _stored(uploads: Sequence[Upload], scratch: Path) -> Iterator[tuple[Path, str]]:
+    """Side by side, as a header and its data must be. A name's second file goes to a new folder."""
+    taken = Counter[str]()
+    for given, content in uploads:
+        last = re.split(r"[/\\]", plain(given))[-1]
+        name = last.encode()[-_LONGEST_NAME:].decode(errors="ignore") or "unnamed"
+        safe = _UNSAFE.sub("_", name)
+        taken[safe.casefold()] += 1
+        path = scratch / str(taken[safe.casefold()]) / safe
+        path.parent.mkdir(exist_ok=True)
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        yield path, name
+
+
+def _outside_data(path: Path) -> str:
+    """HDF5, and so NetCDF and MATLAB files, can ask for the bytes of any file on this machine."""
+
+    def leads_out(name: str, link: object) -> bool | None:
+        node = file[name] if isinstance(link, h5py.HardLink) else None
+        is_elsewhere = isinstance(node, h5py.Dataset) and (node.external or node.is_virtual)
+        return True if is_elsewhere or isinstance(link, h5py.ExternalLink) else None
+
+    try:
+        if not h5py.is_hdf5(path):
+            return ""
+        with h5py.File(path, "r") as file:
+            is_open = file.visititems_links(leads_out)
+    except Exception as error:  # h5py's errors have no common base
+        return f"cannot be read ({error}). Check that it is whole"
+    return "takes its data from other files. Export it with the data inside" if is_open else ""

@@ -1,0 +1,149 @@
+import os
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+import spectracage as sc
+import spectracage_service
+from spectracage_cli import main
+
+pytest.importorskip("orjson")
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    (tmp_path / "inbox").mkdir()
+    return tmp_path / "inbox"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "verdicts.csv"
+
+
+@pytest.fixture
+def watch(cage_file, inbox, out):
+    def ids(folder=inbox, out=out, settle=0.01, **options):
+        found = spectracage_service.watch(
+            cage_file, folder, out, settle=settle, once=True, **options
+        )
+        return [record["id"] for record in found]
+
+    return ids
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time passes only in the watcher's pauses. It maps a time to what happens by then."""
+    now, events = [0.0], {}
+
+    def sleep(seconds):
+        now[0] += seconds
+        for moment in [moment for moment in events if moment <= now[0]]:
+            events.pop(moment)()
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(time, "sleep", sleep)
+    return events
+
+
+def test_each_file_is_judged_once(watch, inbox, out, cage, new, exported):
+    for row, name in enumerate(["a.csv", "=b.csv", "c.csv.part", ".d.csv"]):
+        (inbox / name).write_bytes(exported(new[row]))
+        os.utime(inbox / name, (row, row))
+    (inbox / "broken.spc").write_bytes(b"?")
+    assert watch() == ["a.csv", "=b.csv", "broken.spc"]
+    (inbox / "a.csv").touch()
+    assert watch() == []
+    (inbox / "c.csv.part").rename(inbox / "c.csv")
+    assert watch() == ["c.csv"]
+    (inbox / "a.csv").write_bytes(exported(new[3]))  # an instrument that reuses one name
+    assert watch() == ["a.csv"]
+    table = pd.read_csv(out)
+    assert [*table.id] == ["a.csv", "'=b.csv", "broken.spc", "c.csv", "a.csv"]
+    assert table.code[2] == "unreadable"
+    np.testing.assert_allclose(table.prediction_fat.dropna(), cage.assess(new[:4]).prediction[:, 0])
+
+
+@pytest.mark.parametrize("cut", [0, 700, -12])
+def test_a_file_whose_writer_pauses_is_judged_whole(
+    watch, clock, inbox, out, cage, new, exported, cut
+):
+    (file := inbox / "slow.csv").write_bytes((whole := exported(new[0]))[:cut])
+    clock[8] = lambda: file.write_bytes(whole)
+    assert watch(settle=2) == ["slow.csv"]
+    expected = cage.assess(new[0]).prediction[0, 0]
+    assert [*pd.read_csv(out).prediction_fat] == [pytest.approx(expected, rel=1e-12)]
+
+
+def test_a_table_that_grows_has_only_its_new_rows_judged(watch, inbox, cage, new):
+    rows = pd.DataFrame(new[[0, 1, 1, 2]], pd.Index([*"abcd"], name="id"), cage.axis)
+    for count, ids in ((1, "a"), (2, "b"), (4, "cd")):
+        rows[:count].to_csv(inbox / "day.csv")
+        assert watch() == [f"day.csv:{id}" for id in ids]
+
+
+def test_the_table_is_mended_from_the_log(watch, inbox, out, new, exported):
+    for row in range(3):
+        (inbox / f"{row}.csv").write_bytes(exported(new[row]))
+    watch()
+    whole = out.read_bytes()
+    for damage in (lambda: out.write_bytes(whole[:-100]), out.unlink):
+        damage()
+        assert (watch(), out.read_bytes()) == ([], whole)
+    new[3, 50] += 2
+    (inbox / "spiked.csv").write_bytes(exported(new[3]))
+    watch(repair=True)
+    assert [*pd.read_csv(out).repaired_accepted.fillna("")] == ["", "", "", True]
+
+
+def test_a_table_that_the_log_does_not_have_is_kept(watch, out):
+    out.write_text("last year's verdicts")
+    with pytest.raises(sc.ConfigError, match="would be lost"):
+        watch()
+    assert out.read_text() == "last year's verdicts"
+
+
+def test_its_own_files_may_lie_in_the_folder(watch, inbox, new, exported):
+    (inbox / "a.csv").write_bytes(exported(new[0]))
+    assert [watch(out=inbox / "verdicts.csv") for _ in range(2)] == [["a.csv"], []]
+
+
+def test_a_pattern_reaches_subfolders_and_any_name(watch, inbox, new, exported):
+    (inbox / "monday").mkdir()
+    for name in ("monday/a.csv", "monday/a.jpg", os.fsdecode(b"monday/\xe9.csv")):
+        (inbox / name).write_bytes(exported(new[0]))
+    assert sorted(watch(inbox / "**/*.csv")) == ["monday/\\udce9.csv", "monday/a.csv"]
+
+
+def test_the_command_resamples_and_keeps_its_alarm(
+    cage_file, cage, inbox, out, new, exported, capsys
+):
+    fine = np.arange(1100.0, 1695, 3)
+    for row in range(12):
+        (inbox / f"{row}.csv").write_bytes(
+            exported(np.interp(fine, cage.axis, new[row]) + 0.3, fine)
+        )
+    words = f"watch {cage_file} {inbox} --out {out} --once --settle 0.01 --resample".split()
+    assert main(words) == 3
+    assert "Drift alarm" in capsys.readouterr().err
+    assert pd.read_csv(out).prediction_fat.notna().sum() == 12
+    assert [main(words), main([*words, "--new-monitor"])] == [3, 0]
+
+
+def test_a_kill_neither_loses_nor_repeats_a_file(
+    started, watch, cage_file, inbox, out, new, exported, logged
+):
+    names = [f"{row:02}.csv" for row in range(40)]
+    for name, x in zip(names, new, strict=False):
+        (inbox / name).write_bytes(exported(x))
+    process, _ = started("watch", cage_file, inbox, "--out", out, "--settle", 0.05)
+    process.stdout.readline()
+    with pytest.raises(sc.ConfigError, match="Another watch"):
+        watch()
+    process.kill()
+    process.wait()
+    assert len(watch()) < 40
+    assert sorted(pd.read_csv(out).id) == names
+    assert sorted(id for (id,) in logged(f"{out}.sqlite", "id")) == names
