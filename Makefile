@@ -5,7 +5,7 @@ DEMO := .venv-demo
 DEV := .venv-dev
 LOWEST := .venv-lowest
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-BENCHMARKS ?= files instruments ranking presets routine preprocessing diagnosis guarantees promises explainers speed command_line exoplanets observing rejections uncertainty upkeep
+BENCHMARKS ?= files instruments ranking presets routine preprocessing diagnosis guarantees promises explainers speed command_line service exoplanets observing rejections uncertainty upkeep
 TESTS ?= tests/core tests/plugins
 
 # Little of what is installed is ever imported, so compile it on first use, and keep the result.
