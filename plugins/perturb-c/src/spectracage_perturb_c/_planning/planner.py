@@ -102,7 +102,7 @@ class Planner:
             info["accepted"] = trials.accepted(self.cage, visits)
         if bounded:
             info |= {"coverage": trials.coverage(visits), "at_best": trials.coverage(None)}
-        if backwards and problem is None and visits > 1:
+        if backwards and problem is None and visits > 1 and "too_few" not in info:
             info["coverage_one_fewer"] = trials.coverage(visits - 1)
         return info | {"visits": visits, "problem": problem}
 
