@@ -195,3 +195,20 @@ def test_the_command_line_and_toml_repair_on_request(
     (tmp_path / "run.toml").write_text(toml + '[assess]\npath = "new.csv"\nrepair = true\n')
     assert main(["run", "run.toml", "--out", "study"]) == 0
     assert pd.read_csv("study/verdicts.csv").repaired.tolist() == table.repaired.tolist()
+
+
+def test_what_is_no_spectrum_is_left_alone(cage, new):
+    x = new.X[0]
+    done = repair(cage, [np.nan * x, 0 * x, 1e-30 * x, 1000 * x, -x])
+    assert done.fault.tolist() == ["missing", "dead", "dead", "foreign", "foreign"]
+    assert not (done.mended | done.verdict.accepted).any()
+    assert len(repair(cage, new.X[:0]).to_frame()) == 0
+
+
+def test_a_bin_without_an_error_bar_is_missing(cage, new):
+    sigma = np.tile(cage.sigma, (2, 1))
+    sigma[0, 46], sigma[1, 7] = np.inf, np.nan
+    done = repair(cage, new.X[:2] + 5 * ~np.isfinite(sigma), sigma=sigma)
+    assert done.fault.tolist() == ["missing"] * 2
+    assert done.verdict.judged.all()
+    np.testing.assert_allclose(done.X, new.X[:2], atol=0.01)

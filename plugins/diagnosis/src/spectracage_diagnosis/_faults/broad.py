@@ -141,7 +141,7 @@ class Noise(Noisy):
         # Enough noise explains anything, so what it takes away must look like noise.
         smoothness = np.vecdot(change[:, 1:], change[:, :-1]) / energy
         peakedness = np.square(change**2 / energy[:, None]).sum(axis=1) * bins
-        white = (smoothness < 0.1 + 2.5 / np.sqrt(bins)) & (peakedness < 8)
+        white = (smoothness < 0.1 + 2.5 / np.sqrt(bins)) & (peakedness < min(8, bins / 3))
         # Student's t half expects more noise of the usual kind, and gives it little evidence. So
         # white noise gets most of what its fall in distance would earn a shape.
         drop = np.maximum(np.vecdot(change, look.pull), 0)
