@@ -142,7 +142,7 @@ def test_the_default_explanation_of_a_marginal_rejection_has_converged(shared_da
     cage = sc.Runner("pls").fit(sc.Dataset(X[known], meat.fat[known], meat["sample"][known]))
     x = X[160:].iloc[np.argsort(-cage.assess(X[160:]).risk)[5]]
     usual, fine = (cage.explain(x, of="risk", steps=steps).values[:, 0] for steps in (None, 48))
-    assert np.corrcoef(usual, fine)[0, 1] > 0.8
+    assert np.corrcoef(usual, fine)[0, 1] > 0.9
 
 
 def test_a_saved_cage_explains_spectra_near_the_edge_of_a_steps_domain(spectra, tmp_path):

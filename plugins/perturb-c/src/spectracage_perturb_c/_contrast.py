@@ -19,7 +19,7 @@ _EPSILON = 3.0
 _REFERENCES = {"prediction": 16, "risk": 4}
 #: A risk bends sharply wherever another indicator takes the lead, so its paths need more stretches.
 _WINDOW_STEPS = {"prediction": 2, "risk": 16}
-_PATTERN_STEPS, _GRADIENT_STEPS = 12, 8
+_PATTERN_STEPS, _GRADIENT_STEPS = 10, 8
 #: A gap above this share of the values' total size makes them rough.
 _WIDE_GAP = 0.25
 
@@ -50,10 +50,10 @@ class Contrast:
         Choose references for this output alone, and use them for all. It saves model rows.
     split
         ``"windows"``, or ``"patterns"``: the background's broad patterns, and bands of what they
-        leave. That takes about 35 rows a stretch for any number of bins, and adds the array
+        leave. That takes about 40 rows a stretch for any number of bins, and adds the array
         ``broad``, the patterns' part of the total. It is the default for a risk.
     steps
-        Stretches of each path: 12 with patterns, 8 with gradients, else 2, or 16 for a risk.
+        Stretches of each path: 10 with patterns, 8 with gradients, else 2, or 16 for a risk.
     epsilon, fwhm : the window's width, as for ``PerturbC``; ``epsilon`` is 3 by default
     refine : make the stretches short where the output changes fast
     """

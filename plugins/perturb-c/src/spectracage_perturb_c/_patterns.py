@@ -15,7 +15,9 @@ from spectracage.numerics import PCA, spread
 from spectracage_perturb_c._paths import Parts, Paths
 from spectracage_perturb_c._windows import chunks
 
-_MOST_ROWS, _MOST_PATTERNS, _BANDS = 128, 8, 24
+#: More than indicators usually keep, so that no band cuts into a direction that they weigh.
+_MOST_PATTERNS = 14
+_MOST_ROWS, _BANDS = 128, 24
 _REFITS = 12
 #: A bin this many usual residuals from the patterns has half a say in fitting them.
 _OUTLYING = 3.0
@@ -88,9 +90,13 @@ class Patterns:
 def by_patterns(paths: Paths, patterns: Patterns, steps: int) -> Parts:
     """Take each stretch of a path as a stair of one piece at a time, so that nothing is missed.
 
-    Every other stretch takes the pieces in reverse, which favours none of them.
+    Stretches come in pairs of one length, and the second takes the pieces in reverse. What one
+    order credits to the wrong piece, the other then takes back.
     """
-    edges, found = paths.edges(steps), []
+    pairs, found = paths.edges(-(-steps // 2)), []
+    edges = np.repeat(pairs, 2, axis=1)
+    edges = (edges[:, 1:] + edges[:, :-1]) / 2
+    steps = edges.shape[1] - 1
     for part in chunks(len(edges), steps * (_MOST_PATTERNS + _BANDS) * len(paths.x) // 2):
         cuts = [patterns.cut(paths.x - start) for start in paths.starts[part]]
         orders = [_there_and_back(len(cut.moves), steps) for cut in cuts]
