@@ -157,7 +157,8 @@ class Log:
             with self._lock:
                 yield
         except sqlite3.Error as error:
-            raise LogError(f"The log {self.path.name} cannot be used: {error}.") from error
+            why = f"The log {self.path.name} cannot be used: {error}."
+            raise LogError(f"{why} Check its disk, or name another `log`.") from error
 
 
 def now() -> str:

@@ -1,7 +1,7 @@
 """Judging the requests that wait together.
 
-Most of the cost of one row, and of one write to the disk, is fixed. Nothing waits for company: a
-turn takes whatever arrived during the one before.
+Most of the cost of one row, and of one write to the disk, is fixed. So a turn takes whatever arrived
+during the one before. A request that comes alone does not wait.
 """
 
 from __future__ import annotations
@@ -12,6 +12,8 @@ from typing import Generic, TypeVar
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
+
+_PAUSE, _MOST_PAUSES = 0.002, 10  # seconds
 
 
 class Turns(Generic[Job, Answer]):
@@ -41,3 +43,13 @@ class Turns(Generic[Job, Answer]):
             else:
                 for (_, future), answer in zip(turn, answers, strict=True):
                     future.set_result(answer)
+            if len(turn) + len(self._waiting) > 2:
+                await self._gather()
+
+    async def _gather(self) -> None:
+        """Under load, wait while more arrive. Else clients split into two groups that alternate."""
+        count = -1
+        for _ in range(_MOST_PAUSES):
+            if count == (count := len(self._waiting)):
+                return
+            await asyncio.sleep(_PAUSE)

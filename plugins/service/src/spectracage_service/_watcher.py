@@ -8,6 +8,7 @@ from __future__ import annotations
 import glob
 import os
 import time
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -20,7 +21,7 @@ from spectracage_formats import files_of
 
 from spectracage_service._inputs import Input, checksum_of, fingerprints, plain
 from spectracage_service._judge import Judge, Wishes
-from spectracage_service._log import Record
+from spectracage_service._log import Entry, Record
 
 _MOST_ROWS = 100_000
 _PATIENCE = 5  # times as long, for a file that looks cut short
@@ -67,49 +68,61 @@ class Watcher:
                     yield records
 
     def _changed(self) -> Iterator[tuple[int, Path, str]]:
-        # A share may be gone for a while, and a file between being listed and being looked at.
-        with suppress(OSError):
-            for path in files_of(self._folder):
-                if path.suffix.lower() in _UNFINISHED or path.name.lower() in _LITTER:
-                    continue
-                with suppress(OSError):
-                    stamp = _stamp(status := path.stat())
-                    if self._done.get(self._key(path)) != stamp and path.resolve() not in self._own:
-                        yield status.st_mtime_ns, path, stamp
+        for path in self._listed():
+            if path.suffix.lower() in _UNFINISHED or path.name.lower() in _LITTER:
+                continue
+            with suppress(OSError):  # it may be gone again
+                stamp = _stamp(status := path.stat())
+                if self._done.get(self._key(path)) != stamp and path.resolve() not in self._own:
+                    yield status.st_mtime_ns, path, stamp
+
+    def _listed(self) -> list[Path]:
+        try:
+            self._root.stat()
+            return files_of(self._folder)
+        except OSError as error:  # a share may be away for a while
+            said = f"{self._root} cannot be listed for now: {error.strerror}."
+            warnings.warn(said, sc.SpectracageWarning, stacklevel=1)
+            return []
 
     def _judged(self, path: Path, waiting: _Waiting, is_last_try: bool) -> list[Record] | None:
         """None if the file has to wait."""
-        reader, name = self._judge.reader, self._name(path)
+        reader, name, key = self._judge.reader, self._name(path), self._key(path)
         try:
             given = reader.read(path, name, checksum_of(path), _MOST_ROWS)
             waiting.is_doubted = not np.isfinite(given.data.X[-1]).all() or _ends_midline(path)
-            if _stamp(path.stat()) != waiting.stamp or (waiting.is_doubted and not is_last_try):
+            if _stamp(path.stat()) != waiting.stamp:
                 return None
+        except FileNotFoundError:
+            return None
         except OSError as error:
-            # It is tried again when it or its permissions change, and after a restart.
-            if isinstance(error, FileNotFoundError) or not is_last_try:
-                return None
             given = reader.refused(name, "", f"{name} cannot be opened: {error.strerror}")
-            return self._logged(path, given, waiting.stamp, is_final=False)
-        return self._logged(path, given, waiting.stamp, is_final=True)
+            waiting.is_doubted = True
+        rows = self._new_rows(key, given)
+        if rows and waiting.is_doubted and not is_last_try:
+            return None
+        entries = self._judge.entries_of_file(given.rows(rows), name, self._wishes) if rows else []
+        return self._logged(key, waiting.stamp, given, entries)
 
-    def _logged(self, path: Path, given: Input, stamp: str, is_final: bool) -> list[Record]:
-        judge, log, key = self._judge, self._judge.log, self._key(path)
-        sql = "SELECT 1 FROM files WHERE path = ? AND input_sha256 = ?"
-        rows = [] if log.query(sql, key, given.checksum) else self._new_rows(key, given)
-        new, name = given.rows(rows), self._name(path)
-        entries = judge.entries_of_file(new, name, self._wishes) if rows else []
+    def _logged(self, key: str, stamp: str, given: Input, entries: list[Entry]) -> list[Record]:
+        log = self._judge.log
         with log.transaction():  # so a kill leaves the file either judged and done, or neither
-            if log.query(sql, key, given.checksum):  # by another watch on this log
-                entries = []
-            log.add(judge.checksum, entries, key)
-            saved = stamp if is_final else ""
-            log.query("INSERT OR REPLACE INTO files VALUES (?,?,?)", key, saved, given.checksum)
+            entries = [] if self._is_known(key, given) else entries  # to another watch, by now
+            log.add(self._judge.checksum, entries, key)
+            # One that gave no spectrum is tried again at the next start, whose options may suit it.
+            if not np.isnan(given.data.X).all():
+                log.query("INSERT OR REPLACE INTO files VALUES (?,?,?)", key, stamp, given.checksum)
         self._done[key] = stamp
         return [entry.record for entry in entries]
 
+    def _is_known(self, key: str, given: Input) -> bool:
+        sql = "SELECT 1 FROM files WHERE path = ? AND input_sha256 = ?"
+        return bool(self._judge.log.query(sql, key, given.checksum))
+
     def _new_rows(self, key: str, given: Input) -> list[int]:
         """A table that has grown keeps the verdicts on its earlier rows."""
+        if self._is_known(key, given):
+            return []
         earlier = self._judge.log.query("SELECT spectrum FROM verdicts WHERE path = ?", key)
         judged, rows = Counter(spectrum for (spectrum,) in earlier), []
         for row, spectrum in enumerate(fingerprints(given)):
