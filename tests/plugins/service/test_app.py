@@ -1,5 +1,6 @@
 """The routes, in this process."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -14,6 +15,7 @@ import spectracage as sc
 import spectracage_service
 from spectracage_diagnosis import repair
 from spectracage_instruments import resample
+from spectracage_service._apart import Limits
 
 TestClient = pytest.importorskip("fastapi.testclient").TestClient
 TOKEN = "only-for-this-test"
@@ -186,6 +188,14 @@ def test_an_upload_cannot_take_its_data_from_a_file_of_the_server(client, new, t
     records = upload(client, [(path.name, path.read_bytes()) for path in (outside, inside)])
     assert [record["code"] for record in records] == ["unreadable", "accepted", "accepted"]
     assert "other files" in records[0]["reason"]
+
+
+def test_a_file_that_hangs_its_reader_costs_one_row(client, new, exported, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("spectracage_service._uploads._LIMITS", Limits(10, 0.2, is_foreign=True))
+        [record] = upload(client, [("wide.csv.gz", gzip.compress(b"1," * 5_000_000, 1))])
+    assert "took over 0.2 seconds" in record["reason"]
+    assert upload(client, [("next.csv", exported(new[0]))])[0]["accepted"]
 
 
 def test_files_are_resampled_repaired_and_explained(opened, cage, new, exported):

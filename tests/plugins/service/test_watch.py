@@ -85,10 +85,10 @@ def test_a_table_that_grows_has_only_its_new_rows_judged(watch, inbox, cage, new
 
 
 def test_an_unreadable_file_is_tried_again_with_other_options(watch, inbox, out, new):
-    np.savez(inbox / "two.npz", first=new[:1, :50], second=new[:1])
+    np.savez(inbox / "two.npz", first=new[:2, :50], second=new[:2])
     runs = [watch(reading={"sheet": sheet}) for sheet in ("first", "first", "second", "first")]
-    assert runs == [["two.npz"], [], ["two.npz"], []]
-    assert [*pd.read_csv(out).code] == ["unreadable", "accepted"]
+    assert runs == [["two.npz"], [], ["two.npz:0", "two.npz:1"], []]
+    assert [*pd.read_csv(out).code] == ["unreadable", "accepted", "accepted"]
 
 
 def test_the_table_is_mended_from_the_log(watch, inbox, out, new, exported):

@@ -10,7 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 import spectracage as sc
-import spectracage_formats
+
+from spectracage_service._apart import Limits, read_apart
 
 Adapt = Callable[[sc.Dataset], sc.Dataset]
 
@@ -43,20 +44,15 @@ class Reader:
     def aligned(self, data: sc.Dataset) -> sc.Dataset:
         return self.cage.align(data if self.adapt is None else self.adapt(data))
 
-    def read(self, path: Path, name: str, checksum: str, most_rows: int) -> Input:
+    def read(self, path: Path, name: str, checksum: str, limits: Limits) -> Input:
         """A file's spectra, or one row that says why it has none."""
-        options: Any = {"expect": self.cage.feature_names, **self.keywords}
         try:
-            data = next(spectracage_formats.read_chunks(path, rows=most_rows + 1, **options)).data
-            if len(data) > most_rows:
-                raise sc.DataError(
-                    f"{name} holds over {most_rows:,} spectra, the limit. Use `spectracage assess`."
-                )
+            data = read_apart(path, {"expect": self.cage.feature_names, **self.keywords}, limits)
             ids = [plain(str(one)) for one in np.asarray(data.ids)]
             groups = None if data.groups is None else data.groups.tolist()
             data = self.aligned(data)
         except Exception as error:  # whatever is wrong with one file, the next is still judged
-            why = str(error) if isinstance(error, sc.SpectracageError) else f"{error!r}"
+            why = str(error) if isinstance(error, sc.SpectracageError) else repr(error)
             return self.refused(name, checksum, why.replace(str(path), name))
         is_unnamed = ids == [plain(path.name)]
         return Input(data, [name if is_unnamed else f"{name}:{id}" for id in ids], checksum, groups)

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-import h5py
 from spectracage_formats import files_of
 
+from spectracage_service._apart import Limits
 from spectracage_service._bodies import MOST_ROWS, require_few
 from spectracage_service._inputs import Input, Reader, checksum_of, plain
 from spectracage_service._judge import Wishes
@@ -21,6 +21,7 @@ Upload = tuple[str, IO[bytes]]
 
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"|?*]|^[.~]|[. ]$')
 _LONGEST_NAME = 200  # bytes
+_LIMITS = Limits(MOST_ROWS, seconds=30, is_foreign=True)
 
 
 def read_uploads(
@@ -32,11 +33,7 @@ def read_uploads(
         stored = dict(_stored(uploads, Path(scratch)))
         wanted = {file for folder in Path(scratch).iterdir() for file in files_of(folder)}
         for path in filter(wanted.__contains__, stored):
-            name, checksum = stored[path], checksum_of(path)
-            if fault := _outside_data(path):
-                given = reader.refused(name, checksum, f"{name} {fault}")
-            else:
-                given = reader.read(path, name, checksum, MOST_ROWS)
+            given = reader.read(path, name := stored[path], checksum_of(path), _LIMITS)
             require_few(rows := rows + len(given), wishes)
             yield name, given
 
@@ -54,21 +51,3 @@ def _stored(uploads: Sequence[Upload], scratch: Path) -> Iterator[tuple[Path, st
         with path.open("wb") as file:
             shutil.copyfileobj(content, file)
         yield path, name
-
-
-def _outside_data(path: Path) -> str:
-    """HDF5, and so NetCDF and MATLAB files, can ask for the bytes of any file on this machine."""
-
-    def leads_out(name: str, link: object) -> bool | None:
-        node = file[name] if isinstance(link, h5py.HardLink) else None
-        is_elsewhere = isinstance(node, h5py.Dataset) and (node.external or node.is_virtual)
-        return True if is_elsewhere or isinstance(link, h5py.ExternalLink) else None
-
-    try:
-        if not h5py.is_hdf5(path):
-            return ""
-        with h5py.File(path, "r") as file:
-            is_open = file.visititems_links(leads_out)
-    except Exception as error:  # h5py's errors have no common base
-        return f"cannot be read ({error}). Check that it is whole"
-    return "takes its data from other files. Export it with the data inside" if is_open else ""

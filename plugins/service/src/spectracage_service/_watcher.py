@@ -19,11 +19,12 @@ import numpy as np
 import spectracage as sc
 from spectracage_formats import files_of
 
+from spectracage_service._apart import Limits
 from spectracage_service._inputs import Input, checksum_of, fingerprints, plain
 from spectracage_service._judge import Judge, Wishes
 from spectracage_service._log import Entry, Record
 
-_MOST_ROWS = 100_000
+_LIMITS = Limits(rows=100_000, seconds=300, is_foreign=False)
 _PATIENCE = 5  # times as long, for a file that looks cut short
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".lock")
 _LITTER = ("thumbs.db", "desktop.ini")
@@ -89,7 +90,7 @@ class Watcher:
         """None if the file has to wait."""
         reader, name, key = self._judge.reader, self._name(path), self._key(path)
         try:
-            given = reader.read(path, name, checksum_of(path), _MOST_ROWS)
+            given = reader.read(path, name, checksum_of(path), _LIMITS)
             waiting.is_doubted = not np.isfinite(given.data.X[-1]).all() or _ends_midline(path)
             if _stamp(path.stat()) != waiting.stamp:
                 return None
