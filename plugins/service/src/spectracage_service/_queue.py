@@ -1,7 +1,7 @@
 """Judging the requests that wait together.
 
-Most of the cost of one row, and of one write to the disk, is fixed. So a turn takes whatever arrived
-during the one before. A request that comes alone does not wait.
+Most of the cost of one row, and of one write to the disk, is fixed. So a turn takes whatever
+arrived during the one before. A request that comes alone does not wait.
 """
 
 from __future__ import annotations
