@@ -163,3 +163,33 @@ def test_an_envi_header_is_not_read_beside_its_data(tmp_path):
     for name in ("a.hdr", "a.sli", "b.img.hdr", "b.img", "c.hdr"):
         (tmp_path / name).touch()
     assert [file.name for file in files_of(tmp_path)] == ["a.sli", "b.img", "c.hdr"]
+
+
+@pytest.mark.parametrize("name", ["s{}_{}.dpt", "S{}-rep{}.txt", "s{} ({}).dpt", "s{}.{}.dpt"])
+def test_repeats_get_the_value_of_their_sample(tmp_path, name):
+    (scans := tmp_path / "scans").mkdir()
+    for sample, repeat in np.ndindex(3, 2):
+        write(scans / name.format(sample + 9, repeat + 1), sample)
+    (lab := scans / "lab.csv").write_text("operator,sample,fat\nA,s11,3\nA,s9,1\nB,s1,7\n")
+    reading = read(scans, target="fat", targets_from=lab)
+    assert_array_equal(reading.data.y[:, 0], [1, 1, 3, 3])
+    assert "repeat's number" in str(reading)
+
+
+def test_a_batch_in_front_of_the_samples_number_is_not_taken_for_the_sample(tmp_path):
+    (scans := tmp_path / "scans").mkdir()
+    for batch, sample in [(1, 1), (1, 2), (2, 3), (2, 4)]:
+        write(scans / f"{batch}_{sample}.dpt", sample)
+    (lab := tmp_path / "lab.csv").write_text("sample,fat\n1,5\n2,6\n3,7\n4,8\n")
+    with pytest.raises(sc.DataError, match="No id in"):
+        read(scans, target="fat", targets_from=lab)
+
+
+@pytest.mark.parametrize(
+    ("sheet", "values"), [("a,1\nb,2", [1, 1, 2]), ("a_2,1\nb,2", [1]), ("b_1.dpt,2\na,1", [2])]
+)
+def test_a_table_of_files_is_joined_by_one_spelling_for_all(tmp_path, sheet, values):
+    rows = "".join(f"{name}.dpt,1,2,4\n" for name in ("a_1", "a_2", "b_1"))
+    (table := tmp_path / "chosen.csv").write_text(f"id,900,902,904\n{rows}")
+    (lab := tmp_path / "lab.csv").write_text(f"sample,fat\n{sheet}\n")
+    assert_array_equal(read(table, target="fat", targets_from=lab).data.y[:, 0], values)

@@ -128,6 +128,6 @@ def test_the_same_numbers_under_another_name_are_the_ids(first, key, table, spec
 
 
 def test_ids_with_nothing_in_common_are_not_joined_in_order(table, spectra_only, save):
-    scans = spectra_only.assign(sample=table["sample"] + ".spc").rename(columns={"sample": "path"})
+    scans = spectra_only.assign(sample="x" + table["sample"]).rename(columns={"sample": "path"})
     with pytest.raises(sc.DataError, match="No id in"):
         read(save(scans), target="fat", targets_from=save(table.iloc[::-1, :2], "lab.csv"))

@@ -6,7 +6,7 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -25,6 +25,7 @@ from spectracage_formats._hooks import reader_of
 from spectracage_formats._labels import Labels
 from spectracage_formats._options import Options, PathLike
 from spectracage_formats._parts import concatenate
+from spectracage_formats._repeats import AS_REPEATS, are_repeats, sample_of
 from spectracage_formats._select import MissingColumnError
 from spectracage_formats._source import UnknownFormatError, open_tables
 from spectracage_formats._summary import Tally
@@ -68,6 +69,8 @@ class Folder:
     labels: Labels
     tally: Tally = attrs.Factory(Tally)
     grid: CommonGrid | None = None
+    #: What the lab sheet may call a file.
+    names_of: Callable[[str], list[str]] = aliases
     suffixes: Counter[str] = attrs.Factory(
         lambda self: Counter(map(_suffix, self.files.values())), True
     )
@@ -86,15 +89,18 @@ class Folder:
             )
         top = os.path.commonpath({file.absolute().parent for file in found})
         files = {file.absolute().relative_to(top).as_posix(): file for file in found}
-        ids = Block(np.arange(len(files)), np.array(list(files), object)[:, None])
-        known = {name: aliases(name) for name in files}
-        main = Table("", str(path), ("file",), ids, place="", aliases=known)
-        if not (lab := options.get("targets_from")):
-            return cls(files, options, Labels.of(main, [], [], {}))
-        others = lab_tables(Path(lab), options)
-        labels = Labels.of(main, [], others, options).joined([], others, None, is_given=True)
+        labels = _labels(path, {name: aliases(name) for name in files}, options)
+        if not options.get("targets_from"):
+            return cls(files, options, labels)
         own: Any = {key: value for key, value in options.items() if key not in _LAB_OPTIONS}
-        return cls(files, own, labels)
+        folder = cls(files, own, labels)
+        if not folder.are_files_listed:
+            with suppress(sc.DataError):  # a column of kinds, say, which does not tell rows apart
+                by_sample = _labels(path, {name: _of_sample(name) for name in files}, options)
+                repeats = cls(files, own, by_sample, names_of=_of_sample)
+                if are_repeats([f.name for f in found], lambda name: repeats._is_listed([name])):
+                    return repeats
+        return folder
 
     def __iter__(self) -> Iterator[sc.Dataset]:
         found = self._read_all()
@@ -109,7 +115,10 @@ class Folder:
     def summary(self) -> list[str]:
         assert self.grid is not None
         lines = [self.tally.rows(self.labels.main.title), f"spectrum: {self.grid}"]
-        return [*lines, *self.labels.lines(), *self.grid.notes(), *self.tally.lines()]
+        lines += self.labels.lines()
+        if self.names_of is _of_sample:
+            lines[-1] += AS_REPEATS
+        return [*lines, *self.grid.notes(), *self.tally.lines()]
 
     def _settle_grid(self, found: Iterator[_Found]) -> list[_Found]:
         """Read as many files as it takes to choose the grid, and return them."""
@@ -177,7 +186,7 @@ class Folder:
 
     @cached_property
     def spellings(self) -> set[str]:
-        return {alias for name in self.files for alias in aliases(name)}
+        return {alias for name in self.files for alias in self.names_of(name)}
 
     def _read(self, name: str, path: Path) -> sc.Dataset:
         file = File.open(path, self.options)
@@ -192,7 +201,7 @@ class Folder:
         # a value could get that of a file with its number.
         by_own = self._is_listed([*chain(*inner)]) if len(own) > 1 else not self.are_files_listed
         for id, names in zip(ids, inner, strict=True):
-            self.labels.main.aliases[id] = [id, *(names if by_own else aliases(name))]
+            self.labels.main.aliases[id] = [id, *(names if by_own else self.names_of(name))]
         return attrs.evolve(data, ids=np.array(ids, str))
 
     def _is_listed(self, names: Iterable[str]) -> bool:
@@ -201,6 +210,20 @@ class Folder:
     @cached_property
     def are_files_listed(self) -> bool:
         return self._is_listed(self.spellings)
+
+
+def _labels(path: Path, names: dict[str, list[str]], options: Options) -> Labels:
+    """Of the files, which a lab sheet may call by any of their ``names``."""
+    ids = Block(np.arange(len(names)), np.array(list(names), object)[:, None])
+    main = Table("", str(path), ("file",), ids, place="", aliases=names)
+    if not (lab := options.get("targets_from")):
+        return Labels.of(main, [], [], {})
+    others = lab_tables(Path(lab), options)
+    return Labels.of(main, [], others, options).joined([], others, None, is_given=True)
+
+
+def _of_sample(file: str) -> list[str]:
+    return [sample_of(file), sample_of(file.rpartition("/")[2])]
 
 
 def _is_header(file: Path) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import ne
 
 import attrs
@@ -12,6 +12,7 @@ import spectracage as sc
 
 from spectracage_formats._block import Block
 from spectracage_formats._cells import listing, text
+from spectracage_formats._repeats import AS_REPEATS, are_repeats, sample_of, without_suffix
 from spectracage_formats._select import by_name, counts_rows, guess_id, is_index_name
 from spectracage_formats._table import Table, positions
 
@@ -27,6 +28,8 @@ class Join:
     main_key: int | None = None
     side_key: int | None = None
     row_of_key: dict[str, int] = attrs.Factory(dict)
+    #: What ``side`` calls an id of ``main``, where that is no file of a folder.
+    shortened: Callable[[str], str] = str
 
     @classmethod
     def of(
@@ -62,12 +65,14 @@ class Join:
             raise sc.DataError(
                 f"{side.title} gives id {key!r} different values, in {places}. Keep one of them."
             )
-        return cls(main, side, *keys, row_of_key)
+        shortened = str if main.aliases else _shortening(main_keys, row_of_key)
+        return cls(main, side, *keys, row_of_key, shortened)
 
     def __str__(self) -> str:
         if self.main_key is None or self.side_key is None:
             return f"joined: {self.side.title}, row by row"
-        return f"joined: {self.side.title}, by {self.side.label(self.side_key)}"
+        how = AS_REPEATS if self.shortened is sample_of else ""
+        return f"joined: {self.side.title}, by {self.side.label(self.side_key)}{how}"
 
     def rows(self, block: Block, start: int) -> Block:
         """One row of ``side`` for each row of the block. A blank one has the index UNMATCHED."""
@@ -88,7 +93,8 @@ class Join:
         return not self.row_of_key.keys().isdisjoint(map(_file_key, names))
 
     def _row_of(self, id: str) -> int:
-        keys = map(_file_key, self.main.aliases[id]) if id in self.main.aliases else [_key(id)]
+        names = self.main.aliases.get(id)
+        keys = map(_file_key, names) if names else [_key(self.shortened(id))]
         return next((self.row_of_key[key] for key in keys if key in self.row_of_key), UNMATCHED)
 
     def require_complete(self, rows: int, matched: int) -> None:
@@ -106,6 +112,15 @@ class Join:
                 f"({listing(self.row_of_key, most=3)}). Name the shared column with `id`, or "
                 "remove one table's ids to join them in order."
             )
+
+
+def _shortening(ids: list[str], listed: dict[str, int]) -> Callable[[str], str]:
+    """One way for all ids, so that a row without a value never gets that of a shorter name."""
+    ways: list[Callable[[str], str]] = [str, without_suffix]
+    for shortened in ways:
+        if any(_key(shortened(id)) in listed for id in ids):
+            return shortened
+    return sample_of if are_repeats(ids, lambda name: _key(name) in listed) else str
 
 
 def _file_keys(
