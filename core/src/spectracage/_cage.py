@@ -27,6 +27,7 @@ from spectracage._contracts.models import Model
 from spectracage._contracts.stages import Staged, stages_of
 from spectracage._data.dataset import Dataset
 from spectracage._data.metrics import MetricSpec
+from spectracage._data.repeats import grouped, where_it_fits
 from spectracage._explain.caged import accepted_background, caged_job, given_background
 from spectracage._fit.calibration import recalibrated
 from spectracage._fit.deriving import derived
@@ -174,6 +175,14 @@ class Cage:
     def align(self, X: Any, sigma: ArrayLike | None = None) -> Dataset:
         """What ``assess`` takes, as a Dataset with the cage's columns, in the cage's order."""
         return self._parts.schema.describe(self._parts.schema.align(X, sigma))
+
+    def grouped(self, data: Dataset) -> Dataset:
+        """Whole rows, with their repeats as groups if ``fit`` would find any."""
+        return grouped(data, where_it_fits(self._parts.repeats, data))[0]
+
+    def has_seen(self, X: Any) -> Array:
+        """Whether each spectrum, or a rounded copy of it, took part in fitting this cage."""
+        return self._parts.seen.overlap(Dataset(self._parts.schema.align(X).X))
 
     def in_distribution(self, X: Any) -> Array:
         """Whether each row is like the training spectra, as an explainer's probes must be."""

@@ -63,6 +63,14 @@ def grouped(data: Dataset, repeats: str) -> tuple[Dataset, list[Finding]]:
     return attrs.evolve(data, groups=names[first]), [found]
 
 
+def where_it_fits(repeats: str, data: Dataset) -> str:
+    """A cage's setting for later rows, whose ids need not follow the training rows' pattern."""
+    if repeats in ("auto", "independent"):
+        return repeats
+    ids = [] if data.ids is None or data.groups is not None else data.ids.astype(str).tolist()
+    return repeats if ids and all(re.search(repeats, name) for name in ids) else "auto"
+
+
 def twins_of(rows: Dataset, others: Dataset) -> Array:
     """A mask of the rows that are further scans, or near-copies, of some of the others."""
     groups = group_codes(rows)  # one row stands for each, or a set's own repeats would be found

@@ -17,6 +17,7 @@ from spectracage._contracts.declared import needs_of
 from spectracage._contracts.models import Head, Model, capabilities
 from spectracage._contracts.stages import Staged, regressor_of
 from spectracage._data.dataset import Dataset
+from spectracage._data.repeats import where_it_fits
 from spectracage._data.splits import generator
 from spectracage._fit.fitting import fit_parts
 from spectracage._plugins.config import Configured, Fitted, State
@@ -44,21 +45,24 @@ def derived(
     added = {one.name: Fitted(one, state) for one, state in further if state is not None}
     moves = {label: shifts for label, shifts in keep.items() if shifts is not None}
     settings = Settings(model, [*refitted.values()], metric=old.guarded.metric, seed=old.seed)
-    settings = attrs.evolve(settings, gate=settings.gate if moves else gate, repeats=old.repeats)
-    new = fit_parts(settings, attrs.evolve(spectra, y=None), None, quietly=True)
+    repeats = where_it_fits(old.repeats, spectra)
+    settings = attrs.evolve(settings, gate=settings.gate if moves else gate, repeats=repeats)
+    unlabelled, names = attrs.evolve(spectra, y=None), old.schema.target_names
+    new = fit_parts(settings, unlabelled, None, quietly=True, target_names=names)
 
     fresh = dict(zip(refitted, new.fitted.indicators.values(), strict=True))
     given = {label: previous[label] for label in keep} | added
     raw = frozenset(label for label, one in fresh.items() if getattr(one.plugin, "raw", False))
-    read = FittedIndicators(new.guarded, given, frozenset()).read(spectra).raw
-    columns = dict(zip([*fresh, *given], np.hstack([new.reference.raw, read]).T, strict=True))
     reference, guarded = new.reference, new.guarded
     if moves:
-        reference, columns = _moved(old, columns, moves)
         members = tuple(
             one if isinstance(one, Head) else Staged(before, one) for one in old.guarded.members
         )
         guarded = attrs.evolve(guarded, members=members, input_sigma=old.guarded.input_sigma)
+    read = FittedIndicators(guarded, given, frozenset()).read(spectra).raw
+    columns = dict(zip([*fresh, *given], np.hstack([new.reference.raw, read]).T, strict=True))
+    if moves:
+        reference, columns = _moved(old, columns, moves)
 
     everything = fresh | given
     order = [label for label in {**added, **previous, **fresh} if label in everything]
@@ -73,7 +77,6 @@ def derived(
         findings.append(Finding.of("left-behind", template, indicators=dropped))
     return attrs.evolve(
         new,
-        schema=attrs.evolve(new.schema, target_names=old.schema.target_names),
         fitted=FittedIndicators(guarded, indicators, raw),
         reference=attrs.evolve(
             reference,
@@ -81,6 +84,7 @@ def derived(
             own_sigma=new.reference.own_sigma,
         ),
         explainers=old.explainers,
+        repeats=old.repeats,
         findings=tuple(findings),
         trained_here=old.trained_here,
         witness=None if old.witness is None else new.witness,

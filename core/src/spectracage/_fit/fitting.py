@@ -45,6 +45,7 @@ def fit_parts(
     calibration: Dataset | None,
     models: dict[Hashable, Model] | None = None,
     quietly: bool = False,
+    target_names: tuple[str, ...] | None = None,
 ) -> Parts:
     """``models`` lets several fits that differ only in their metric share the trained models."""
     plan = make_plan(settings, data, calibration)
@@ -74,10 +75,11 @@ def fit_parts(
         metric=settings.metric,
         sigma=sigma,
         filler=plan.filler,
+        target_names=target_names,
     )
     held = _hold_out(training, plan, groups, settings)
 
-    names = (data if data.y is not None else held.rows).target_names
+    names = (data if data.y is not None else held.rows).target_names or target_names
     schema = Schema.of(data, output_labels(names, held.readings.prediction.shape[1]))
     in_sample = held.fitted.read(plan.data).raw if settings.scale == "in-sample" else None
     fitted, reference = held.calibrated(schema, in_sample)

@@ -41,6 +41,7 @@ class Training:
     metric: MetricSpec
     sigma: Array
     filler: PCA | None = None
+    target_names: tuple[str, ...] | None = None  # for rows that have no targets
     rounds: int = 1
     seconds: Counter[str] = attrs.field(factory=Counter)
     _steps_done: int = 0
@@ -135,7 +136,9 @@ class Fold:
             weights=data.weights,
             all_rows=len(self._training.learning.data),
             feature_names=feature_labels(data),
-            target_names=output_labels(data.target_names, len(guarded.metric.spread)),
+            target_names=output_labels(
+                data.target_names or self._training.target_names, len(guarded.metric.spread)
+            ),
             model=model,
             capabilities=capabilities(model) - {"refit"} | offered & {"refit", "labels", "errors"},
             metric=guarded.metric,
