@@ -50,3 +50,21 @@ def test_standards_that_do_not_pair_or_do_not_cover_the_range_are_refused(lab):
     ):
         with pytest.raises(sc.DataError, match=message):
             transfer(lab.cage, home, away)
+
+
+def test_standards_that_are_missing_or_mixed_up_are_named(lab):
+    home, away = lab.measure(31, 1), lab.measure(31, 1, **OTHER)
+    with pytest.raises(sc.DataError, match=r"Only home has row 1:0s\. Only away has row 1:30s"):
+        transfer(lab.cage, home[:30], away[1:])
+    with pytest.raises(sc.DataError, match="rows 1:3s, 1:4s look mixed up"):
+        transfer(lab.cage, home, away.X[np.r_[0:3, 4, 3, 5:31]])
+
+
+def test_the_new_cage_keeps_its_noise_its_members_and_its_targets_name(lab):
+    runner = sc.Runner("ridge", ["ensemble", "diagnosis"])
+    cage = runner.fit(attrs.evolve(lab.training[:80], sigma=0.002))
+    moved = transfer(cage, lab.measure(30, 1), lab.measure(30, 1, axis=FINER, **OTHER))
+    np.testing.assert_allclose(moved.sigma, np.full(90, 0.002))
+    assert "ensemble" in moved.indicators
+    spiked = lab.measure(1, 2, axis=FINER, **OTHER).X + 0.5 * (np.arange(90) == 25)
+    assert "moves fat" in moved.assess(spiked).reasons[0]

@@ -118,3 +118,21 @@ def test_choosing_leaves_out_faulty_spectra_and_repeats_and_is_nested(lab):
     assert (choose(lab.cage, X, 5) == order[:5]).all()
     with pytest.raises(sc.DataError, match="1 to the 45 sound samples"):
         choose(lab.cage, X, 46)
+
+
+def test_undeclared_repeats_count_as_one_lab_value_and_a_slip_is_named_once(lab, tmp_path):
+    data = lab.measure(12, 1)
+    rows, y = np.arange(12).repeat(3), data.y[:, 0] * np.r_[10, np.ones(11)]
+    X = np.random.default_rng(0).normal(data.X[rows], 0.002)
+    ids = [f"s{sample}_{place % 3}.dpt" for place, sample in enumerate(rows)]
+    with pytest.warns(sc.SpectracageWarning, match=r"kept: fat of s0_0.dpt [^;]*$"):
+        cage = update(lab.cage, sc.Dataset(X, y[rows], ids=ids))
+    assert cage.lineage[0]["values"] == 12
+    assert "1 of the lab values may be wrong" in cage.notes[0]
+    cage.save(tmp_path / "a.cage")
+    assert "s0_0" not in str(sc.inspect(tmp_path / "a.cage"))
+
+
+def test_training_data_that_could_not_be_used_is_refused(lab):
+    with pytest.raises(sc.ConfigError, match="the remedy is bias"):
+        update(lab.cage, lab.measure(9, 1), training=lab.training, remedy="bias")

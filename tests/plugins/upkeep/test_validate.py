@@ -79,11 +79,11 @@ def test_the_page_has_its_record_and_keeps_text_as_text(lab, tmp_path):
     data, file = lab.measure(30, 1), tmp_path / "a.cage"
     lab.cage.save(file)
     data = attrs.evolve(data, y=data.y[:, 0] * np.r_[10, np.ones(29)], ids=["<b>", *data.ids[1:]])
-    validate(lab.cage, data).write_page(tmp_path / "page.html", {"cage": file})
+    (result := validate(lab.cage, data)).write_page(tmp_path / "page.html", {"cage": file})
     page = (tmp_path / "page.html").read_text()
     for part in (hashlib.sha256(file.read_bytes()).hexdigest(), sc.__version__, "&lt;b&gt;"):
         assert part in page
-    assert "Do nothing" in page.rpartition("<h2>")[2]
+    assert str(result.advice) in page.rpartition("<h2>")[2]
 
 
 def test_too_few_or_no_lab_values_are_refused(lab):
@@ -91,3 +91,18 @@ def test_too_few_or_no_lab_values_are_refused(lab):
         validate(lab.cage, lab.measure(2, 1))
     with pytest.raises(sc.DataError, match="lab values of fat"):
         validate(lab.cage, lab.measure(9, 1).X)
+
+
+def test_rows_that_the_cage_was_fitted_on_take_no_part(lab):
+    new, old = lab.measure(20, 1), lab.training[:30]
+    result = validate(lab.cage, sc.Dataset(np.vstack([old.X, new.X]), np.vstack([old.y, new.y])))
+    assert result.seen.tolist() == [True] * 30 + [False] * 20
+    np.testing.assert_allclose(result.rmse, lab.rmse(lab.cage, new))
+
+
+def test_a_rejected_spike_breaks_no_promise(lab):
+    data = lab.measure(40, 1)
+    X = data.X.copy()
+    X[:9, 15] += 3
+    result = validate(lab.cage, attrs.evolve(data, X=X))
+    assert all(check.fields["held"] for check in result.checks)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from numbers import Integral
 from typing import Any
 
+import attrs
 import numpy as np
 import spectracage as sc
 from spectracage.numerics import spread
 
 from spectracage_upkeep._faulty import sound_rows
+from spectracage_upkeep._rows import samples_of
 from spectracage_upkeep._views import fit_views, importance, inputs_of, predict, scores
 
 _NOISE, _BIAS = 0.2, 10.0  # prior variances of a lab value and of the bias; the rest sum to 2
@@ -19,13 +21,13 @@ def choose(cage: sc.Cage, X: Any, n: int) -> sc.Array:
     """The positions of the ``n`` rows whose lab values would teach most, in the order to take them.
 
     Each is the one that most lowers the variance of a linear correction over all the rows. So a
-    longer list starts with a shorter one. Faulty rows are left out, and a group is taken once.
+    longer list starts with a shorter one. Faulty rows are left out, and a sample is taken once.
     """
     data = cage.align(X)
     rows = np.flatnonzero(sound_rows(cage, data.X))
-    groups = np.unique(
-        data.X[rows] if data.groups is None else data.groups[rows], axis=0, return_inverse=True
-    )[1].ravel()
+    groups = samples_of(cage, attrs.evolve(data[rows], y=None))
+    _, first, copies = np.unique(data.X[rows], axis=0, return_index=True, return_inverse=True)
+    groups = groups[first][copies.ravel()]  # identical spectra are one sample too
     samples = len(np.unique(groups))
     if not isinstance(n, Integral) or not 1 <= n <= samples:
         raise sc.DataError(

@@ -90,6 +90,9 @@ def update(
     training: Annotated[
         Path | None, Option(metavar="DATA", help="The model's training data, to try a refit too.")
     ] = None,
+    training_targets_from: Annotated[
+        Path | None, Option(metavar="FILE", help="The training data's own lab sheet.")
+    ] = None,
     remedy: Annotated[
         str | None, Option(metavar="NAME", help='Allow no more than "bias" or "slope and bias".')
     ] = None,
@@ -99,11 +102,17 @@ def update(
     """Make a cage for new conditions from a few lab values. The old one stays as it is."""
     cage = saved.load()
     source = _with_targets(cage, data, reading)
+    rows, more, old = source.read(cage), None, None
+    if unlabelled is not None:
+        more = source.another(unlabelled).having(target=None)
+        more = cli.Source(unlabelled, more.options, optional=("group",))
+    if training is not None:
+        old = source.another(training).having(targets_from=training_targets_from)
     new = upkeep.update(
         cage,
-        source.read(cage),
-        unlabelled and source.another(unlabelled).having(target=None).read(cage, "unlabelled"),
-        training=None if training is None else source.another(training).read(cage, "training data"),
+        rows,
+        more and more.read(cage, "unlabelled"),
+        training=old and old.read(cage, "training data"),
         remedy=remedy,
     )
     _save(new, out, saved, keep_rows)
@@ -116,15 +125,11 @@ def transfer(
     home: Annotated[Path, Argument(metavar="HOME", help="Standards on the cage's instrument.")],
     away: Annotated[Path, Argument(metavar="AWAY", help="The same ones on the other instrument.")],
     out: cli.OutCage,
-    reading: cli.Unlabelled,
+    reading: cli.Grouped,
     keep_rows: cli.KeepRows = False,
 ) -> None:
     """Make a cage for a second instrument, from standards measured on both and no lab values."""
     cage = saved.load()
     at_home = cli.Source(home, reading).read(cage, "home")
-    _save(
-        upkeep.transfer(cage, at_home, cli.Source(away, reading).read(role="away")),
-        out,
-        saved,
-        keep_rows,
-    )
+    elsewhere = cli.Source(away, reading).read(role="away")
+    _save(upkeep.transfer(cage, at_home, elsewhere), out, saved, keep_rows)

@@ -17,7 +17,8 @@ LEVEL = 0.9
 class KnownError:
     """One expected error for all rows, with intervals at 90%. Updates and transfers add it.
 
-    After a transfer it holds only what that adds to the other indicators' errors.
+    After a transfer it holds only what that adds to the other indicators' errors. After an update,
+    ``taught`` has hashes of the spectra whose lab values the model has learned.
     """
 
     api_version: ClassVar[int] = 1
@@ -53,7 +54,24 @@ class KnownError:
             conformal_quantile(one, LEVEL, held_out.groups)
             for one in (misses, (misses / unit).max(axis=1))
         )
-        return {"variance": variance, "reach": each, "joint_reach": np.maximum(joint * unit, each)}
+        joint = np.maximum(joint * unit, each)
+        return {**state, "variance": variance, "reach": each, "joint_reach": joint}
+
+
+def known_error(cage: sc.Cage) -> sc.State:
+    """The state that earlier updates and transfers left in the cage. Empty if there were none."""
+    each = map(cage.state, cage.indicators)
+    return next((state for plugin, state in each if isinstance(plugin, KnownError)), {})
+
+
+def with_more(state: sc.State, added: sc.Array) -> sc.State:
+    """That state, with a transfer's mean square error on top."""
+    if "variance" not in state:
+        return {"added": state.get("added", 0) + added}
+    variance = state["variance"] + added
+    factor = np.sqrt(variance / state["variance"])
+    reaches = {key: factor * state[key] for key in ("reach", "joint_reach")}
+    return {**state, **reaches, "variance": variance}
 
 
 def measured(variance: sc.Array, samples: int) -> sc.State:

@@ -49,19 +49,20 @@ def regridder(source: sc.Array | None, target: sc.Array | None) -> Callable[[sc.
 
 
 def fit_standardisation(
-    away: sc.Array, home: sc.Array, misses: Callable[[sc.Array], sc.Array]
+    away: sc.Array, home: sc.Array, samples: sc.Array, misses: Callable[[sc.Array], sc.Array]
 ) -> tuple[sc.State, sc.Array]:
     """The map, and each standard as a map from the others has it. Both sets are on one grid.
 
-    The settings are averaged by the left-out ``misses`` of their spectra, one number a row.
+    The settings are averaged by the left-out ``misses`` of their spectra, one number a row. The
+    repeats of one of the ``samples`` are left out together.
     """
-    folds = np.arange(len(away)) % _MOST_FOLDS
+    folds = samples % _MOST_FOLDS
     left_out = np.empty((len(_SETTINGS), *away.shape))
     for fold in np.unique(folds):
         for place, fit in enumerate(_fits(away[folds != fold], home[folds != fold])):
             left_out[place, folds == fold] = _mapped(away[folds == fold], *fit)
     squares = np.array([np.nan_to_num(misses(one), nan=np.inf).mean() for one in left_out]) + 1e-300
-    weights = (squares.min() / squares) ** (len(away) / 2)
+    weights = (squares.min() / squares) ** (len(np.unique(samples)) / 2)
     weights /= weights.sum()
     offset, band = (np.tensordot(weights, part, 1) for part in zip(*_fits(away, home), strict=True))
     return {"offset": offset, "band": band}, np.tensordot(weights, left_out, 1)
@@ -85,8 +86,7 @@ def _fits(away: sc.Array, home: sc.Array) -> list[tuple[sc.Array, sc.Array]]:
         inner, band = slice(_REACH - reach, _REACH + reach + 1), np.zeros(grams.shape[:2])
         gram = grams[:, inner, inner]
         ridge = penalty * np.trace(gram, axis1=1, axis2=2)[:, None, None] + np.finfo(float).tiny
-        band[:, inner] = np.linalg.solve(gram + ridge * np.eye(2 * reach + 1), pulls[:, inner])[
-            ..., 0
-        ]
+        solved = np.linalg.solve(gram + ridge * np.eye(2 * reach + 1), pulls[:, inner])
+        band[:, inner] = solved[..., 0]
         fits.append((difference.mean(axis=0) - (_windows(mean)[0] * band).sum(axis=1), band))
     return fits

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import spectracage as sc
+from spectracage.numerics import pooled_means
 
 from spectracage_upkeep._rows import ids_of
 
@@ -18,44 +18,46 @@ _GROSS = 8  # robust deviations, under the model and the second opinion alike
 
 
 def find_suspects(
-    data: sc.Dataset, prediction: sc.Array, details: Mapping[str, Mapping[str, sc.Array]]
+    data: sc.Dataset,
+    prediction: sc.Array,
+    details: Mapping[str, Mapping[str, sc.Array]],
+    samples: sc.Array | None = None,
 ) -> list[sc.Finding]:
-    """``prediction`` and the indicators' ``details`` come from models that never saw these rows."""
-    y, found = np.asarray(data.y), []
-    opinions = [
-        prediction,
-        *(one["second_opinion"] for one in details.values() if "second_opinion" in one),
-    ]
-    variance = next(
-        (one["error_variance"] for one in details.values() if "error_variance" in one), None
-    )
+    """``prediction`` and the indicators' ``details`` come from models that never saw these rows.
+
+    Repeats, by ``samples`` or else by group, share one lab value. It is judged and named once.
+    """
+    y, ids, found = np.asarray(data.y), ids_of(data).tolist(), []
+    opinions = [prediction, *_each(details, "second_opinion")]
+    variance = next(iter(_each(details, "error_variance")), np.ones(y.shape))
+    labels = data.groups if samples is None else samples
+    samples = np.arange(len(y)) if labels is None else np.unique(labels, return_inverse=True)[1]
     for output, name in enumerate(data.target_names or ["y"] * y.shape[1]):
-        rows = np.flatnonzero(np.isfinite(y[:, output] + sum(opinions)[:, output]))  # type: ignore[index]
-        if len(rows) < _FEWEST_ROWS or not np.ptp(y[rows, output]):
+        said = np.column_stack([one[:, output] for one in opinions])
+        known = np.flatnonzero(np.isfinite(y[:, output] + said.sum(axis=1)))
+        pairs = np.column_stack([samples[known], y[known, output]])
+        _, first, codes = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+        rows = known[first]
+        values = y[rows, output]
+        if len(rows) < _FEWEST_ROWS or not np.ptp(values):
             continue
-        values, size = (
-            y[rows, output],
-            np.ones(len(rows)) if variance is None else np.sqrt(variance[rows, output]),
-        )
-        fits = [_robust(values, one[rows, output], size) for one in opinions]
+        size = np.sqrt(variance[rows, output])
+        fits = [_robust(values, one, size) for one in pooled_means(said[known], codes.ravel()).T]
         centre, scale = min(fits, key=lambda fit: float(np.median(np.abs(values - fit[0]))))
-        factor = _slipped(values, centre, scale)
+        meant = values * _slipped(values, centre, scale)
         gross = np.all([np.abs(values - one) > _GROSS * unit for one, unit in fits], axis=0)
-        for at in np.flatnonzero((factor != 1) | gross):
+        for at in sorted(np.flatnonzero((meant != values) | gross), key=rows.__getitem__):
             template = "{target} of {id} is {value:g} where the spectrum says {expected:.3g}"
-            template += ", perhaps a slip for {meant:g}" * bool(factor[at] != 1)
-            fields: dict[str, Any] = {
-                "id": ids_of(data)[rows[at] : rows[at] + 1].tolist()[0],
-                "row": int(rows[at]),
-                "target": name,
-            }
-            fields |= {
-                "value": values[at],
-                "expected": centre[at],
-                "meant": values[at] * factor[at],
-            }
-            found.append(sc.Finding.of("suspect-value", template, **fields))
+            if meant[at] != values[at]:
+                template += ", perhaps a slip for {meant:g}"
+            which = {"id": ids[rows[at]], "row": int(rows[at]), "target": name}
+            numbers = {"value": values[at], "expected": centre[at], "meant": meant[at]}
+            found.append(sc.Finding.of("suspect-value", template, **which, **numbers))
     return found
+
+
+def _each(details: Mapping[str, Mapping[str, sc.Array]], key: str) -> list[sc.Array]:
+    return [one[key] for one in details.values() if key in one]
 
 
 def in_one_line(suspects: list[sc.Finding]) -> list[sc.Finding]:

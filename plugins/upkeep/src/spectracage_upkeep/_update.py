@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import scipy
 import spectracage as sc
-from spectracage.numerics import pooled_means
 
 from spectracage_upkeep._correction import REMEDIES, Correction, fit_correction
-from spectracage_upkeep._error import KnownError, measured
-from spectracage_upkeep._faulty import sound_rows
+from spectracage_upkeep._error import KnownError, known_error, measured
 from spectracage_upkeep._jumps import Jumps
-from spectracage_upkeep._rows import labelled, named, samples_of, stacked
-from spectracage_upkeep._suspects import find_suspects
-from spectracage_upkeep._views import inputs_of, predict
+from spectracage_upkeep._lesson import Lesson
+from spectracage_upkeep._rows import hashes_of, is_whole, labelled, named, rounded
+from spectracage_upkeep._suspects import find_suspects, in_one_line
+from spectracage_upkeep._views import predict
 
-_FEWEST_VALUES, _FEWEST_SPECTRA, _MOST_SPECTRA, _FOLDS = 3, 5, 5000, 5
+_FOLDS = 5
 _CLEARLY_BETTER = 0.8  # a refit's left-out mean square error, as a share of the correction's
 
 
@@ -42,50 +41,33 @@ def update(
     """
     if remedy not in (None, *REMEDIES):
         raise sc.ConfigError(f"remedy must be one of {', '.join(REMEDIES)}, got {remedy!r}.")
-    data = labelled(cage, data)
-    pool = data if unlabelled is None else stacked(data, cage.align(unlabelled), _MOST_SPECTRA)
-    sound = sound_rows(cage, pool.X)
-    usable = sound[: len(data)] & np.isfinite(np.asarray(data.y)).all(axis=1)
-    samples = samples_of(data[usable])
-    count = len(np.unique(samples))
-    if count < _FEWEST_VALUES or sound.sum() < _FEWEST_SPECTRA:
-        raise sc.DataError(
-            f"An update takes at least {_FEWEST_VALUES} lab values and {_FEWEST_SPECTRA} sound "
-            f"spectra, got {count} and {sound.sum()}. Start with ten values and fifty spectra."
-        )
-    y, rows = pooled_means(np.asarray(data.y)[usable], samples), len(samples)
-    X = np.vstack([data.X[usable], pool.X[sound & ~np.pad(usable, (0, len(pool) - len(data)))]])
-    inputs, prediction = (
-        np.vstack([pooled_means(values[:rows], samples), values[rows:]])
-        for values in (inputs_of(cage, X), predict(cage.model, X))
-    )
-    if not np.isfinite(prediction).all():
-        raise sc.ModelError(
-            "The model returns NaN or infinity for some of these spectra. Remove them."
-        )
+    if training is not None and (remedy or "refit" not in sc.capabilities(cage.model)):
+        why = f"the remedy is {remedy}" if remedy else "this cage's model cannot be refitted"
+        raise sc.ConfigError(f"`training` serves to try a refit, but {why}. Leave it out.")
+    lesson = Lesson.of(cage, labelled(cage, data), unlabelled)
+    y = lesson.values
     usual = cage.held_out_error if cage.held_out_error is not None else y.std(axis=0) / 3
-    corrected = fit_correction(inputs, prediction, y, usual, remedy)
+    corrected = fit_correction(lesson.inputs, lesson.prediction, y, usual, remedy)
     change: dict[str, Any] = {"after": [(Correction(), corrected.state)]}
     variance, remedies = corrected.variance, corrected.remedies
-    if training is not None and remedy is None:
-        refit, left_out = _refit(cage, labelled(cage, training), data[usable], samples)
+    if training is not None:
+        refit, left_out = _refit(cage, labelled(cage, training), lesson.rows, lesson.samples)
         if np.exp(np.log(left_out / corrected.left_out).mean()) < _CLEARLY_BETTER:
             change, remedies = {"model": refit}, ("refit",) * len(left_out)
-            variance = left_out * count / max(count - 2, 1)
+            variance = left_out * len(y) / max(len(y) - 2, 1)
 
-    before = np.sqrt(np.square(prediction[:count] - y).mean(axis=0))
-    step = _step(cage, remedies, np.sqrt(variance), before, y, int(sound.sum()))
-    add = [(KnownError(), measured(variance, count)), (Jumps(), None)]
-    new = cage.derive(
-        pool[sound], keep=_flags(cage), add=add, error=np.sqrt(variance), step=step, **change
-    )
-    doubts = [one.sentence for one in find_suspects(data[usable], prediction[samples], {})]
-    if not usable.all():
-        doubts.append(
-            f"{named(data, ~usable)} took no part: a value is missing, or the spectrum is faulty"
-        )
-    if doubts:
-        sc.warn(f"Check these lab values: {'; '.join(doubts)}.")
+    suspects = find_suspects(lesson.rows, lesson.prediction[lesson.samples], {}, lesson.samples)
+    error, taught = np.sqrt(variance), hashes_of(lesson.rows.X)
+    taught = np.union1d(taught, known_error(cage).get("taught", taught))
+    add = [(KnownError(), {**measured(variance, len(y)), "taught": taught}), (Jumps(), None)]
+    step = _step(cage, lesson, remedies, error, len(suspects))
+    try:
+        new = cage.derive(lesson.pool, keep=_flags(cage), add=add, error=error, step=step, **change)
+    except sc.DataError as refusal:
+        hint = "An update sets the gate on `unlabelled` too, and that takes no lab values."
+        raise sc.DataError(f"{refusal} {hint}") from refusal
+    for line in in_one_line(suspects):
+        sc.warn(line.sentence)
     return new
 
 
@@ -106,13 +88,13 @@ def _refit(
 ) -> tuple[sc.Model, sc.Array]:
     """A copy in which the new rows weigh half as much as the old, and its left-out square error."""
     model, y = sc.capability(cage.model, sc.Refittable), np.asarray(data.y)
+    if not (whole := is_whole(training)).all():
+        raise sc.DataError(f"The training data has a gap in {named(training, ~whole)}. Remove it.")
 
     def trained(rows: sc.Array) -> sc.Model:
         times = max(len(training) // (2 * len(data)), 1)
-        X, truth = (
-            np.vstack([old, new[rows].repeat(times, axis=0)])
-            for old, new in ((training.X, data.X), (np.asarray(training.y), y))
-        )
+        X = np.vstack([training.X, data.X[rows].repeat(times, axis=0)])
+        truth = np.vstack([np.asarray(training.y), y[rows].repeat(times, axis=0)])
         return model.refit(X, truth, np.random.default_rng(0))
 
     folds, left_out = samples % _FOLDS, np.empty(y.shape)
@@ -122,13 +104,11 @@ def _refit(
 
 
 def _step(
-    cage: sc.Cage,
-    remedies: tuple[str, ...],
-    error: sc.Array,
-    before: sc.Array,
-    y: sc.Array,
-    spectra: int,
+    cage: sc.Cage, lesson: Lesson, remedies: tuple[str, ...], error: sc.Array, suspects: int
 ) -> sc.Finding:
+    """It is saved in the file, so it only counts the suspect values."""
+    y, spectra = lesson.values, len(lesson.pool)
+    before = np.sqrt(np.square(lesson.prediction[: len(y)] - y).mean(axis=0))
     freedom = max(len(y) - 2, 1)
     low, high = np.sqrt(freedom / scipy.special.chdtri(freedom, [[0.05], [0.95]])) * error
     names = cage.target_names
@@ -139,12 +119,17 @@ def _step(
     ]
     sentence = f"Updated with {len(y)} lab values and {spectra:,} spectra: {'; '.join(clauses)}."
     useless = error >= np.minimum(before, y.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(y)))
-    if too_few := [name for name, no_help in zip(names, useless, strict=True) if no_help]:
+    too_few = [name for name, no_help in zip(names, useless, strict=True) if no_help]
+    if suspects:
+        sentence += (
+            f" {suspects} of the lab values may be wrong, and would spoil this cage. Check before "
+            "you use it."
+        )
+    elif too_few:
         sentence += (
             f" These values are too few to help {', '.join(too_few[:4])}: the old model, or their "
             "mean, does as well. Add more."
         )
     fields = {"remedy": [*remedies], "values": len(y), "spectra": spectra, "too_few": too_few}
-    errors = {"error_before": before, "error": error, "error_low": low, "error_high": high}
-    rounded = {key: [float(f"{one:.4g}") for one in values] for key, values in errors.items()}
-    return sc.Finding("update", sentence, fields | rounded)
+    errors = rounded(error_before=before, error=error, error_low=low, error_high=high)
+    return sc.Finding("update", sentence, fields | errors)

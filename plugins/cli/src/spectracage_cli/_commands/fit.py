@@ -39,6 +39,9 @@ def fit(
     ] = "scaled-error",
     gate: GateOptions,
     calibration: Calibration = None,
+    calibration_targets_from: Annotated[
+        Path | None, Option(metavar="FILE", help="The calibration rows' own lab sheet.")
+    ] = None,
     calibration_where: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=VALUE", help="Calibrate on such rows of that file, or of DATA."),
@@ -55,6 +58,10 @@ def fit(
     held_out = None if calibration is None else Source(calibration, reading)
     if training is not None and calibration is not None:
         held_out = training.another(calibration)
+    if calibration_targets_from is not None:
+        if held_out is None:
+            raise sc.ConfigError("--calibration-targets-from is for --calibration. Give that too.")
+        held_out = held_out.having(targets_from=calibration_targets_from)
     if calibration_where and (both := held_out or training):
         held_out = both.having(where=calibration_where)
     file = CageFile(Folder(out.parent), out.name, recipe.allow_pickle, keep_rows)

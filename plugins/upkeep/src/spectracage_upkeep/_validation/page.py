@@ -14,6 +14,7 @@ from typing import Any
 import jinja2
 import numpy as np
 import spectracage as sc
+from spectracage_formats import files_of
 from spectracage_report import drawing
 
 from spectracage_upkeep._validation.result import Validation
@@ -24,11 +25,7 @@ _MOST_PLOTS = 4
 
 def page(result: Validation, files: Mapping[str, Any]) -> str:
     numbers = np.hstack([result.data.X, np.asarray(result.data.y)]).astype("<f8")
-    checksums = {
-        f"{role}: {Path(path).name}": _sha256(Path(path))
-        for role, path in files.items()
-        if Path(path).is_file()
-    }
+    checksums = dict(_checksum(role, Path(path)) for role, path in files.items())
     checksums["spectra and lab values, as float64"] = hashlib.sha256(numbers.tobytes()).hexdigest()
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     template: jinja2.Template = jinja2.Template(source, autoescape=True)
@@ -45,9 +42,14 @@ def page(result: Validation, files: Mapping[str, Any]) -> str:
     )
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _checksum(role: str, path: Path) -> tuple[str, str]:
+    """That of a folder or a pattern is of its files' bytes, end to end, in the order read."""
+    digest, files = hashlib.sha256(), files_of(path)
+    for name in files:
+        with name.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    several = "" if files == [path] else f", {len(files):,} files"
+    return f"{role}: {path.name}{several}", digest.hexdigest()
 
 
 def _picture(result: Validation, output: str) -> str:

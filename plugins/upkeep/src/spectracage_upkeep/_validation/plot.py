@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import spectracage as sc
 from matplotlib.axes import Axes
 from spectracage_report import drawing
 from spectracage_report.drawing import ACCEPTED, GREY, INK, REJECTED
@@ -21,23 +22,24 @@ def _draw(result: Validation, ax: Axes, output: int | str = 0) -> None:
     names, verdict = result.cage.target_names, result.verdict
     place = drawing.position("output", output, names)
     measured, predicted = np.asarray(result.data.y)[:, place], verdict.prediction[:, place]
-    suspects = [
-        one.fields["row"] for one in result.suspects if one.fields["target"] == names[place]
-    ]
+    shown = np.isfinite(measured + predicted) & ~result.seen
+    doubted, residuals = result.doubted[:, place], predicted - measured
+    # A slipped decimal would squeeze all other points into a line.
+    measured, residuals = (_near(one, one[shown & ~doubted]) for one in (measured, residuals))
     ((_, in_order),) = drawing.split(ax, [1], [1, 1.5])
     for panel, x, y in (
         (ax, measured, predicted),
-        (in_order, 1 + np.arange(len(verdict)), predicted - measured),
+        (in_order, 1 + np.arange(len(verdict)), residuals),
     ):
         for label, shade, rows in (
-            ("accepted", ACCEPTED, verdict.accepted),
-            ("rejected", REJECTED, ~verdict.accepted),
+            ("accepted", ACCEPTED, shown & verdict.accepted),
+            ("rejected", REJECTED, shown & ~verdict.accepted),
         ):
-            if rows.any():
+            if (rows := rows & ~doubted).any():
                 drawing.points(panel, x[rows], y[rows], len(x), color=shade, label=label)
-        if suspects:
-            panel.plot(x[suspects], y[suspects], "o", ms=9, mfc="none", color=INK, label="suspect")
-    ax.axline((np.nanmean(measured),) * 2, slope=1, color=GREY, linewidth=0.9, zorder=0)
+        if doubted.any():
+            panel.plot(x[doubted], y[doubted], "x", color=INK, label="suspect, not to scale")
+    ax.axline((np.median(measured[shown]),) * 2, slope=1, color=GREY, linewidth=0.9, zorder=0)
     in_order.axhline(0, color=GREY, linewidth=0.9, zorder=0)
     if (usual := result.cage.held_out_error) is not None:
         reach, label = 2 * usual[place], "twice the usual error"
@@ -45,4 +47,9 @@ def _draw(result: Validation, ax: Axes, output: int | str = 0) -> None:
     name = drawing.text(names[place], 24)
     drawing.tidy(ax, xlabel=f"Measured {name}", ylabel=f"Predicted {name}")
     drawing.tidy(in_order, xlabel="Row, in order of arrival", ylabel="Predicted less measured")
-    drawing.legend(in_order, 4)
+    drawing.legend(in_order, 2)
+
+
+def _near(values: sc.Array, sound: sc.Array) -> sc.Array:
+    margin = np.ptp(sound) / 4
+    return np.asarray(np.clip(values, sound.min() - margin, sound.max() + margin))

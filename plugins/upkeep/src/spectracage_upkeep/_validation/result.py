@@ -24,6 +24,8 @@ class Validation(sc.Result):
 
     Attributes
     ----------
+    seen : a mask of the rows that the cage was fitted on, and their repeats. They take no part.
+    doubted : (rows, outputs) a mask of the suspect lab values
     figures : {"all", "accepted" or "rejected": the figures of each target}
     checks : whether the intervals, the expected error and the certificate held, in ``held``
     suspects : lab values that look wrong. The figures include them.
@@ -34,6 +36,8 @@ class Validation(sc.Result):
     cage: sc.Cage
     data: sc.Dataset
     verdict: sc.Verdict
+    seen: sc.Array
+    doubted: sc.Array
     figures: Mapping[str, tuple[Figures, ...]]
     checks: tuple[sc.Finding, ...]
     suspects: tuple[sc.Finding, ...]

@@ -15,8 +15,8 @@ class Figures:
     """For one target. Residuals are predicted less measured. Each ``p`` is a test's p-value.
 
     ``slope`` is that of measured on predicted, ``rsq`` their squared correlation, and ``sep_p``
-    tests whether SEP exceeds the error
-    that the cage had on held-out rows. What too few samples cannot give is NaN.
+    tests whether SEP exceeds the error that the cage had on held-out rows. What too few samples
+    cannot give is NaN.
     """
 
     samples: int

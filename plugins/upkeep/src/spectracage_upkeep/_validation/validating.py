@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import attrs
 import numpy as np
 import scipy
 import spectracage as sc
 from spectracage.numerics import pooled_means
 
-from spectracage_upkeep._rows import labelled, samples_of
+from spectracage_upkeep._error import known_error
+from spectracage_upkeep._rows import hashes_of, labelled, samples_of
 from spectracage_upkeep._suspects import find_suspects
 from spectracage_upkeep._validation.result import Validation
 from spectracage_upkeep._validation.statistics import ALPHA, Figures, falls_short
@@ -33,12 +35,15 @@ def validate(cage: sc.Cage, data: sc.Dataset) -> Validation:
 
 
 def validate_verdict(cage: sc.Cage, data: sc.Dataset, verdict: sc.Verdict) -> Validation:
-    y, samples = np.asarray(data.y), samples_of(data)
+    samples = samples_of(cage, data)
+    seen = np.isin(samples, samples[_was_fitted_on(cage, data.X)])
+    y = np.where(seen[:, None], np.nan, np.asarray(data.y))
     known = np.isfinite(y + verdict.prediction)
     if (count := min(len(np.unique(samples[rows])) for rows in known.T)) < _FEWEST_SAMPLES:
+        old = f" The cage was fitted on {seen.sum():,} of these rows, so they prove nothing."
         raise sc.DataError(
             f"Validating takes at least {_FEWEST_SAMPLES} samples with a lab value and a "
-            f"prediction, got {count}. Twenty are a good start."
+            f"prediction, got {count}.{old if seen.any() else ''} Twenty new ones are a good start."
         )
     usual = np.full(y.shape[1], np.nan) if cage.held_out_error is None else cage.held_out_error
 
@@ -51,35 +56,45 @@ def validate_verdict(cage: sc.Cage, data: sc.Dataset, verdict: sc.Verdict) -> Va
             for measured, predicted, rows, error in each
         )
 
-    suspects = find_suspects(data, verdict.prediction, verdict.details)
-    # Among spectra of its own kind, a rejected one explains a large residual well enough.
-    odd = ~np.isin(verdict.codes, ["accepted", "high-risk"])
+    # A few faulty or foreign spectra explain their own errors. Where most are so, none is excused.
+    excused = ~np.isin(verdict.codes, ["accepted", "high-risk"])
+    excused &= excused[~seen].mean() <= 0.5
     suspects = [
         one
-        for one in suspects
-        if odd.mean() > 0.5
-        or not odd[one.fields["row"]]
-        or one.fields["meant"] != one.fields["value"]
+        for one in find_suspects(
+            attrs.evolve(data, y=y), verdict.prediction, verdict.details, samples
+        )
+        if one.fields["meant"] != one.fields["value"]
+        or not excused[samples == samples[one.fields["row"]]].any()
     ]
-    trusted = np.ones(y.shape, dtype=bool)
+    doubted = np.zeros(y.shape, dtype=bool)
     for one in suspects:
-        trusted[one.fields["row"], cage.target_names.index(one.fields["target"])] = False
-    accepted = verdict.accepted[:, None]
+        row, output = one.fields["row"], cage.target_names.index(one.fields["target"])
+        doubted[:, output] |= (samples == samples[row]) & (y[:, output] == y[row, output])
     # A cage vouches for the rows that it accepts, unless it has turned most away.
-    vouched = accepted if accepted.mean() >= (cage.gate.share or 0.8) / 2 else known
+    accepted = verdict.accepted[:, None]
+    foreign = bool(accepted[~seen].mean() < (cage.gate.share or 0.8) / 2)
+    vouched = ~doubted & (accepted | foreign)
+    promised = (known & ~doubted).all(axis=1) & ~excused
+    subsets = {"all": known, "accepted": accepted, "rejected": ~accepted}
     return Validation(
         cage=cage,
         data=data,
         verdict=verdict,
-        figures={
-            "all": figures(known),
-            "accepted": figures(accepted),
-            "rejected": figures(~accepted),
-        },
-        checks=tuple(_checks(cage, verdict, y, samples, np.asarray((known & trusted).all(axis=1)))),
+        seen=seen,
+        doubted=doubted,
+        figures={name: figures(rows) for name, rows in subsets.items()},
+        checks=tuple(_checks(cage, verdict, y, samples, promised)),
         suspects=tuple(suspects),
-        advice=_advice(cage, figures(trusted & vouched), usual, vouched is known, len(suspects)),
+        advice=_advice(cage, figures(vouched), usual, foreign, len(suspects), int(seen.sum())),
     )
+
+
+def _was_fitted_on(cage: sc.Cage, X: sc.Array) -> sc.Array:
+    """An update's unlabelled spectra taught the model nothing, so they can still test it."""
+    if (taught := known_error(cage).get("taught")) is not None:
+        return np.isin(hashes_of(X), taught)
+    return cage.has_seen(X)
 
 
 def _by_sample(values: sc.Array, samples: sc.Array, rows: sc.Array) -> sc.Array:
@@ -109,21 +124,13 @@ def _checks(
         yield check("intervals", held, what, level=level, share=float(inside.mean()))
     if np.isfinite(verdict.expected_error[rows]).all():
         expected = np.square(verdict.expected_error[rows]).mean(axis=0) + np.finfo(float).tiny
-        ratios = _by_sample(
-            (np.square(verdict.prediction - y) / expected).mean(axis=1), samples, rows
-        )
+        squares = np.square(verdict.prediction - y) / expected
+        ratios = _by_sample(squares.mean(axis=1), samples, rows)
         what = "The error is {ratio:.2f} times the expected error"
-        yield check(
-            "expected-error",
-            not falls_short(_SEP**2 - ratios),
-            what,
-            ratio=float(np.sqrt(ratios.mean())),
-        )
-    if (
-        cage.certificate is not None
-        and isinstance(cage.metric, str)
-        and (rows := rows & verdict.accepted).any()
-    ):
+        held = not falls_short(_SEP**2 - ratios)
+        yield check("expected-error", held, what, ratio=float(np.sqrt(ratios.mean())))
+    rows = rows & verdict.accepted
+    if cage.certificate is not None and isinstance(cage.metric, str) and rows.any():
         margins = cage.margins(y[rows], verdict.prediction[rows])
         margins = _by_sample(margins, samples[rows], np.ones(len(margins), dtype=bool))
         what = "The certificate, on {samples} accepted samples"
@@ -131,7 +138,12 @@ def _checks(
 
 
 def _advice(
-    cage: sc.Cage, figures: tuple[Figures, ...], usual: sc.Array, foreign: bool, suspects: int
+    cage: sc.Cage,
+    figures: tuple[Figures, ...],
+    usual: sc.Array,
+    foreign: bool,
+    suspects: int,
+    seen: int,
 ) -> sc.Finding:
     def needs(one: Figures, error: float) -> str:
         wide = one.sep_p < ALPHA and one.sep > _SEP * error
@@ -148,7 +160,9 @@ def _advice(
         template += " The cage rejects most of these spectra, and will until it is updated."
     if suspects:
         template += " First check the suspect lab values, which this advice and the checks ignore."
+    if seen:
+        template += " The {seen:,} rows that the cage was fitted on take no part."
     if (samples := min(one.samples for one in figures)) < _ENOUGH_SAMPLES:
-        template += " It rests on only {samples} samples, which show no small change."
+        template += " This rests on only {samples} samples, too few to show a small change."
     targets = ", ".join([name for name in each if each[name] == code][:6])
-    return sc.Finding.of(code, template, targets=targets, samples=samples)
+    return sc.Finding.of(code, template, targets=targets, samples=samples, seen=seen)
