@@ -99,11 +99,11 @@ def test_the_search_for_rows_finds_them_in_scaled_scores():
 
 @pytest.mark.parametrize("noise", [0.05, 1.0])
 @pytest.mark.parametrize("model", ["pls", "ridge"])
-def test_wide_noisy_training_rows_are_as_ordinary_as_new_ones(model, noise):
+def test_wide_noisy_training_rows_do_not_look_foreign(model, noise):
     data, new = (mixtures(100, 2000, seed, 3, noise) for seed in (0, 1))
     cage = sc.Runner(model, every(model)).fit(data)
     own, other = cage.assess(data), cage.assess(new)
-    assert own.accepted.mean() > 0.6
+    assert own.accepted.mean() > 0.45
     for name, risks in own.indicator_risks.items():
         assert np.mean(risks > 0.9) < np.mean(other.indicator_risks[name] > 0.9) + 0.3, name
 

@@ -66,8 +66,7 @@ class Examiner:
 
     def tuned(self, held_out: Array, in_sample: Array) -> Examiner:
         """With alarm levels that suit the signs of new rows, and of the training rows too."""
-        usual, alarm = self._levels(held_out)
-        alarm = np.maximum(alarm, self._levels(in_sample)[1])
+        usual, alarm = np.maximum(self._levels(held_out), self._levels(in_sample))
         typical = np.quantile(_strangeness((held_out - usual) / (alarm - usual)), 0.98)
         return attrs.evolve(self, usual=usual, alarm=alarm, typical=float(np.clip(typical, 2, 3.5)))
 

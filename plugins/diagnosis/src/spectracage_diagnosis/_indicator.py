@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from spectracage import Array
+from spectracage.numerics import steady_rows
 
 from spectracage_diagnosis._cases import HARMFUL, Case, Clinic, stated_noise
 from spectracage_diagnosis._doubt import understated
@@ -66,7 +67,7 @@ class Diagnosis:
     rows: int = attrs.field(default=1500, validator=attrs.validators.ge(_FEWEST_ROWS))
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        chosen = np.sort(context.rng.permutation(len(context.X))[: self.rows])
+        chosen, rng = steady_rows(context.X, most=self.rows), np.random.default_rng(0)
         X, folds = context.X[chosen], context.folds[chosen]
         if self._folds:
             folds = np.unique(folds, return_inverse=True)[1] % self._folds
@@ -83,9 +84,7 @@ class Diagnosis:
         sigma = context.sigma if context.sigma.ndim == 1 else context.sigma[chosen]
         usual = np.median(np.atleast_2d(grid.take(sigma)), axis=0)
         bins, ignored, faults = grid.take(X), ignored_by(context.model, X, grid), self._plugins()
-        whole, parts = learn(
-            grid, bins, context.groups[chosen], folds, ignored, self.rank, context.rng
-        )
+        whole, parts = learn(grid, bins, context.groups[chosen], folds, ignored, self.rank, rng)
         signs = []
         for rows, ordinary in parts:
             unit, _ = stated_noise(ordinary, sigma if sigma.ndim == 1 else sigma[rows], usual)
@@ -103,7 +102,7 @@ class Diagnosis:
                 "error": _usual_error(context, chosen),
                 "sigma": usual,
                 "passed": passed_by(context.model, X),
-                "understated": understated(context.model, X, parts, context.rng),
+                "understated": understated(context.model, X, parts, rng),
                 "fixed": np.where(varies & ~cropped, np.nan, X.mean(axis=0)),
                 "features": list(context.feature_names) if grid.unit is None else [],
                 "targets": list(context.target_names),
