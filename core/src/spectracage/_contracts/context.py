@@ -71,6 +71,11 @@ class Batch:
         return np.broadcast_to(rows.sigma if self._access.raw else rows.input_sigma, self.X.shape)
 
     @property
+    def masked(self) -> Array:
+        """Which bins of the raw spectra came as NaN, and are filled in here."""
+        return np.asarray(np.isnan(self._rows.given))
+
+    @property
     def usual_sigma(self) -> Array:
         """``(features,)``: the σ of rows that bring none."""
         return self._rows.guarded.sigma if self._access.raw else self._rows.guarded.input_sigma

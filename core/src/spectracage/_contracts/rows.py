@@ -74,9 +74,9 @@ class Rows:
     @cached_property
     def sigma(self) -> Array:
         own, usual = self.own_sigma, self.guarded.sigma
-        return (
-            usual if own is None else np.where(np.isnan(own), usual, own) if self.is_masked else own
-        )
+        if own is None:
+            return usual
+        return np.where(np.isfinite(own), own, usual) if self.is_masked else own
 
     @cached_property
     def input_sigma(self) -> Array:

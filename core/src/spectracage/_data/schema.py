@@ -94,7 +94,12 @@ class Schema:
                 "say which order it follows. Label it, or put both in a Dataset."
             )
         names = self.feature_names if self.named else None
-        return attrs.evolve(data, sigma=in_feature_order(sigma, names))
+        sigma = in_feature_order(sigma, names)
+        if np.shape(sigma) == data.X.shape[1:] and np.isnan(data.X).all(axis=0).any():
+            sigma = np.broadcast_to(
+                as_numbers(sigma, "sigma"), data.X.shape
+            )  # it may have gaps too
+        return attrs.evolve(data, sigma=sigma)
 
     def describe(self, data: Dataset) -> Dataset:
         """Aligned spectra with this schema's names, axis and blocks."""

@@ -124,17 +124,32 @@ class Resimulating(abc.ABC):
 
     def _found(self, state: sc.State, batch: sc.Batch) -> dict[str, sc.Array]:
         def compute() -> dict[str, sc.Array]:
-            observed = self._observed(state["bins"], batch.X, batch.sigma, batch.correlation)
-            return self._judge(state, observed, batch.prediction)
+            sigma, correlation = np.where(batch.masked, 0, batch.sigma), batch.correlation
+            if correlation is None:
+                observed = self._observed(state["bins"], batch.X, sigma)
+                return self._judge(state, observed, batch.prediction)
+            # Which errors are correlated with which depends on the bins that a row has.
+            kinds = np.unique(sigma > 0, axis=0, return_inverse=True)[1].ravel()
+            found: dict[str, sc.Array] = {}
+            for rows in (kinds == kind for kind in range(kinds.max() + 1)):
+                observed = self._observed(state["bins"], batch.X[rows], sigma[rows], correlation)
+                for key, part in self._judge(state, observed, batch.prediction[rows]).items():
+                    found.setdefault(key, np.empty((len(rows), *part.shape[1:])))[rows] = part
+            return found
 
         return batch.once(("resimulated", id(state)), compute)
 
     def _observed(
         self, bins: sc.Array, X: sc.Array, sigma: sc.Array, correlation: sc.Array | None = None
     ) -> Observed:
+        """A bin whose σ is zero is left out. With a correlation, all rows leave out the same."""
         decorrelate = None
         if correlation is not None:
-            decorrelate = np.linalg.inv(np.linalg.cholesky(correlation[np.ix_(bins, bins)])).T
+            used = sigma[0, bins] > 0
+            among = np.where(
+                np.outer(used, used), correlation[np.ix_(bins, bins)], np.eye(len(used))
+            )
+            decorrelate = np.linalg.inv(np.linalg.cholesky(among)).T
         free = ("offset",) * self.offset + ("scale",) * self.scale
         return Observed(X[:, bins], np.where(sigma > 0, sigma, np.inf)[:, bins], decorrelate, free)
 
@@ -152,7 +167,8 @@ class Resimulating(abc.ABC):
         as_given = np.hstack([answer, best[:, outputs:]]).clip(fitter.low, fitter.high)
         spectra = fitter.spectra(np.stack([best, as_given], axis=1))
         drawn = np.full((len(start), 4, len(state["bins"])), np.nan)
-        seen = np.stack([observed.X, observed.sigma], axis=1)
+        measured = np.where(np.isfinite(observed.sigma), observed.X, np.nan)
+        seen = np.stack([measured, observed.sigma], axis=1)
         drawn[..., state["bins"]] = np.hstack([seen, observed.match(spectra)])
         return {
             "chi2": chi2,
