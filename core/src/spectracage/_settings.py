@@ -103,13 +103,12 @@ class Settings:
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any], folder: PathLike = ".") -> Self:
-        """The inverse of ``settings``. A model's file is looked for in ``folder``."""
+        """The inverse of ``settings``. A plugin's files are looked for in ``folder``."""
         given = {key: value for key, value in settings.items() if key not in _JOB_TABLES}
-        match given.get("model"):
-            case str(name) if is_file_name(str(Path(folder, name))):
-                given["model"] = Path(folder, name)
-            case {**options}:
-                given["model"] = {key: _beside(folder, value) for key, value in options.items()}
+        if isinstance(name := given.get("model"), str) and is_file_name(str(Path(folder, name))):
+            given["model"] = Path(folder, name)
+        for key in given.keys() & {"model", "indicators"}:
+            given[key] = _beside(folder, given[key])
         runner: Self = construct(cls, given, "configuration")
         return runner
 
@@ -138,7 +137,11 @@ class Settings:
 
 
 def _beside(folder: PathLike, value: object) -> object:
-    """``file`` or ``file.py:attribute``, if that file is in ``folder``."""
+    """``file`` or ``file.py:attribute``, if that file is in ``folder``. Also within options."""
+    if isinstance(value, Mapping):
+        return {key: _beside(folder, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_beside(folder, item) for item in value]
     path = str(Path(folder, value)) if isinstance(value, str) else ""
     return path if is_file_name(path) or is_file_name(path.rpartition(":")[0]) else value
 

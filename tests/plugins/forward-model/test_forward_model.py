@@ -8,10 +8,13 @@ import pandas as pd
 import pytest
 import spectracage as sc
 from scipy.optimize import least_squares
+from scipy.stats import chi2
 from spectracage.testing import check_indicator
 from spectracage_cli import main
+from spectracage_cli._runfile import _portable
 from spectracage_forward_model import ForwardModel, Resimulating, resimulate
 from spectracage_forward_model._matching import Fitter, Observed
+from spectracage_models import wrap
 
 AXIS, SIGMA = np.linspace(1, 2, 30), 0.01
 SOURCE = """
@@ -96,11 +99,11 @@ def test_the_least_cost_is_that_of_scipy(free):
 def test_larger_or_correlated_errors_excuse_what_they_explain(cage):
     x = simulate(np.array([[1.0, 1.0]])) + 3 * SIGMA
     shared = SIGMA**2 * (np.eye(30) + 9)
-    chi2 = [
+    found = [
         details(cage.assess(sc.Dataset(x, axis=AXIS, **errors)))["chi2"][0]
         for errors in ({"sigma": SIGMA}, {"sigma": 3 * SIGMA}, {"covariance": shared})
     ]
-    assert chi2[0] > 44 > max(chi2[1:])
+    assert found[0] > 44 > max(found[1:])
 
 
 def test_a_parameter_that_the_model_does_not_predict_is_fitted_as_a_nuisance():
@@ -194,3 +197,70 @@ def test_a_named_simulator_is_run_from_a_file_only_by_opt_in(tmp_path, monkeypat
 def test_text_in_a_state_is_never_imported():
     with pytest.raises(sc.ConfigError, match="must be a function"):
         ForwardModel(simulator="math:sqrt").open_simulator("math:sqrt")
+
+
+def unmix(X):
+    """Least squares on the bins that a row has."""
+    rows = [(np.isfinite(x), x) for x in X]
+    return np.array([np.linalg.lstsq(BANDS.T[has], -np.log(x[has]))[0] for has, x in rows])
+
+
+@pytest.mark.parametrize("neighbours", [None, 0.7])
+def test_masked_bins_have_no_say(neighbours):
+    indicator = ForwardModel(simulator=simulate, rounds=0)
+    cage = sc.Runner(wrap(unmix, masked=True), [indicator]).fit(observe(60, 0), observe(60, 1))
+    X = observe(3, 2).X.copy()
+    X[0, 7:13] = X[2, ::3] = np.nan
+    apart = np.abs(np.arange(30) - np.arange(30)[:, None])
+    covariance = SIGMA**2 * (neighbours or 0.0) ** apart
+    errors = {"covariance": covariance} if neighbours else {"sigma": SIGMA}
+    verdict = cage.assess(sc.Dataset(X, **errors))
+    for row, has in enumerate(np.isfinite(X)):
+        left = (X - simulate(verdict.prediction))[row, has]
+        exact = left @ np.linalg.solve(covariance[np.ix_(has, has)], left)
+        assert details(verdict)["chi2"][row] == pytest.approx(exact)
+        assert details(verdict)["chi2_limit"][row] == pytest.approx(chi2.isf(0.01, has.sum()))
+    assert np.isnan(resimulate(cage, X[0]).residual).sum() == 6
+    for gap in (np.nan, np.inf):  # a masked bin has no error bar either
+        found = resimulate(cage, X[0], sigma=np.where(np.isnan(X[0]), gap, SIGMA))
+        assert found.chi2 == pytest.approx(resimulate(cage, X[0]).chi2)
+
+
+def test_an_exact_bin_in_a_covariance_is_not_compared(cage):
+    x = observe(1, 4).X
+    covariance = np.diag(np.r_[0, np.full(29, SIGMA**2)])
+    given = [{"covariance": covariance}, {"sigma": np.sqrt(np.diag(covariance))}]
+    first, second = (details(cage.assess(sc.Dataset(x, **one)))["chi2"] for one in given)
+    assert first == pytest.approx(second)
+
+
+def test_fit_asks_for_allow_pickle_and_loads_the_simulator_before_it_trains(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sc.Runner, "fit", lambda *_: pytest.fail("It trained."))
+    data = observe(20, 0)
+    pd.DataFrame(data.X, columns=AXIS).assign(a=data.y[:, 0]).to_csv("train.csv", index=False)
+    fit = "fit train.csv --target a --out my.cage --indicator forward-model:simulator=o.py:simulate"
+    assert main(fit.split()) != 0
+    assert "--allow-pickle" in capsys.readouterr().err
+    assert main([*fit.split(), "--allow-pickle"]) != 0
+    assert "Cannot load simulate" in capsys.readouterr().err
+
+
+def test_a_simulator_in_toml_is_looked_for_beside_the_file(tmp_path):
+    (tmp_path / "beside_optics.py").write_text(SOURCE)
+    (tmp_path / "job.toml").write_text(
+        'model = "ridge"\nindicators = ["applicability.t2", '
+        '{ name = "forward-model", simulator = "beside_optics.py:simulate" }]'
+    )
+    cage = sc.Runner.from_toml(tmp_path / "job.toml").fit(observe(60, 0))
+    assert cage.assess(observe(1, 1).X - STRANGER).codes[0] == "not-reproduced"
+
+
+def test_the_file_of_a_search_finds_the_simulator_from_its_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "optics.py").write_text(SOURCE)
+    indicators = ["standard", {"name": "forward-model", "simulator": "optics.py:simulate"}]
+    moved = _portable({"indicators": indicators}, tmp_path / "results")["indicators"]
+    assert moved == ["standard", {"name": "forward-model", "simulator": "../optics.py:simulate"}]

@@ -33,6 +33,7 @@ class CageFile:
                 f"{why} Trained here, it would be lost. Train it yourself, and give the fitted "
                 "model as `model` now and whenever the cage is opened."
             )
+        self._try_own_code(runner)
         with self.keeping_the_work():
             cage = runner.fit(data, calibration)
         is_kept = not is_trained_here
@@ -59,6 +60,18 @@ class CageFile:
                 self._write(error.cage, f"{name.stem}.uncertified{name.suffix}")
                 say("It rejects every row. `spectracage recalibrate` gives it another gate.")
             raise
+
+    def _try_own_code(self, runner: sc.Runner) -> None:
+        """A missing option or a misspelt function should not cost a training."""
+        for one in runner.indicators:
+            if isinstance(one, str) or not hasattr(one.plugin, "own_code"):
+                continue
+            if not self.allow_pickle:
+                raise sc.ConfigError(
+                    f"The indicator {one.name} runs your own code, and so will opening the cage. "
+                    "Pass --allow-pickle, now and whenever the cage is opened."
+                )
+            one.plugin.own_code()
 
     def _rescue(self, model: sc.Model) -> None:
         """For a model that was expected to go into the file, and did not."""

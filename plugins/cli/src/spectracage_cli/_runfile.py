@@ -34,6 +34,7 @@ _WIDER: dict[str, tuple[type, ...]] = {
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 _KINDS |= {list: "a list", dict: "a table"}
 _FILE_KEYS = ("path", "targets_from", "sigma", "axis", "model", "metric", "metrics")
+_FILE_KEYS += ("refit", "simulator", "opacity")
 
 
 def _keys(options: type) -> dict[str, Any]:
@@ -177,6 +178,8 @@ def _portable(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     for key, value in table.items():
         if isinstance(value, Mapping):
             portable[key] = _portable(value, folder)
+        elif key == "indicators" and isinstance(value, list):
+            portable[key] = [_portable(v, folder) if isinstance(v, Mapping) else v for v in value]
         elif value is not None:
             is_file = key in _FILE_KEYS or isinstance(value, Path)
             portable[key] = _seen_from(folder, value) if is_file else value

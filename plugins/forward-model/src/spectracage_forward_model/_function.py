@@ -41,7 +41,13 @@ class ForwardModel(Resimulating):
 
     simulator: Any = attrs.field(default=None, validator=_check)
 
+    def own_code(self) -> Simulator:
+        return self.open_simulator(self._code())
+
     def simulator_state(self, context: sc.FitContext, names: list[str]) -> Any:
+        return self._code()
+
+    def _code(self) -> Any:
         if callable(self.simulator):
             return self.simulator
         source, _, function = self.simulator.rpartition(":")
