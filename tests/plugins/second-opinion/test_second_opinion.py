@@ -108,3 +108,14 @@ def test_tiny_sets_and_a_model_that_makes_no_error(name, shape):
     verdict = cage.assess(np.vstack([X, 0 * X]))
     assert np.isfinite(verdict.risk).all()
     assert_allclose(verdict.expected_error, 0, atol=1e-12)
+
+
+def test_landmarks_tell_only_the_mean_and_covariance_of_a_cluster():
+    points = np.random.default_rng(1).normal(size=(15, 6))
+    normal = np.random.default_rng(2).normal(size=15)
+    normal = (normal - normal.mean()) / np.linalg.norm(normal - normal.mean())
+    others = points - 2 * np.outer(normal, normal @ points)  # a reflection that keeps both
+    ours, theirs = (_kernel.draw_landmarks(one, np.arange(15), 20_000) for one in (points, others))
+    assert cdist(points, others).min() > 1e-3
+    assert_allclose(ours, theirs, atol=1e-9)
+    assert_allclose(np.cov(ours.T), np.cov(points.T, ddof=0), atol=0.05)

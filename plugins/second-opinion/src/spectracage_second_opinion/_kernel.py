@@ -28,14 +28,19 @@ class Fit(NamedTuple):
 
 
 def draw_landmarks(points: sc.Array, groups: sc.Array, count: int) -> sc.Array:
-    """About ``count`` draws from the Gaussians of clusters of a dozen samples or more."""
+    """About ``count`` draws from the Gaussians of clusters of a dozen samples or more.
+
+    They depend on a cluster's mean and covariance alone. Mixtures of its rows would be draws too,
+    but anyone can repeat the random numbers, and solve for the rows.
+    """
     cells = pooled_rows(points, groups, _CELL_SAMPLES, most=count // 2)
     rng, draws = np.random.default_rng(0), []
     for cell in range(cells.max() + 1):
         members = points[cells == cell]
-        mix = rng.normal(size=(max(1, count * len(members) // len(points)), len(members)))
+        normal = rng.normal(size=(max(1, count * len(members) // len(points)), points.shape[1]))
         centre = members.mean(axis=0)
-        draws.append(centre + mix @ (members - centre) / np.sqrt(len(members)))
+        _, sizes, axes = np.linalg.svd(members - centre, full_matrices=False)
+        draws.append(centre + (normal @ axes.T * sizes) @ axes / np.sqrt(len(members)))
     return np.vstack(draws)
 
 
