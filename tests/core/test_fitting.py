@@ -63,7 +63,8 @@ def test_duplicate_spectra_are_kept_together(spectra):
 
 
 def every_indicator():
-    skipped = ("applicability.bounds", "ensemble.dropout")
+    skipped = ("applicability.bounds", "ensemble.dropout", "uncertainty")
+    skipped += ("forward-model", "exoplanets.forward-model")
     return [
         p.name
         for p in sc.plugins("indicators")

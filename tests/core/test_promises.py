@@ -2,10 +2,14 @@
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 import spectracage as sc
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 QUICK = ["applicability.q", "applicability.t2", "applicability.residual"]
 RUNNER = sc.Runner("ridge", QUICK)
@@ -133,3 +137,79 @@ def test_data_in_another_unit_or_of_another_quantity_is_refused(spectra):
         cage.assess(attrs.evolve(data, axis_unit="cm⁻¹"))
     with pytest.raises(sc.DataError, match="in absorbance, and these are in transmittance"):
         cage.assess(attrs.evolve(data, quantity="transmittance"))
+
+
+def test_huge_targets_are_values_unless_they_stand_among_small_ones(spectra):
+    data = spectra(outputs=1)
+    masses = 1e24 * 10 ** np.random.default_rng(3).normal(size=len(data))
+    assert RUNNER.fit(attrs.evolve(data, y=masses)).held_out_error > 1e24
+    with pytest.raises(sc.DataError, match=r"1e\+30 in 1 row"):
+        RUNNER.fit(attrs.evolve(data, y=np.r_[1e30, data.y[1:, 0]]))
+
+
+def test_a_sigma_in_a_series_without_the_names_is_refused_beside_reordered_columns(spectra):
+    data = spectra()
+    X, sigma = pd.DataFrame(data.X).add_prefix("bin"), pd.Series(np.linspace(0.01, 1, 24))
+    cage = RUNNER.fit(sc.Dataset(X, data.y))
+    assert cage.align(X, sigma).sigma[0] == 0.01
+    with pytest.raises(sc.DataError, match="another order"):
+        cage.assess(X.iloc[:, ::-1], sigma=sigma[::-1])
+
+
+def test_a_model_that_takes_only_known_categories_is_guarded_and_saved(spectra, tmp_path):
+    data = spectra()
+    X = np.column_stack([np.arange(len(data)) % 3, data.X])
+    encoder = make_column_transformer((OneHotEncoder(), [0]), remainder="passthrough")
+    model = make_pipeline(encoder, Ridge(0.1)).fit(X, data.y)
+    cage = sc.Runner(model).fit(sc.Dataset(X, data.y))
+    cage.save(tmp_path / "a.cage")
+    loaded = sc.Cage.load(tmp_path / "a.cage", model)
+    assert set(loaded.background[:, 0]) == {0, 1, 2}
+    np.testing.assert_allclose(loaded.assess(X).risk, cage.assess(X).risk)
+
+
+def test_a_gross_error_or_sound_outputs_do_not_hide_a_misfit(spectra):
+    cage, new = RUNNER.fit(spectra(outputs=5)), spectra(outputs=5, seed=1)
+    rms, first = cage.held_out_error, np.eye(5)[0]
+    biased = new.y + 1.3 * rms * first
+    biased[0] += 500 * rms * first
+    noisy = new.y + 5 * rms * first * np.resize([1, -1], (len(new), 1))
+    for y in (biased, noisy):
+        with pytest.raises(sc.DataError, match="does not fit these calibration rows: in y0"):
+            cage.recalibrate(attrs.evolve(new, y=y))
+
+
+@pytest.mark.parametrize("rows", [15, 200])
+def test_honest_rows_with_heavy_tailed_errors_recalibrate(spectra, rows):
+    def heavy(data, seed):
+        noise = 0.2 * np.random.default_rng(seed).standard_t(2, data.y.shape)
+        return attrs.evolve(data, y=data.y + noise)
+
+    cage = RUNNER.fit(heavy(spectra(), 0))
+    for seed in range(1, 30):
+        assert cage.recalibrate(heavy(spectra(rows, seed=seed), seed)).threshold < np.inf
+
+
+def test_a_derived_cage_still_knows_the_rows_that_its_model_was_trained_on(spectra):
+    data = spectra()
+    cage = RUNNER.fit(data).derive(spectra(seed=1), step=sc.Finding("moved", "It moved."))
+    for seen in (data, spectra(seed=1)):
+        with pytest.raises(sc.CertificationError, match="overlap the training"):
+            cage.recalibrate(seen, gate=sc.Tolerance(1, 0.2))
+    assert cage.recalibrate(spectra(seed=2), gate=sc.Tolerance(1, 0.2)).certificate
+
+
+def test_a_step_that_learns_from_targets_is_not_fitted_on_calibration_rows(spectra):
+    class Select:
+        api_version, supervised = 1, True
+
+        def fit(self, data):
+            return {}
+
+        def apply(self, state, X):
+            return X
+
+    data = spectra()
+    runner = sc.Runner(Ridge().fit(data.X, data.y), QUICK[:1], preprocess=[Select()])
+    with pytest.raises(sc.ConfigError, match="learns from targets"):
+        runner.fit(None, spectra(seed=1))

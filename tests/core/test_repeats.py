@@ -130,3 +130,11 @@ def test_new_samples_with_repeats_of_their_own_do_not_overlap(spectra):
     grouped = spectra(600, repeats=5), spectra(400, seed=1, repeats=5)
     assert runner.fit(*grouped).certificate.samples == 60
     assert runner.fit(scans(100), scans(80, seed=1)).certificate.samples == 60
+
+
+def test_groups_serve_a_cage_that_was_fitted_with_a_pattern():
+    data, groups = scans(), np.arange(180) // 3
+    ids = [f"s{row // 3}_{row % 3}" for row in range(180)]
+    cage = attrs.evolve(RUNNER, repeats="(.*)_").fit(attrs.evolve(data, ids=ids))
+    cage = cage.recalibrate(attrs.evolve(scans(seed=1), groups=groups))
+    assert {one.code: one.fields for one in cage.findings}["share-to-expect"]["samples"] == 60

@@ -7,10 +7,12 @@ import subprocess
 import sys
 import tracemalloc
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
 import spectracage as sc
+from sklearn.neighbors import KNeighborsRegressor
 
 
 @pytest.fixture
@@ -235,3 +237,11 @@ def test_core_keeps_no_spectrum_and_no_lab_value_unless_asked(spectra, tmp_path)
     cage.save(path, keep_rows=True)
     assert sc.inspect(path)["holds"] == ["A sample of the training spectra."]
     assert (sc.Cage.load(path).background == cage.background).all()
+
+
+def test_inspect_owns_up_to_pickled_refits_that_are_made_of_rows(spectra, tmp_path):
+    data = spectra(60)
+    model = KNeighborsRegressor(weights=partial(np.exp)).fit(data.X, data.y)  # cannot be saved
+    sc.Runner(model, ["ensemble"]).fit(data).save(tmp_path / "a.cage", allow_pickle=True)
+    (holds,) = sc.inspect(tmp_path / "a.cage")["holds"]
+    assert "single training rows, in the model's refits" in holds

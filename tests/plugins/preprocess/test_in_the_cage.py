@@ -71,6 +71,7 @@ def test_the_edge_of_a_steps_domain_costs_one_row_and_no_explanation(kind, data,
     verdict = cage.assess(X)
     assert np.flatnonzero(np.equal(verdict.codes, "preprocessing-failed")).tolist() == [0]
     assert len(verdict.reasons[0]) < 200
+    assert ("the step absorbance" if steps else "model's preprocessing") in verdict.reasons[0]
     assert np.isfinite(cage.explain(X[1], sigma=0.01).values).all()
 
 

@@ -18,7 +18,8 @@ from spectracage._contracts.adapt import blaming_the_model
 from spectracage._contracts.context import Access, Batch
 from spectracage._contracts.declared import reads, role_of
 from spectracage._contracts.rows import Guarded, Rows
-from spectracage._data.dataset import Dataset
+from spectracage._contracts.stages import step_by_step
+from spectracage._data.dataset import Dataset, sigma_of
 from spectracage._plugins.config import Fitted
 
 MODEL = "model"  # its key among the timings
@@ -91,6 +92,14 @@ class FittedIndicators:
         items = self.indicators.items()
         return {name: Access(name, reads(one.configured), name in self.raw) for name, one in items}
 
+    def with_alarms(self, values: Array) -> FittedIndicators:
+        """After ``set_alarm`` on held-out rows' values, ``(n, indicators)``."""
+        indicators = {
+            label: one.after("set_alarm", column[np.isfinite(column)])
+            for (label, one), column in zip(self.indicators.items(), values.T, strict=True)
+        }
+        return attrs.evolve(self, indicators=indicators)
+
     def shape(self, rows: int) -> tuple[int, int, int]:
         return rows, len(self.guarded.metric.spread), len(self.indicators)
 
@@ -129,10 +138,9 @@ class FittedIndicators:
             yield rows, readings
 
     def rows(self, data: Dataset, chosen: Array) -> Rows:
-        whole = len(chosen) and chosen[-1] - chosen[0] + 1 == len(chosen)
-        rows, sigma = slice(chosen[0], chosen[-1] + 1) if whole else chosen, data.sigma
-        sigma = sigma[rows] if sigma is not None and sigma.ndim == 2 else sigma
-        return Rows(self.guarded, data.X[rows], sigma, data.covariance)
+        unbroken = len(chosen) and chosen[-1] - chosen[0] + 1 == len(chosen)
+        rows = slice(chosen[0], chosen[-1] + 1) if unbroken else chosen  # a slice copies nothing
+        return Rows(self.guarded, data.X[rows], sigma_of(data, rows), data.covariance)
 
     def is_another_sigma(self, sigma: Array | None) -> bool:
         return sigma is not None and not np.allclose(sigma, self.guarded.sigma, rtol=1e-3, atol=0)
@@ -144,8 +152,8 @@ class FittedIndicators:
             before, after = (
                 self.read(Dataset(background[:4], sigma=s)).raw for s in (None, noisier)
             )
-        except SpectracageError:
-            return []
+        except SpectracageError:  # then none of them is known to be steady
+            return [*self.indicators]
         same = np.isclose(before, after, rtol=1e-6, atol=0, equal_nan=True).T
         return [label for label, rows in zip(self.indicators, same, strict=True) if not rows.all()]
 
@@ -186,8 +194,9 @@ class FittedIndicators:
         return Readings(prediction, raw, extras, findings, seconds)
 
     def _predict(self, rows: Rows) -> Array:
-        if self.guarded.has_steps:
-            _require_finite(rows.inputs, "preprocessing-failed", "the preprocessing")
+        if self.guarded.has_steps and not np.isfinite(rows.inputs).all():
+            for name, X in step_by_step(self.guarded.model, rows.raw):
+                _require_finite(X, "preprocessing-failed", name)
         with blaming_the_model("failed"):
             prediction = rows.prediction
         if prediction.shape[1] != (outputs := len(self.guarded.metric.spread)):

@@ -58,10 +58,8 @@ def notes(parts: Parts, rule: DecisionRule) -> Iterator[Finding]:
 
 def _worth(misses: Array, accepted: Array, names: tuple[str, ...], screens: bool) -> Finding:
     before, after = (np.sqrt(np.square(one).mean(axis=0)) for one in (misses, misses[accepted]))
-    rejected, gain = (
-        1 - float(accepted.mean()),
-        1 - (after / np.where(before > 0, before, 1)).mean(),
-    )
+    unit = np.where(before > 0, before, 1)
+    rejected, gain = 1 - float(accepted.mean()), ((before - after) / unit).mean()
     steps = [
         f"from {a:.3g} to {b:.3g} for {name}"
         for a, b, name in zip(before, after, names, strict=True)
@@ -72,7 +70,7 @@ def _worth(misses: Array, accepted: Array, names: tuple[str, ...], screens: bool
     )
     fields = {"rejected": rejected, "before": before.tolist(), "after": after.tolist()}
     # Rejecting at random moves the error too, by about this much.
-    relative = np.square(misses / np.where(before > 0, before, 1)).mean(axis=1)
+    relative = np.square(misses / unit).mean(axis=1)
     chance = relative.std() / 2 * np.sqrt(rejected / accepted.sum())
     if screens or not rejected or gain > max(_WORTHWHILE, chance):
         return Finding("gate-worth", sentence, fields)

@@ -11,6 +11,7 @@ from spectracage._assess.parts import Parts
 from spectracage._assess.rule import DecisionRule
 from spectracage._base.arrays import Array
 from spectracage._base.findings import Finding
+from spectracage._data.schema import Schema
 
 _MOST_NAMED = 3
 _HIGH = 0.9  # on the common scale: from here an indicator's own finding is the reason
@@ -36,9 +37,8 @@ def reasons(
     novel = np.asarray(beyond.any(axis=1) | rule.gate.screens)
     blame, where = np.where(np.isinf(scaled), 1.0, 0.0), np.full(len(X), -1)
     if sound.any():
-        blame[sound] = (
-            _blame(rule, scaled[sound]) * (beyond | ~beyond.any(axis=1, keepdims=True))[sound]
-        )
+        suspects = beyond | ~beyond.any(axis=1, keepdims=True)  # those past their scale, or all
+        blame[sound] = _blame(rule, scaled[sound]) * suspects[sound]
         where[sound & novel] = parts.domain.oddest(X[sound & novel])
     order = np.argsort(-blame, axis=1)[:, :_MOST_NAMED]
     leading = np.take_along_axis(blame, order, axis=1)
@@ -50,11 +50,11 @@ def reasons(
         meaning = getattr(parts.fitted.indicators[names[0]].plugin, "meaning", "")
         if code == "high-risk" and rule.roles[names[0]] == "novelty":  # short of what it means
             meaning = "the spectrum is among the less usual ones"
-        place = _place(parts, feature)
-        sentence = f"{meaning or 'the risk is high'}{', mostly at ' * bool(place)}{place}"
-        fields = {"indicators": names} | (
-            {"feature": parts.schema.feature_names[feature]} if place else {}
-        )
+        sentence = meaning or "the risk is high"
+        fields: dict[str, object] = {"indicators": names}
+        if feature >= 0:
+            sentence += f", mostly at {_place(parts.schema, feature)}"
+            fields["feature"] = parts.schema.feature_names[feature]
         return Finding(code, f"{sentence}; {_ADVICE[code]} ({', '.join(names)})", fields)
 
     def reason(row: int) -> Finding:
@@ -71,8 +71,8 @@ def reasons(
             return found[row][highest]
         if sound[row] and rule.threshold == -np.inf:
             return _SHUT
-        code = "out-of-bounds" if not sound[row] else "novel" if novel[row] else "high-risk"
-        return worded(code, tuple(causes[row]), int(where[row]))
+        code = "novel" if novel[row] else "high-risk"
+        return worded(code if sound[row] else "out-of-bounds", tuple(causes[row]), int(where[row]))
 
     return [reason(row) for row in range(len(X))]
 
@@ -86,10 +86,7 @@ def _blame(rule: DecisionRule, scaled: Array) -> Array:
     return np.asarray(np.maximum(np.nan_to_num(lift), 0) + 1e-9 * scaled * rule.fused)
 
 
-def _place(parts: Parts, feature: int) -> str:
-    schema = parts.schema
-    if feature < 0:
-        return ""
+def _place(schema: Schema, feature: int) -> str:
     if schema.axis is None or np.isnan(schema.axis[feature]):
         return f"feature {schema.feature_names[feature]}"
     return f"{schema.axis[feature]:,.5g} {schema.axis_unit or ''}".strip()

@@ -21,6 +21,8 @@ from spectracage.numerics import pooled_means
 _BOUNDS = ("lower", "upper", "joint_lower", "joint_upper")
 _PER_OUTPUT = (*_BOUNDS, "error_variance", "added_variance")
 _DISAGREEING = 2.0  # the repeats' standard deviation, in expected errors
+_DISAGREE = "its repeats disagree, by more than twice the expected error; measure again"
+_SOME_REJECTED = "{used} of its {repeats} repeats are accepted"
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -136,11 +138,8 @@ class Verdict(Result):
         used = self.accepted | np.isin(np.arange(len(self)), best)
 
         def mean(values: Array) -> Array:
-            return (
-                pooled_means(values[used], codes[used])
-                if values.dtype.kind == "f"
-                else values[best]
-            )
+            numbers = values.dtype.kind == "f"
+            return pooled_means(values[used], codes[used]) if numbers else values[best]
 
         prediction, error = mean(self.prediction), mean(self.expected_error)
         counts, kept = np.bincount(codes), np.bincount(codes[used])
@@ -148,20 +147,11 @@ class Verdict(Result):
         scatter = np.sqrt(squares * (kept / np.maximum(kept - 1, 1))[:, None])
         findings = [self.findings[row] for row in best]
         for sample in np.flatnonzero((scatter > _DISAGREEING * error).any(axis=1)):
-            template = "its repeats disagree, by more than twice the expected error; measure again"
-            findings[sample] += (
-                Finding("repeats-disagree", template, {"std": scatter[sample].tolist()}),
-            )
+            std = scatter[sample].tolist()
+            findings[sample] += (Finding.of("repeats-disagree", _DISAGREE, std=std),)
         for sample in np.flatnonzero(self.accepted[best] & (kept < counts)):
-            template = "{used} of its {repeats} repeats are accepted"
-            findings[sample] += (
-                Finding.of(
-                    "repeats-rejected",
-                    template,
-                    used=int(kept[sample]),
-                    repeats=int(counts[sample]),
-                ),
-            )
+            fields = {"used": int(kept[sample]), "repeats": int(counts[sample])}
+            findings[sample] += (Finding.of("repeats-rejected", _SOME_REJECTED, **fields),)
         details = {
             label: {k: mean(v) for k, v in one.items()} for label, one in self.details.items()
         }

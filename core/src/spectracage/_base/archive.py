@@ -30,16 +30,16 @@ T = TypeVar("T")
 
 
 class Record(Generic[T]):
-    """The keys under which a file holds a class's fields. ``renamed`` maps a key to its field."""
+    """The keys under which a file holds a class's fields."""
 
-    def __init__(self, cls: type[T], keys: str, **renamed: str) -> None:
-        self._cls, self._fields = cls, {key: key for key in keys.split()} | renamed
+    def __init__(self, cls: type[T], keys: str) -> None:
+        self._cls, self._keys = cls, keys.split()
 
     def write(self, value: T) -> dict[str, Any]:
-        return {key: getattr(value, field) for key, field in self._fields.items()}
+        return {key: getattr(value, key) for key in self._keys}
 
     def read(self, content: Mapping[str, Any], **others: Any) -> T:
-        return self._cls(**{field: content[key] for key, field in self._fields.items()} | others)
+        return self._cls(**{key: content[key] for key in self._keys} | others)
 
 
 def write_archive(

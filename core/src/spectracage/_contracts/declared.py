@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from spectracage._base.errors import ConfigError, PluginError, suggest
 from spectracage._contracts.models import CAPABILITIES
-from spectracage._plugins.config import Configured
+from spectracage._plugins.config import Configured, Fitted
 
 _ROLES = ("error", "novelty", "veto", "flag")
 _NEEDS = {name: words for name, (*_, words) in CAPABILITIES.items()} | {
@@ -28,6 +28,10 @@ def needs_of(configured: Configured, attribute: str = "needs") -> frozenset[str]
 
 def reads(configured: Configured) -> frozenset[str]:
     return needs_of(configured) | needs_of(configured, "wants")
+
+
+def wanting_raw(indicators: Mapping[str, Configured | Fitted]) -> frozenset[str]:
+    return frozenset(name for name, one in indicators.items() if getattr(one.plugin, "raw", False))
 
 
 def require_known(configured: Configured, offered: frozenset[str]) -> None:

@@ -116,9 +116,9 @@ class Rows:
         return _read_only(np.stack([self._by(member) for member in self.guarded.members]))
 
     def _by(self, one: Model | Head) -> Array:
-        return (
-            one.predict(self.head_features) if isinstance(one, Head) else predict(one, self.given)
-        )
+        if isinstance(one, Head):
+            return one.predict(self.head_features)
+        return predict(one, self.given)
 
 
 def _read_only(values: Array) -> Array:

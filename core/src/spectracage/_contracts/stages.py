@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import attrs
 import numpy as np
 
@@ -80,6 +82,8 @@ def has_steps(model: object) -> bool:
 
 
 def regressor_of(model: Model) -> Model:
+    if isinstance(model, Staged):  # also one that has no step
+        return model.regressor
     return capability(model, HasSteps).regressor if has_steps(model) else model
 
 
@@ -91,10 +95,26 @@ def inputs_of(model: Model, X: Array) -> Array:
         return np.asarray(capability(model, HasSteps).inputs(X), dtype=np.float64)
 
 
+def step_by_step(model: Model, X: Array) -> Iterator[tuple[str, Array]]:
+    """What to call each step before the regressor, and the spectra after it."""
+    staged = unstaged(model)
+    for stage in staged.before:
+        X = _applied(stage, X)
+        yield f"the step {stage.configured.name}", X
+    yield "the model's preprocessing", inputs_of(staged.model, X)
+
+
+def unstaged(model: Model) -> Staged:
+    """The bare model, with all the stages around it."""
+    if not isinstance(model, Staged):
+        return Staged((), model)
+    inner = unstaged(model.model)
+    return Staged((*model.before, *inner.before), inner.model, (*inner.after, *model.after))
+
+
 def stages_of(model: Model) -> tuple[Fitted, ...]:
-    return (
-        (*model.before, *stages_of(model.model), *model.after) if isinstance(model, Staged) else ()
-    )
+    staged = unstaged(model)
+    return (*staged.before, *staged.after)
 
 
 def has_closed_form(model: Model) -> bool:

@@ -88,6 +88,8 @@ class Dataset:
         table = sigma if hasattr(sigma, "columns") else None
         require_same_rows(X, y=y, groups=groups, sigma=table, weights=weights)
         targets = None if y is None else _as_targets(y, rows)
+        if targets is not None:
+            target_names = _names(y, target_names, targets.shape[1], "target_names")
         names = _names(X, feature_names, features, "feature_names")
         sigma = in_feature_order(sigma, names)
         if covariance is not None:
@@ -101,9 +103,7 @@ class Dataset:
             sigma=None if sigma is None else as_sigma(sigma, rows, features),
             ids=_labels(_index(X) if ids is None else ids, rows, "ids", "row"),
             feature_names=names,
-            target_names=None
-            if targets is None
-            else _names(y, target_names, targets.shape[1], "target_names"),
+            target_names=None if targets is None else target_names,
             axis_unit=axis_unit,
             blocks=_labels(blocks, features, "blocks", "feature"),
             weights=None if weights is None else _as_weights(weights, rows),
@@ -120,10 +120,8 @@ class Dataset:
         rows = [rows] if isinstance(rows, int | np.integer) else rows
         names = ("X", "y", "groups", "ids", "weights", "unreadable")
         per_row = {name: getattr(self, name) for name in names}
-        if self.sigma is not None and self.sigma.ndim == 2:
-            per_row["sigma"] = self.sigma
         chosen: dict[str, Any] = {k: v[rows] for k, v in per_row.items() if v is not None}
-        return attrs.evolve(self, **chosen)
+        return attrs.evolve(self, sigma=sigma_of(self, rows), **chosen)
 
     def __repr__(self) -> str:
         parts = [f"{len(self):,} rows", f"{self.X.shape[1]:,} features"]
@@ -132,6 +130,10 @@ class Dataset:
         if self.groups is not None:
             parts.append(f"{len(np.unique(self.groups)):,} groups")
         return f"<Dataset: {', '.join(parts)}>"
+
+
+def sigma_of(data: Dataset, rows: Any) -> Array | None:
+    return data.sigma if data.sigma is None or data.sigma.ndim == 1 else data.sigma[rows]
 
 
 def as_axis(axis: ArrayLike, features: int) -> Array:

@@ -41,11 +41,13 @@ def samples_of(ids: Array, pattern: str) -> Array:
 
 def grouped(data: Dataset, repeats: str) -> tuple[Dataset, list[Finding]]:
     """Finite rows with their repeats as groups, unless they have groups, and a line on that."""
-    if repeats not in ("auto", "independent"):
-        if data.ids is None or data.groups is not None:
-            raise DataError(f"repeats={repeats!r} takes rows that have ids, and no groups.")
+    if data.groups is not None or repeats == "independent":
+        return data, []
+    if repeats != "auto":
+        if data.ids is None:
+            raise DataError(f"repeats={repeats!r} takes rows that have ids, or else groups.")
         return attrs.evolve(data, groups=samples_of(data.ids, repeats)), []
-    if data.groups is not None or repeats == "independent" or len(data) < 6:
+    if len(data) < 6:
         return data, []
     labels = _by_id(data)
     codes = _alike(data) if labels is None else joined(numbered(labels), _alike(data))
@@ -89,22 +91,21 @@ def _by_id(data: Dataset) -> Array | None:
         return None
     ids = data.ids.astype(str)
     stems = np.array([re.sub(_SUFFIX, r"\1", name, flags=re.IGNORECASE) for name in ids])
-    for labels in (stems, ids):
+    # The most that spectra may scatter, where the targets agree and where they do not. A stem may
+    # be a site or a level of a design, so it takes more to show.
+    for labels, with_targets, without in ((stems, 0.7, 0.2), (ids, np.inf, 0.5)):
         codes = numbered(labels)
         if max(len(data) / 50, 3) <= count(codes) < len(data):
-            equal = data.y is not None and _scatter(data.y, codes) < 0.01
-            # A stem may be a site or a level of a design, so it takes more to show.
-            limit = {(True, True): np.inf, (True, False): 0.5, (False, True): 0.7}
-            if _scatter(_scores(data), codes) < limit.get((labels is ids, equal), 0.2):
+            agree = data.y is not None and _scatter(data.y, codes) < 0.01
+            if _scatter(_scores(data), codes) < (with_targets if agree else without):
                 return labels
     return None
 
 
 def _scatter(values: Array, codes: Array) -> float:
     """The spread within groups, as a share of that of all rows."""
-    within = np.square(values - pooled_means(values, codes)[codes]).sum() / (
-        len(codes) - count(codes)
-    )
+    squares = np.square(values - pooled_means(values, codes)[codes]).sum()
+    within = squares / (len(codes) - count(codes))
     return float(np.sqrt(within / (values.var(axis=0).sum() or 1)))
 
 
@@ -132,9 +133,8 @@ def _alike(data: Dataset) -> Array:
     distances[distances == 0] = np.inf  # identical spectra are grouped in any case
 
     # Whatever the targets, most rows have a few neighbours, and then a wide gap.
-    near = np.sort(
-        np.partition(distances, most := min(_MOST_REPEATS, rows // 2), axis=1)[:, : most + 1]
-    )
+    most = min(_MOST_REPEATS, rows // 2)
+    near = np.sort(np.partition(distances, most, axis=1)[:, : most + 1])
     before_gap = (_GAP * near[:, :-1] < near[:, 1:]) & np.isfinite(near[:, 1:])
     codes = np.arange(rows)
     if before_gap.any(axis=1).mean() > 0.6:

@@ -88,18 +88,16 @@ class Schema:
             return data
         if hasattr(X, "columns") and hasattr(sigma, "columns"):
             require_same_rows(X, sigma=sigma)
-        if not hasattr(sigma, "iloc") and np.ndim(sigma) and self._is_shuffled(X):
+        ordered = in_feature_order(sigma, self.feature_names if self.named else None)
+        if ordered is sigma and np.ndim(sigma) and self._is_shuffled(X):
             raise DataError(
-                "The columns of X are in another order than the cage's, and sigma has no names to "
-                "say which order it follows. Label it, or put both in a Dataset."
+                "The columns of X are in another order than the cage's, and sigma lacks its names "
+                "to say which order it follows. Label it, or put both in a Dataset."
             )
-        names = self.feature_names if self.named else None
-        sigma = in_feature_order(sigma, names)
-        if np.shape(sigma) == data.X.shape[1:] and np.isnan(data.X).all(axis=0).any():
-            sigma = np.broadcast_to(
-                as_numbers(sigma, "sigma"), data.X.shape
-            )  # it may have gaps too
-        return attrs.evolve(data, sigma=sigma)
+        if np.shape(ordered) == data.X.shape[1:] and np.isnan(data.X).all(axis=0).any():
+            # Only a σ for each row may have gaps, as these spectra do.
+            ordered = np.broadcast_to(as_numbers(ordered, "sigma"), data.X.shape)
+        return attrs.evolve(data, sigma=ordered)
 
     def describe(self, data: Dataset) -> Dataset:
         """Aligned spectra with this schema's names, axis and blocks."""
@@ -165,14 +163,12 @@ class Schema:
             sentence = f"feature {fields['feature']} {what}{far}{more}"
             faults[row] = Finding(code, sentence, fields | {"count": count})
         if data.sigma is not None and data.sigma.ndim == 2:
+            no_sigma = Finding("missing-values", "its sigma is missing or infinite")
             for row in np.flatnonzero(~(np.isfinite(data.sigma) | exempt).all(axis=1)).tolist():
-                faults.setdefault(
-                    row, Finding("missing-values", "its sigma is missing or infinite")
-                )
-        for row in (
-            [] if data.unreadable is None else np.flatnonzero(data.unreadable != "").tolist()
-        ):
-            faults[row] = Finding("unreadable", str(np.asarray(data.unreadable)[row]))
+                faults.setdefault(row, no_sigma)
+        if data.unreadable is not None:
+            for row in np.flatnonzero(data.unreadable != "").tolist():
+                faults[row] = Finding("unreadable", str(data.unreadable[row]))
         return faults
 
     def _columns(self, data: Dataset) -> Any:

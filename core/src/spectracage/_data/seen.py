@@ -24,9 +24,9 @@ class Seen:
     key: str
 
     @classmethod
-    def of(cls, *datasets: Dataset) -> Seen:
+    def of(cls, *datasets: Dataset, key: str | None = None) -> Seen:
         X = np.concatenate([data.X for data in datasets])
-        key = f"{fingerprints(X[:1], 'key')[0]:x}"
+        key = f"{fingerprints(X[:1], 'key')[0]:x}" if key is None else key
 
         def hashed(*arrays: Array) -> Array:
             keys = [fingerprints(array, key) for array in arrays]
@@ -37,6 +37,15 @@ class Seen:
         copies = (hashed(copy) for copy in _roundings(_some_columns(X)))
         telling = [keys for keys in copies if count(keys) == len(spectra)]
         return cls(spectra, np.concatenate([hashed(), *telling]), groups, key)
+
+    def plus(self, data: Dataset) -> Seen:
+        new = Seen.of(data, key=self.key)
+        return Seen(
+            np.union1d(self.spectra, new.spectra),
+            np.union1d(np.asarray(self.rounded, dtype="<u8"), new.rounded),
+            np.union1d(self.groups, new.groups),
+            self.key,
+        )
 
     def overlap(self, data: Dataset, seen: Array | bool = False) -> Array:
         """A mask of the rows that were seen, or whose group was. ``seen`` marks more that were."""

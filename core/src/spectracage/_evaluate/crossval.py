@@ -188,10 +188,8 @@ def _run_fold(job: _Job, fold: int) -> dict[str, _Outcome]:
         except CertificationError as error:
             if not isinstance(error.cage, Cage):
                 raise
-            cage, refusals = (
-                error.cage,
-                [Finding("gate-shut", f"A fold's gate stayed shut. {error}")],
-            )
+            cage = error.cage
+            refusals.append(Finding("gate-shut", f"A fold's gate stayed shut. {error}"))
         rule = cage._rule
         own = (one for one in cage.findings if one.code not in _OF_ONE_FOLD)
         outcomes[name] = _Outcome(

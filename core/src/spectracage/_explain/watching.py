@@ -58,10 +58,8 @@ class Answers:
             if not (bad := ~np.isfinite(prediction).all(axis=1)).any():
                 break
             self.drawn_in += int(bad.sum()) * (halving == 1)
-            nearer, prediction = (
-                self._ask(self.x + (X[bad] - self.x) / 2**halving),
-                prediction.copy(),
-            )
+            nearer = self._ask(self.x + (X[bad] - self.x) / 2**halving)
+            prediction = prediction.copy()
             prediction[bad] = self.at_x() + (nearer - self.at_x()) * 2**halving
         self._response = np.fmax(self._response, np.abs(prediction - self.at_x()).max(0, initial=0))
         return _finite(prediction, near=True)

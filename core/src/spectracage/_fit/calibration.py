@@ -25,6 +25,7 @@ from spectracage._plugins.hooks import hooks
 from spectracage._risk.gates import Gate
 
 _ERRS_MORE = 2.5  # times the held-out error
+_NORMAL_MEDIAN = 0.6745  # the median size of a standard normal error
 
 
 @attrs.frozen(eq=False)
@@ -49,27 +50,25 @@ class Calibrating:
         self, schema: Schema, in_sample: Array | None
     ) -> tuple[FittedIndicators, Reference]:
         """Give the indicators their held-out steps, and keep what the decision rule needs."""
-        fitted, rows, readings = self.fitted, self.rows, self.readings
-        raw, groups, indicators = self._usable(schema), group_codes(rows), {**fitted.indicators}
-        for label, column in zip(fitted.indicators, raw.T, strict=True):
-            indicators[label] = indicators[label].after("set_alarm", column[np.isfinite(column)])
+        rows, readings = self.rows, self.readings
+        raw, groups = self._usable(schema), group_codes(rows)
+        fitted = self.fitted.with_alarms(raw)
         own_sigma = fitted.is_another_sigma(rows.sigma)
         reference = Reference(raw, groups, self.untouched, in_sample=in_sample, own_sigma=own_sigma)
-        if rows.y is not None:
-            y, prediction, seen = rows.y, readings.prediction, Rows(fitted.guarded, rows.X)
-            y = y if self.stretch is None else prediction + self.stretch * (y - prediction)
-            error = fitted.guarded.metric(y, prediction)
-            for label, indicator in indicators.items():
-                X, details = (
-                    seen.raw if label in fitted.raw else seen.inputs,
-                    readings.details.get(label, {}),
-                )
-                indicators[label] = indicator.after(
-                    "calibrate", HeldOut(X, y, prediction, error, groups, details)
-                )
-            misses = np.abs(y - prediction)
-            rms = np.sqrt(np.square(misses).mean(axis=0))
-            reference = attrs.evolve(reference, error=error, misses=misses, residual_rms=rms)
+        if rows.y is None:
+            return fitted, reference
+
+        y, prediction, views = rows.y, readings.prediction, Rows(fitted.guarded, rows.X)
+        if self.stretch is not None:
+            y = prediction + self.stretch * (y - prediction)
+        error, indicators = fitted.guarded.metric(y, prediction), {}
+        for label, indicator in fitted.indicators.items():
+            X = views.raw if label in fitted.raw else views.inputs
+            held_out = HeldOut(X, y, prediction, error, groups, readings.details.get(label, {}))
+            indicators[label] = indicator.after("calibrate", held_out)
+        misses = np.abs(y - prediction)
+        rms = np.sqrt(np.square(misses).mean(axis=0))
+        reference = attrs.evolve(reference, error=error, misses=misses, residual_rms=rms)
         return attrs.evolve(fitted, indicators=indicators), reference
 
     def review(self) -> tuple[Finding, ...]:
@@ -103,9 +102,8 @@ def review(data: Dataset, prediction: Array, details: Any) -> tuple[Finding, ...
 def recalibrated(parts: Parts, calibration: Dataset, gate: Gate) -> Parts:
     """The same model and indicators, calibrated on other rows of the same conditions."""
     fitted, old, filler = parts.fitted, parts.reference, parts.guarded.filler
-    rows = parts.schema.align(
-        checks.require_dataset(calibration, "calibration", filler is not None)
-    )
+    checks.require_dataset(calibration, "calibration", masked=filler is not None)
+    rows = parts.schema.align(calibration)
     checks.require_sound_targets(rows, fitted.guarded.metric.spec)
     rows, found = with_repeats(rows, parts.repeats, filler)
     if parts.seen.groups.size and not any(one.code == "repeats" for one in parts.findings):
@@ -115,7 +113,15 @@ def recalibrated(parts: Parts, calibration: Dataset, gate: Gate) -> Parts:
     checks.require_enough(group_codes(rows), gate, indicators, fitted.guarded.metric.pooling)
     held = Calibrating.on_new(fitted, rows)
     fitted, reference = held.calibrated(parts.schema, old.in_sample)
-    _require_fit(parts, held, reference)
+    if rows.y is None:
+        problem = _foreign(parts, reference)
+    else:
+        problem = _misfit(parts, held.readings.prediction - rows.y, count(reference.groups))
+    if problem:  # scales that were set on such rows would call them ordinary
+        raise DataError(
+            f"The model does not fit these calibration rows: {problem}. Recalibrating would hide "
+            "that. For new conditions use update or transfer, or fit again."
+        )
     if rows.y is None and old.error is not None:
         warn(UNLABELLED.sentence)
         reference = attrs.evolve(reference, residual_rms=old.residual_rms)
@@ -125,30 +131,30 @@ def recalibrated(parts: Parts, calibration: Dataset, gate: Gate) -> Parts:
     )
 
 
-def _require_fit(parts: Parts, held: Calibrating, new: Reference) -> None:
-    """Scales that were set on rows that the model does not fit would call such rows ordinary."""
-    old, problem = parts.reference, ""
-    if held.rows.y is None or old.residual_rms is None:
-        novelty = [role == "novelty" for role in parts.fitted.roles.values()]
-        beyond = (new.raw > np.nanmax(old.raw, axis=0)) & (np.nanstd(old.raw, axis=0) > 0)
-        if (share := beyond[:, novelty].any(axis=1).mean()) > 0.8 and held.rows.y is None:
-            problem = f"{share:.0%} of them are unlike any spectrum that it was calibrated on"
-    else:
-        residuals = held.readings.prediction - held.rows.y
-        bias, doubt = residuals.mean(axis=0), 3 * residuals.std(axis=0) / np.sqrt(count(new.groups))
-        worst = int((excess := np.abs(bias) - doubt - old.residual_rms / 2).argmax())
-        usual = np.maximum(old.residual_rms, np.finfo(float).tiny)
-        ratio = (
-            np.median(np.abs(residuals) / usual) / 0.6745
-        )  # 1 for normal errors, less for others
-        if excess[worst] > 0 or ratio > _ERRS_MORE:
-            problem = (
-                f"it errs {ratio:.2g} times as much as usual, and has a bias of {bias[worst]:+.3g} "
-                f"in {parts.schema.target_names[worst]}, whose held-out RMSE is "
-                f"{old.residual_rms[worst]:.3g}"
-            )
-    if problem:
-        raise DataError(
-            f"The model does not fit these calibration rows: {problem}. Recalibrating would hide "
-            "that. For new conditions use update or transfer, or fit again."
-        )
+def _foreign(parts: Parts, new: Reference) -> str:
+    """How spectra without targets differ from the old calibration rows, or "" if they do not."""
+    old, novelty = parts.reference.raw, [role == "novelty" for role in parts.fitted.roles.values()]
+    beyond = (new.raw > np.nanmax(old, axis=0)) & (np.nanstd(old, axis=0) > 0)
+    if (share := beyond[:, novelty].any(axis=1).mean()) > 0.8:
+        return f"{share:.0%} of them are unlike any spectrum that it was calibrated on"
+    return ""
+
+
+def _misfit(parts: Parts, residuals: Array, samples: int) -> str:
+    """How the model's errors are worse than it was calibrated for, or "" if they are not."""
+    if (rms := parts.reference.residual_rms) is None:
+        return ""
+    bias, doubt = residuals.mean(axis=0), 3 * residuals.std(axis=0) / np.sqrt(samples)
+    # Medians too, so that a few gross errors neither pass for a misfit nor hide one.
+    sizes = np.abs(residuals) / np.maximum(rms, np.finfo(float).tiny) / _NORMAL_MEDIAN
+    ratio, chance = np.median(sizes, axis=0), 4 / np.sqrt(samples)  # a median's 3 standard errors
+    wrong = np.abs(bias) > rms / 2 + doubt
+    wrong |= np.abs(np.median(residuals, axis=0)) > rms * (0.5 + chance)
+    wrong |= ratio > _ERRS_MORE * (1 + chance)
+    if not wrong.any() and np.median(sizes) <= _ERRS_MORE:
+        return ""
+    worst = np.lexsort((ratio, wrong))[-1]
+    return (
+        f"in {parts.schema.target_names[worst]}, whose held-out RMSE is {rms[worst]:.3g}, it errs "
+        f"{ratio[worst]:.2g} times as much as usual, and has a bias of {bias[worst]:+.3g}"
+    )

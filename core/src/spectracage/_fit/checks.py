@@ -21,7 +21,7 @@ from spectracage._plugins.config import Configured
 from spectracage._risk.gates import Gate
 
 _FEWEST_ROWS = 5
-_PLACEHOLDER = re.compile(r"-?9{3,}(\.9*|\.25)?|-99?(\.9+)?|-?3276[78]|65535|-?[\d.]+e\+[2-9]\d")
+_PLACEHOLDER = re.compile(r"-?9{3,}(\.9*|\.25)?|-99?(\.9+)?|-?3276[78]|65535")
 
 
 def require_dataset(data: Any, what: str, masked: bool = False) -> Dataset:
@@ -39,27 +39,36 @@ def require_sound_targets(data: Dataset, metric: MetricSpec) -> None:
     """Refuse a stand-in for a missing value, such as -999, and a target that is also a feature."""
     if data.y is None:
         return
-    features = data.feature_names or ()
-    for name, target in zip(
-        output_labels(data.target_names, data.y.shape[1]), data.y.T, strict=True
-    ):
+    features, names = data.feature_names or (), output_labels(data.target_names, data.y.shape[1])
+    ids = np.arange(len(data)) if data.ids is None else data.ids
+    for name, target in zip(names, data.y.T, strict=True):
         if name in features and np.array_equal(data.X[:, features.index(name)], target):
             raise DataError(
                 f"The target {name!r} is also a column of X, so the model could read the answer. "
                 "Drop it from X."
             )
-        ends = np.unique(target[np.isfinite(target)])
-        marks = [end for end in (*ends[:2], *ends[-2:]) if _PLACEHOLDER.fullmatch(f"{end:.10g}")]
-        rest = np.setdiff1d(ends, marks)
-        for mark in marks if len(rest) > 2 else ():
-            if np.abs(rest - mark).min() > np.ptp(rest) or (mark < 0 <= rest[0] and mark <= -99):
-                rows = np.flatnonzero(target == mark)
-                names = ", ".join(map(str, (rows if data.ids is None else data.ids[rows])[:5]))
-                raise DataError(
-                    f"{name} is {mark:g} in {len(rows)} row(s) ({names}), and from {rest[0]:g} to "
-                    f"{rest[-1]:g} elsewhere. That marks a missing value: remove those rows."
-                )
+        _require_no_placeholder(name, target, ids)
     require_measurable(metric, data.y)
+
+
+def _require_no_placeholder(name: str, target: Array, ids: Array) -> None:
+    values = np.unique(target[np.isfinite(target)])
+    if len(values) < 4:
+        return
+    # A fill value such as 1e30 counts only among far smaller ones: masses in kg are that large too.
+    huge = max(1e20, 1e12 * np.median(np.abs(values)))
+    ends = (*values[:2], *values[-2:])
+    marks = [end for end in ends if abs(end) >= huge or _PLACEHOLDER.fullmatch(f"{end:.10g}")]
+    if len(rest := np.setdiff1d(values, marks)) < 3:
+        return
+    for mark in marks:
+        if np.abs(rest - mark).min() > np.ptp(rest) or (mark <= -99 and rest[0] >= 0):
+            marked = ids[target == mark].astype(str)
+            raise DataError(
+                f"{name} is {mark:g} in {len(marked)} row(s) ({', '.join(marked[:5])}), and from "
+                f"{rest[0]:g} to {rest[-1]:g} elsewhere. That marks a missing value: remove those "
+                "rows."
+            )
 
 
 def unseen_rows(
@@ -96,9 +105,10 @@ def require_enough(
     groups: Array, gate: Gate, indicators: Mapping[str, Configured], pooling: str
 ) -> None:
     """Refuse too few calibration rows before anything is fitted."""
-    needs = {label: getattr(one.plugin, "rows_needed", 0) for label, one in indicators.items()}
-    needs = {"The risk scale": _FEWEST_ROWS} | needs
-    needs |= {} if gate.certifies else {str(gate): gate.samples_needed(pooling)}
+    needs = {"The risk scale": _FEWEST_ROWS}
+    needs |= {label: getattr(one.plugin, "rows_needed", 0) for label, one in indicators.items()}
+    if not gate.certifies:
+        needs[str(gate)] = gate.samples_needed(pooling)
     neediest, samples = max(needs, key=needs.__getitem__), count(groups)
     if (len(groups) if neediest == "The risk scale" else samples) < needs[neediest]:
         within = f" samples, in {len(groups):,} rows" if samples < len(groups) else ""

@@ -13,7 +13,7 @@ from spectracage._assess.parts import Parts
 from spectracage._assess.rule import Reference
 from spectracage._base.arrays import Array
 from spectracage._base.findings import Finding
-from spectracage._contracts.declared import needs_of
+from spectracage._contracts.declared import needs_of, wanting_raw
 from spectracage._contracts.models import Head, Model, capabilities
 from spectracage._contracts.stages import Staged, regressor_of
 from spectracage._data.dataset import Dataset
@@ -35,7 +35,8 @@ def derived(
     further: Sequence[tuple[Configured, State | None]],
 ) -> Parts:
     """``model`` has all its stages. ``Cage.derive`` says what becomes of each indicator."""
-    offered, previous = capabilities(regressor_of(model)) - {"refit"}, old.fitted.indicators
+    # A head was fitted on other rows than these, and cannot be fitted again without labels.
+    offered, previous = capabilities(regressor_of(model)) - {"refit", "head"}, old.fitted.indicators
     refitted = {
         label: one.configured
         for label, one in previous.items()
@@ -52,14 +53,16 @@ def derived(
 
     fresh = dict(zip(refitted, new.fitted.indicators.values(), strict=True))
     given = {label: previous[label] for label in keep} | added
-    raw = frozenset(label for label, one in fresh.items() if getattr(one.plugin, "raw", False))
+    raw = wanting_raw(fresh | added)
+    if not before:  # behind a new step, those that are kept get the spectra as it restores them
+        raw |= old.fitted.raw & {*keep}
     reference, guarded = new.reference, new.guarded
     if moves:
         members = tuple(
             one if isinstance(one, Head) else Staged(before, one) for one in old.guarded.members
         )
         guarded = attrs.evolve(guarded, members=members, input_sigma=old.guarded.input_sigma)
-    read = FittedIndicators(guarded, given, frozenset()).read(spectra).raw
+    read = FittedIndicators(guarded, given, raw).read(spectra).raw
     columns = dict(zip([*fresh, *given], np.hstack([new.reference.raw, read]).T, strict=True))
     if moves:
         reference, columns = _moved(old, columns, moves)
@@ -67,22 +70,17 @@ def derived(
     everything = fresh | given
     order = [label for label in {**added, **previous, **fresh} if label in everything]
     indicators = {label: everything[label] for label in order}
-    for label in order if moves else ():
-        indicators[label] = indicators[label].after(
-            "set_alarm", columns[label][np.isfinite(columns[label])]
-        )
+    values = np.column_stack([columns[label] for label in order])
+    fitted = FittedIndicators(guarded, indicators, raw)
     findings = [one for one in new.findings if one.code != "label-free"]
     if dropped := ", ".join(label for label in previous if label not in order):
         template = "{indicators} learned from the old errors, and are left out."
         findings.append(Finding.of("left-behind", template, indicators=dropped))
     return attrs.evolve(
         new,
-        fitted=FittedIndicators(guarded, indicators, raw),
-        reference=attrs.evolve(
-            reference,
-            raw=np.column_stack([columns[one] for one in order]),
-            own_sigma=new.reference.own_sigma,
-        ),
+        fitted=fitted.with_alarms(values) if moves else fitted,
+        reference=attrs.evolve(reference, raw=values, own_sigma=new.reference.own_sigma),
+        seen=old.seen.plus(spectra),
         explainers=old.explainers,
         repeats=old.repeats,
         findings=tuple(findings),
@@ -102,14 +100,18 @@ def _moved(
     for label, values in columns.items():
         if label in moves:
             moved[label] = before[label] + moves[label][(like * len(moves[label])).astype(int)]
-        else:  # a handful of values has no tail, so they are spread out as a new one would be
-            values = np.arcsinh(
-                values[np.isfinite(values)] / (unit := np.nanmedian(abs(values)) or 1)
-            )
-            quantiles = scipy.special.stdtrit(len(values) - 1, like + 0.5 / rows)
-            spread = values.std(ddof=1) * np.sqrt(1 + 1 / len(values))
-            moved[label] = unit * np.sinh(values.mean() + spread * quantiles)
+        else:
+            moved[label] = _predicted(values[np.isfinite(values)], like + 0.5 / rows)
     stale = attrs.evolve(
         reference, untouched=np.zeros(rows, dtype=bool), misses=None, in_sample=None
     )
     return stale, moved
+
+
+def _predicted(values: Array, levels: Array) -> Array:
+    """Quantiles of a further value, by Student's t on a log-like scale: a handful has no tail."""
+    unit = np.median(np.abs(values)) or 1
+    logs = np.arcsinh(values / unit)
+    spread = logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
+    quantiles = logs.mean() + spread * scipy.special.stdtrit(len(logs) - 1, levels)
+    return np.asarray(unit * np.sinh(quantiles))

@@ -7,9 +7,10 @@ import numpy as np
 from spectracage._assess.parts import NOTICEABLE, Parts
 from spectracage._base.arrays import Array
 from spectracage._base.errors import ModelError
-from spectracage._contracts.adapt import predict
+from spectracage._contracts.adapt import blaming_the_model, predict
 from spectracage._data.splits import generator
 from spectracage._fit.learning import Learning
+from spectracage.numerics import is_discrete
 
 _FEW_ROWS, _MOST_ROWS, _MOST_REFITS = 8, 1000, 7
 _HARMLESS = 0.2  # of the held-out error: it would add 2% to that
@@ -31,8 +32,10 @@ def require_like_refits(learning: Learning, error: Array, names: tuple[str, ...]
     """Refits stand in for the user's model, so they must differ from it by chance at most."""
     data, rng = learning.data, generator(0, "fidelity")
     X = data.X[:: -(-len(data) // _MOST_ROWS)]
-    X = (X + X[rng.permutation(len(X))]) / 2  # models that interpolate agree on their own rows
-    own = predict(learning.without(), X)
+    # Models that interpolate agree on their own rows, so they are asked about blends of two.
+    X = np.where(is_discrete(X), X, (X + X[rng.permutation(len(X))]) / 2)
+    with blaming_the_model("failed on a blend of two training spectra"):
+        own = predict(learning.without(), X)
 
     def refit(attempt: int) -> Array:
         rows = rng.permutation(len(data)) if attempt else slice(None)

@@ -83,9 +83,8 @@ def fit_parts(
     schema = Schema.of(data, output_labels(names, held.readings.prediction.shape[1]))
     in_sample = held.fitted.read(plan.data).raw if settings.scale == "in-sample" else None
     fitted, reference = held.calibrated(schema, in_sample)
-    sample = fingerprints(data.X).argsort()[
-        : np.clip(_BACKGROUND_VALUES // len(sigma), 50, _BACKGROUND_ROWS)
-    ]
+    sample_size = np.clip(_BACKGROUND_VALUES // len(sigma), 50, _BACKGROUND_ROWS)
+    sample = fingerprints(data.X).argsort()[:sample_size]
     used = () if plan.calibration is None else (plan.calibration[~held.untouched],)
     parts = Parts(
         schema=schema,
@@ -169,11 +168,10 @@ def _cross_fit_calibration(
 ) -> Calibrating:
     """The model cannot be refitted, so the indicators learn from the calibration rows in folds."""
     used, folds, parts = ~untouched, np.full(len(rows), -1), []
-    folds[used] = (
-        training.learning.folds
-        if blind
-        else _folds(filled(rows[used], training.filler), "calibration")
-    )
+    if blind:
+        folds[used] = training.learning.folds
+    else:
+        folds[used] = _folds(filled(rows[used], training.filler), "calibration")
     training.rounds = count(folds[used]) + 1
     for fold, held in _rows_by_fold(folds):
         fitted = training.fit(fold if blind else None, rows[used & (folds != fold)])
@@ -193,21 +191,20 @@ def _around_users_model(parts: Parts, plan: CalibrationPlan, learning: Learning)
     require_row_by_row(parts)
     if plan.calibration is None and error is not None:
         require_like_refits(learning, error, parts.schema.target_names)
-    label_free = (LABEL_FREE,) * (error is None and plan.calibration is None)
-    return attrs.evolve(parts, findings=(*label_free, *parts.findings))
+    if plan.calibration is None and error is None:
+        return attrs.evolve(parts, findings=(LABEL_FREE, *parts.findings))
+    return parts
 
 
 def _default_sigma(data: Dataset) -> tuple[Array, list[Finding]]:
     if data.sigma is None:
         sigma, how = estimate_sigma(data.X)
-        return sigma, [
-            Finding("sigma", f"At fit, {how} It serves rows that come with no σ of their own.")
-        ]
+        sentence = f"At fit, {how} It serves rows that come with no σ of their own."
+        return sigma, [Finding("sigma", sentence)]
     if data.sigma.ndim == 1:
         return np.array(data.sigma), []
-    return np.nanmedian(data.sigma, axis=0), [
-        Finding("sigma", "The cage's σ is the training rows' median.")
-    ]
+    sentence = "The cage's σ is the training rows' median."
+    return np.nanmedian(data.sigma, axis=0), [Finding("sigma", sentence)]
 
 
 def _constant(y: Array | None, schema: Schema) -> list[Finding]:

@@ -113,6 +113,12 @@ def introduce(settings: Settings, given: Dataset | None, what: str) -> Calibrati
             f"{choosers[0]} picks the steps that a model is trained behind, but this one is fitted "
             "already. Name the steps that it was trained with, or give it unfitted."
         )
+    learners = [one.name for one in settings.preprocess if getattr(one.plugin, "supervised", False)]
+    if learners and what == "calibration":
+        raise ConfigError(
+            f"{learners[0]} learns from targets, so it cannot be fitted on calibration rows. "
+            "Give the model's training rows as data."
+        )
     masked = "masked" in capabilities(source)
     data, names = require_dataset(given, what, masked), getattr(source, "feature_names", None)
     if data.feature_names is None and isinstance(names, tuple) and len(names) == data.X.shape[1]:

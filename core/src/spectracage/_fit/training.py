@@ -16,11 +16,11 @@ from spectracage._base.arrays import Array
 from spectracage._base.errors import PluginError, SpectracageError, briefly
 from spectracage._contracts.adapt import predict
 from spectracage._contracts.context import Access, FitContext, HeldOut
-from spectracage._contracts.declared import reads
+from spectracage._contracts.declared import reads, wanting_raw
 from spectracage._contracts.models import HasHead, Head, capabilities, capability
 from spectracage._contracts.rows import Guarded, Members, Rows
 from spectracage._contracts.stages import inputs_of, through
-from spectracage._data.dataset import Dataset
+from spectracage._data.dataset import Dataset, sigma_of
 from spectracage._data.metrics import Metric, MetricSpec
 from spectracage._data.schema import feature_labels, output_labels
 from spectracage._data.splits import generator
@@ -28,7 +28,7 @@ from spectracage._fit.learning import Learning, checked
 from spectracage._fit.plan import filled
 from spectracage._plugins.config import Configured, Fitted
 from spectracage._plugins.hooks import progress
-from spectracage.numerics import PCA, RidgeSystem
+from spectracage.numerics import PCA, RidgeSystem, is_discrete
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -53,9 +53,7 @@ class Training:
         started, fold, fitted = time.perf_counter(), Fold(self, without, errors_from), {}
         guarded = fold.guarded
         self._step(MODEL, started)
-        raw = frozenset(
-            label for label, one in self.indicators.items() if getattr(one.plugin, "raw", False)
-        )
+        raw = wanting_raw(self.indicators)
         for label, indicator in self.indicators.items():
             started = time.perf_counter()
             context = fold.context(Access(label, reads(indicator), label in raw))
@@ -93,9 +91,7 @@ class Fold:
         self._left_out = () if without is None else (without,)
         rows = slice(None) if without is None else learning.folds != without
         self._data, self._folds = learning.data[rows], learning.folds[rows]
-        self._errors_from = (
-            errors_from if errors_from is not None and errors_from.y is not None else None
-        )
+        self._errors_from = None if errors_from is None or errors_from.y is None else errors_from
         self._model = learning.without(*self._left_out)
         raw = filled(self._data, training.filler)
         self._views = {True: raw, False: through(self._model, raw)}
@@ -107,7 +103,7 @@ class Fold:
         y = predict(self._model, data.X) if data.y is None else data.y
         sigma = input_sigma = training.sigma
         if self._views[False] is not self._views[True]:
-            nudge = 0.1 * sigma * generator(0).normal(size=X.shape)
+            nudge = 0.1 * sigma * generator(0).normal(size=X.shape) * ~is_discrete(X)
             moved = inputs_of(self._model, X + nudge) - self._views[False].X[: len(X)]
             input_sigma = 10 * np.sqrt(np.square(np.nan_to_num(moved, posinf=0, neginf=0)).mean(0))
         metric = Metric.fitted(training.metric, y)
@@ -150,12 +146,7 @@ class Fold:
 
     def rows(self, chosen: Any, members: bool) -> Rows:
         guarded = attrs.evolve(self.guarded, members=self.members) if members else self.guarded
-        sigma = self._data.sigma
-        return Rows(
-            guarded,
-            self._data.X[chosen],
-            sigma[chosen] if sigma is not None and sigma.ndim == 2 else sigma,
-        )
+        return Rows(guarded, self._data.X[chosen], sigma_of(self._data, chosen))
 
     def held_out(self, raw: bool) -> HeldOut:
         if self._errors_from is None:

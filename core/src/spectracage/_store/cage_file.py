@@ -20,7 +20,7 @@ from spectracage._base.errors import SpectracageError, StoreError, warn
 from spectracage._base.files import PathLike
 from spectracage._contracts.adapt import as_model, for_features
 from spectracage._contracts.rows import Guarded
-from spectracage._contracts.stages import Staged, through
+from spectracage._contracts.stages import Staged, stages_of, through, unstaged
 from spectracage._data.dataset import Dataset
 from spectracage._data.splits import generator
 from spectracage._plugins.config import configure
@@ -45,17 +45,18 @@ def inspect(path: PathLike) -> dict[str, Any]:
 def save(
     parts: Parts, rule: DecisionRule, path: PathLike, allow_pickle: bool, keep_rows: bool
 ) -> None:
-    findings, parts = [*notes(parts, rule)], parts if keep_rows else _shareable(parts)
+    findings = [*notes(parts, rule)]
+    parts = parts if keep_rows else _shareable(parts)
     guarded, probes = parts.guarded, parts.background[:_PROBE_ROWS]
-    readings, model = parts.fitted.read(Dataset(probes)), entries.unstaged(guarded.model).model
-    stored = entries.model_entry(model)
+    readings = parts.fitted.read(Dataset(probes))
+    stored = entries.model_entry(unstaged(guarded.model).model)
     content = {
         "written_by": __version__,
         "gate": {"name": rule.gate.name, **(configure("gates", rule.gate).options or {})},
         "threshold": rule.threshold,
         "certificate": rule.certificate and keys.CERTIFICATE.write(rule.certificate),
         "findings": [*map(keys.FINDING.write, findings)],
-        "holds": [*_holds(parts, stored is not None and getattr(model, "holds_rows", False))],
+        "holds": [*_holds(parts, stored is not None)],
         "lineage": parts.lineage,
         "metric": keys.METRIC.write(guarded.metric) | {"spec": guarded.metric.name},
         "schema": keys.SCHEMA.write(parts.schema),
@@ -113,11 +114,12 @@ def _shareable(parts: Parts) -> Parts:
     )
 
 
-def _holds(parts: Parts, model_holds_rows: bool) -> Iterator[str]:
-    items = parts.fitted.indicators.items()
-    holders = ["the model"] * model_holds_rows + [
-        label for label, one in items if one.optional("holds_rows", False)
-    ]
+def _holds(parts: Parts, with_model: bool) -> Iterator[str]:
+    model, members = parts.guarded.model, parts.guarded.members
+    plugins = {one.configured.name: one for one in stages_of(model)} | {**parts.fitted.indicators}
+    holders = [name for name, one in plugins.items() if one.optional("holds_rows", False)]
+    if getattr(unstaged(model).model, "holds_rows", False) and (with_model or members):
+        holders.insert(0, "the model" if with_model else "the model's refits")
     if parts.background_groups is not None:
         yield keys.SPECTRA
     if holders:
@@ -148,16 +150,13 @@ def _rebuild(content: Mapping[str, Any], given: object) -> tuple[Parts, Decision
             "Cage.load(path, model=...), or --model on the command line."
         )
     schema, background = keys.SCHEMA.read(content["schema"]), content["background"]
-    bare = (
-        entries.restore_model(content["model"])
-        if given is None
-        else entries.unstaged(as_model(given)).model
-    )
-    inputs, staged = (
-        schema.describe(Dataset(background[:1])),
-        entries.with_stages(bare, content["stages"]),
-    )
-    for stage in entries.unstaged(staged).before:
+    if given is None:
+        bare = entries.restore_model(content["model"])
+    else:
+        bare = unstaged(as_model(given)).model
+    staged = entries.with_stages(bare, content["stages"])
+    inputs = schema.describe(Dataset(background[:1]))
+    for stage in unstaged(staged).before:
         inputs = through(stage, inputs)
     bare = for_features(bare, inputs.X.shape[1], inputs.feature_names)
     guarded = Guarded(
@@ -201,25 +200,18 @@ def _rebuild(content: Mapping[str, Any], given: object) -> tuple[Parts, Decision
 def _require_shapes(parts: Parts, rule: DecisionRule) -> None:
     """What the probe rows do not exercise must at least fit together."""
     schema, reference = parts.schema, parts.reference
-    features, (rows, indicators) = len(parts.guarded.sigma), reference.raw.shape
-    outputs, counted = len(schema.target_names), (len(schema.feature_names), indicators)
-    shapes = {
-        (features,): [
-            schema.lowest,
-            schema.highest,
-            parts.background[0],
-            schema.axis,
-            schema.blocks,
-        ],
-        (rows,): [reference.groups, reference.untouched, rule.tested],
-    }
+    guarded, spectrum = parts.guarded, parts.background[0]
+    lengths: list[tuple[int, list[Array | None]]] = [
+        (len(schema.feature_names), [spectrum, guarded.sigma, schema.lowest, schema.highest]),
+        (len(schema.feature_names), [schema.axis, schema.blocks]),
+        (len(schema.target_names), [guarded.metric.spread, reference.residual_rms]),
+        (len(reference.raw), [reference.groups, reference.untouched, rule.tested]),
+        (len(rule.roles), [reference.raw[0]]),
+    ]
+    for length, arrays in lengths:
+        if any(one is not None and one.shape != (length,) for one in arrays):
+            raise ValueError("its arrays do not fit together")
     parts.domain.oddest(parts.background[:2]).reshape(2)
-    if (
-        (features, *parts.fitted.shape(0)[1:]) != (counted[0], outputs, counted[1])
-        or any(one is not None and one.shape != shape for shape in shapes for one in shapes[shape])
-        or (reference.residual_rms is not None and reference.residual_rms.shape != (outputs,))
-    ):
-        raise ValueError("its arrays do not fit together")
 
 
 def _replay(parts: Parts, rule: DecisionRule, probes: Mapping[str, Array], given: bool) -> None:

@@ -14,7 +14,7 @@ from spectracage._contracts.models import (
     capabilities,
     capability,
 )
-from spectracage._contracts.stages import Staged
+from spectracage._contracts.stages import Staged, unstaged
 from spectracage._plugins import registry
 from spectracage._plugins.config import Configured, Fitted, configure
 from spectracage._store.keys import HEAD
@@ -42,14 +42,6 @@ def restore_plugin(kind: str, entry: Entry) -> Fitted:
     return Fitted(
         one, entry["state"] if saved == now else one.plugin.migrate(entry["state"], saved)
     )
-
-
-def unstaged(model: Model) -> Staged:
-    """The bare model, with all the stages around it."""
-    if not isinstance(model, Staged):
-        return Staged((), model)
-    inner = unstaged(model.model)
-    return Staged((*model.before, *inner.before), inner.model, (*inner.after, *model.after))
 
 
 def stage_entries(model: Model) -> dict[str, Any]:

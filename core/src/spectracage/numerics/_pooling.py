@@ -35,10 +35,19 @@ def pooled_means(values: Array, labels: Array) -> Array:
     return np.asarray((sums.T / sizes).T)
 
 
+def is_discrete(X: Array) -> Array:
+    """A mask of the columns that stand beside the spectrum, and hold codes of categories."""
+    whole = np.all(np.round(X) == X, axis=0)
+    whole &= whole.mean() <= 0.5  # or else they are the spectrum, in counts
+    whole[whole] = [len(np.unique(column)) <= min(len(X) / 4, 50) for column in X.T[whole]]
+    return np.asarray(whole)
+
+
 def stand_ins(X: Array, groups: Array, count: int, rng: np.random.Generator) -> Array:
     """Draws from a mixture of Gaussians around the means of ``pooled_rows``.
 
-    All share one covariance, of a rank far below the number of groups. Positive features stay so.
+    All share one covariance, of a rank far below the number of groups. Positive features stay so,
+    and discrete ones keep to their levels.
     """
     labels = pooled_rows(X / spread(X), groups)
     means = pooled_means(X, labels)
@@ -47,4 +56,8 @@ def stand_ins(X: Array, groups: Array, count: int, rng: np.random.Generator) -> 
     scatter += rng.normal(size=scatter.shape) * pca.residuals(X - means[labels]).std(axis=0)
     centres = means[rng.choice(labels, count)]
     draws = centres + scatter * pca.scale * (np.ptp(X, axis=0) > 0)
-    return np.asarray(np.where(X.min(axis=0) >= 0, np.maximum(draws, centres / 4), draws))
+    draws = np.where(X.min(axis=0) >= 0, np.maximum(draws, centres / 4), draws)
+    for column in np.flatnonzero(is_discrete(X)):
+        levels = np.unique(X[:, column])
+        draws[:, column] = levels[np.abs(draws[:, [column]] - levels).argmin(axis=1)]
+    return np.asarray(draws)

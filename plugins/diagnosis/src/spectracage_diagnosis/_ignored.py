@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from spectracage import Array
+from spectracage.numerics import is_discrete
 
 from spectracage_diagnosis._grid import Grid
 
@@ -25,10 +26,11 @@ class Ignored:
 def ignored_by(model: sc.Model, X: Array, grid: Grid) -> Ignored:
     if not grid.spectral:
         return Ignored()
-    X = X[:: max(len(X) // _ROWS, 1)][:_ROWS]
+    discrete, X = is_discrete(X), X[:: max(len(X) // _ROWS, 1)][:_ROWS]
     terms = np.zeros((_MOST_TERMS, X.shape[1]))
     terms[:, grid.columns], terms[0] = np.vander(grid.span, _MOST_TERMS, increasing=True).T, 1
     probes = np.vstack([X, 1.5 * X, *(X + np.ptp(grid.take(X)) * terms[:, None] / 2)])
+    probes[:, discrete] = np.tile(X[:, discrete], (len(probes) // len(X), 1))
     before, *after = predicted(model, probes).reshape(len(probes) // len(X), len(X), -1)
     gain, *same = (np.abs(after - before) < 1e-3 * before.std(axis=0)).all(axis=(1, 2))
     return Ignored(bool(gain), [*same, False].index(False))

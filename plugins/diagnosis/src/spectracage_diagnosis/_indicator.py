@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from spectracage import Array
-from spectracage.numerics import steady_rows
+from spectracage.numerics import is_discrete, steady_rows
 
 from spectracage_diagnosis._cases import HARMFUL, Case, Clinic, stated_noise
 from spectracage_diagnosis._doubt import understated
@@ -72,11 +72,12 @@ class Diagnosis:
         if self._folds:
             folds = np.unique(folds, return_inverse=True)[1] % self._folds
         varies, cropped = np.ptp(X, axis=0) > 0, np.zeros(X.shape[1], dtype=bool)
+        discrete = is_discrete(X)
         if "steps" in context.capabilities:
-            cropped = cropped_by(
-                sc.capability(context.model, sc.HasSteps), X[0], X.std(axis=0) + 1e-9
-            )
-        grid = Grid.of(X, varies & ~cropped, context.axis, context.axis_unit, context.blocks)
+            nudge = (X.std(axis=0) + 1e-9) * ~discrete
+            cropped = cropped_by(sc.capability(context.model, sc.HasSteps), X[0], nudge) & ~discrete
+        usable = varies & ~cropped & ~discrete
+        grid = Grid.of(X, usable, context.axis, context.axis_unit, context.blocks)
         if len(X) < _FEWEST_ROWS or len(grid) < _FEWEST_BINS:
             return {}
         if np.bincount(folds).max() > len(X) - _FEWEST_ROWS // 2:
