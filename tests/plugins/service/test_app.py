@@ -231,6 +231,25 @@ def test_the_monitor_goes_on_as_if_there_were_no_restart(opened, cage, new, monk
         opened(false_alarm=0.5)
 
 
+def test_a_cage_that_needs_sigma_and_cannot_repair(opened, spectra, tmp_path):
+    data = spectra(rows=100)
+    sigma = np.random.default_rng(0).uniform(0.005, 0.02, (100, 1)) * np.ones(24)
+    own = sc.Dataset(data.X, data.y, sigma=sigma)
+    sc.Runner("ridge", ["adversarial"]).fit(own).save(file := tmp_path / "own.cage")
+    np.save(array := io.BytesIO(), data.X[:2])
+    with opened(file) as client:
+        body = {"spectra": data.X[:2].tolist()}
+        assert "σ" in client.post("/assess", json=body).json()["detail"]
+        assert "σ" in upload(client, [("two.npy", array.getvalue())])[0]["reason"]
+        records = assess(client, data.X[:2], sigma=sigma[:2].tolist())
+        expected = sc.Cage.load(file).assess(own[:2]).risk
+        assert [record["risk"] for record in records] == pytest.approx(expected)
+        assert client.get("/verdicts/3?explain=true").json()["explanation"]["values"]
+        assert not client.get("/cage").json()["can_repair"]
+        answer = client.post("/assess", json=body | {"repair": True, "sigma": 0.01})
+        assert (answer.status_code, "diagnosis" in answer.text) == (422, True)
+
+
 def test_metrics_count_verdicts_and_requests(client, new):
     from prometheus_client.parser import text_string_to_metric_families
 

@@ -16,7 +16,7 @@ from spectracage_service._log import Record
 from spectracage_service._table import Table
 from spectracage_service._watcher import Watcher, root_of
 
-_LONGEST_PAUSE = 0.5  # seconds
+_PAUSE, _LONGEST_PAUSE = 0.5, 10  # seconds
 
 
 def check(folder: Path, out: Path, settle: float) -> None:
@@ -49,12 +49,16 @@ def rounds(
         table = Table(out, judge.log, watcher.prefix)
         while True:
             _write(table, must=once)
+            started = time.monotonic()
             for records in filter(None, watcher.look()):
                 _write(table, must=once)
                 yield records
+                started = time.monotonic()
             if once and watcher.is_idle:
                 return
-            time.sleep(min(settle / 4, _LONGEST_PAUSE))
+            # Listing a folder of many thousand files must not take a whole core.
+            rest = 4 * (time.monotonic() - started) * watcher.is_idle
+            time.sleep(max(min(settle / 4, _PAUSE), min(rest, _LONGEST_PAUSE)))
 
 
 def _write(table: Table, must: bool) -> None:
