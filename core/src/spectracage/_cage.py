@@ -64,7 +64,7 @@ class Cage:
         ----------
         X : (n, features) or (features,); arrays, pandas or a ``Dataset``
             Named columns are matched by name. An object may put itself on the cage's grid, with
-            ``on_grid(axis, axis_unit) -> Dataset``.
+            ``on_grid(axis, axis_unit, mean) -> Dataset``; ``mean`` is that of the training spectra.
         sigma : scalar, (features,) or (n, features)
             The noise of ``X``. It must be given if the calibration rows had their own.
         workers : threads, an Executor or a Dask client

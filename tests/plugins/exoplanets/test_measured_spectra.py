@@ -332,3 +332,18 @@ def test_bins_beyond_a_spectrum_are_missing_and_its_own_grid_is_kept():
 def test_a_grid_that_a_spectrum_cannot_fill_is_refused(axis, words):
     with pytest.raises(sc.DataError, match=words):
         even(10).on_grid(axis)
+
+
+@pytest.mark.parametrize("unit", [1e2, 1e6])
+def test_a_cage_for_percent_or_ppm_refuses_a_spectrum(unit):
+    """It would take the fractions for a planet that hardly transits, and accept them."""
+    spectrum, rng = even(10), np.random.default_rng(0)
+    depths = rng.uniform(0, 0.03, (60, 1)) + rng.normal(0, 1e-4, (60, 10))
+
+    def fit(X):
+        data = sc.Dataset(X, depths[:, 0], axis=spectrum.wavelength, axis_unit="µm")
+        return sc.Runner("ridge", ["applicability.t2"]).fit(data)
+
+    assert np.isfinite(fit(depths).assess(spectrum).risk[0])
+    with pytest.raises(sc.DataError, match="Fit it on fractions"):
+        fit(unit * depths).assess(spectrum)

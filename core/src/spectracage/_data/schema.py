@@ -83,7 +83,9 @@ class Schema:
 
     def align(self, X: Any, sigma: Any = None) -> Dataset:
         """The data with this schema's columns."""
-        data = self._reordered(X.on_grid(self.axis, self.axis_unit) if hasattr(X, "on_grid") else X)
+        if hasattr(X, "on_grid"):
+            X = X.on_grid(self.axis, self.axis_unit, (self.lowest + self.highest) / 2)
+        data = self._reordered(X)
         if sigma is None:
             return data
         if hasattr(X, "columns") and hasattr(sigma, "columns"):

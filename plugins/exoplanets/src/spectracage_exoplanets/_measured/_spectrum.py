@@ -12,6 +12,8 @@ from spectracage_exoplanets._physics import Array
 
 #: A bin of a model's grid must hold at least this share of one measured point.
 _FEWEST_POINTS = 0.5
+#: Training spectra whose mean is deeper than this are in percent or ppm, or normalised.
+_DEEPEST_MEAN = 0.1
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -86,13 +88,22 @@ class Spectrum:
         sigma = np.sqrt(weights.power(2) @ data.sigma**2) / total
         return Spectrum(centres, weights @ data.depth / total, sigma, target, notes)
 
-    def on_grid(self, axis: ArrayLike | None, axis_unit: str | None = None) -> sc.Dataset:
+    def on_grid(
+        self, axis: ArrayLike | None, axis_unit: str | None = None, mean: ArrayLike = 0
+    ) -> sc.Dataset:
         """One row on a model's grid, with its errors. ``cage.assess`` and ``explain`` call this.
 
         The spectrum is rebinned unless it is on that grid already. A bin that it does not cover
         is NaN. A grid much finer than its own is refused: neighbours would repeat one measurement.
+        So is a model whose ``mean`` training spectrum cannot be depths as fractions.
         """
         wavelength = in_microns(axis, axis_unit)
+        if (level := np.abs(mean).max()) > max(_DEEPEST_MEAN, 5 * np.nanmax(self.depth)):
+            raise sc.DataError(
+                f"A Spectrum holds depths as fractions, here about {np.nanmedian(self.depth):.2g}, "
+                f"and the cage's mean training spectrum reaches {level:.3g}. Fit it on fractions, "
+                "or give spectrum.rebin(wavelength).depth and its sigma in the cage's own unit."
+            )
         binned = self
         if len(self) != len(wavelength) or not np.allclose(self.wavelength, wavelength, 1e-4, 0):
             binned = self.rebin(wavelength)
