@@ -347,3 +347,11 @@ def test_a_cage_for_percent_or_ppm_refuses_a_spectrum(unit):
     assert np.isfinite(fit(depths).assess(spectrum).risk[0])
     with pytest.raises(sc.DataError, match="Fit it on fractions"):
         fit(unit * depths).assess(spectrum)
+
+
+def test_without_a_cage_a_spectrum_is_put_on_the_grid_by_hand():
+    spectrum = even(10)
+    with pytest.raises(sc.DataError, match=r"x\.on_grid\(axis\)"):
+        sc.explain(lambda X: X[:, 0], spectrum)
+    found = sc.explain(lambda X: X[:, 0], spectrum.on_grid(spectrum.wavelength))
+    assert found.values[0, 0] == pytest.approx(spectrum.sigma[0])

@@ -23,6 +23,8 @@ def as_dataset(X: Any) -> Dataset:
     """Take a Dataset, a table of spectra, or a single spectrum."""
     if isinstance(X, Dataset):
         return X
+    if hasattr(X, "on_grid"):
+        raise DataError("Only a cage knows the model's grid. Without one, give x.on_grid(axis).")
     if hasattr(X, "columns"):
         return Dataset(X)
     if hasattr(X, "iloc"):
