@@ -33,8 +33,8 @@ _WIDER: dict[str, tuple[type, ...]] = {
 }
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 _KINDS |= {list: "a list", dict: "a table"}
-_FILE_KEYS = ("path", "targets_from", "sigma", "axis", "model", "metric", "metrics")
-_FILE_KEYS += ("refit", "simulator", "opacity")
+_FILE_KEYS = {"path", "targets_from", "sigma", "axis", "model", "metric", "metrics"}
+_FILE_KEYS |= {"refit", "simulator", "opacity"}  # plugins' options
 
 
 def _keys(options: type) -> dict[str, Any]:
@@ -174,7 +174,7 @@ def as_table(source: Source | None) -> dict[str, Any] | None:
 
 def _portable(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Without what is not given, and with files as they are seen from the folder."""
-    portable = {}
+    portable: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, Mapping):
             portable[key] = _portable(value, folder)
