@@ -100,3 +100,9 @@ def test_the_conformal_quantile_is_an_order_statistic_or_refuses():
     assert conformal_quantile(np.arange(1.0, 10), 0.8) == 8
     with pytest.raises(sc.DataError, match="at least 19"):
         conformal_quantile(np.arange(18.0), 0.95)
+
+
+def test_bins_of_pure_noise_get_their_sigma(spectra):
+    noise = np.random.default_rng(1).normal(0, 0.01, (200, 2))
+    sigma, _ = estimate_sigma(np.hstack([noise, spectra().X]))
+    np.testing.assert_allclose(sigma[:2], 0.01, rtol=0.3)

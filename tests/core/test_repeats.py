@@ -138,3 +138,8 @@ def test_groups_serve_a_cage_that_was_fitted_with_a_pattern():
     cage = attrs.evolve(RUNNER, repeats="(.*)_").fit(attrs.evolve(data, ids=ids))
     cage = cage.recalibrate(attrs.evolve(scans(seed=1), groups=groups))
     assert {one.code: one.fields for one in cage.findings}["share-to-expect"]["samples"] == 60
+
+
+def test_a_refused_certificate_says_that_repeats_were_grouped():
+    with pytest.raises(sc.CertificationError, match="600 rows are repeats of 200 samples"):
+        attrs.evolve(RUNNER, gate=sc.Tolerance(0.01, 0.25)).fit(scans(200))

@@ -46,6 +46,8 @@ def assemble(parts: Parts, aggregator: Configured, gate: Gate) -> Cage:
     try:
         return Cage(parts, rule.opened(reference, metric))
     except CertificationError as error:
+        repeats = [one.sentence for one in parts.findings if one.code == "repeats"]
+        error.args = (" ".join([str(error), *repeats]),)  # or its count of groups is a riddle
         error.cage = Cage(parts, rule)
         raise
 

@@ -8,6 +8,7 @@ from spectracage.numerics._pca import PCA
 
 _FEWEST_ROWS = 5
 _MOST_ROWS = 2000
+_ALONE = 0.9  # the share of a feature in the components, from which it has one to itself
 
 
 def estimate_sigma(X: Array) -> tuple[Array, str]:
@@ -26,9 +27,12 @@ def estimate_sigma(X: Array) -> tuple[Array, str]:
     rows, features = X.shape
     pca = PCA.fit(X, max(1, min(20, features // 4, rows // 10)), standardise=True)
     components = len(pca.variances)
-    absorbed = np.minimum(np.square(pca.loadings).sum(axis=1), 0.9)
+    absorbed = np.minimum(np.square(pca.loadings).sum(axis=1), _ALONE)
     variance = np.square(pca.residuals(X)).sum(axis=0) / (rows - components - 1) / (1 - absorbed)
     sigma = np.clip(np.sqrt(variance), 1e-3, 1) * X.std(axis=0)
+    # A bin of pure noise becomes a component of its own, which leaves nothing. It is like the rest.
+    typical = np.minimum(np.median(sigma), X.std(axis=0))
+    sigma = np.where(absorbed < _ALONE, sigma, np.maximum(sigma, typical))
     return sigma, (
         f"σ was not given. It is estimated from {rows:,} spectra, as their scatter about "
         f"{components} principal component{'s' * (components > 1)}."
