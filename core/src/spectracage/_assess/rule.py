@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import zip_longest
 
 import attrs
 import numpy as np
@@ -64,7 +63,7 @@ class DecisionRule:
         gate: Gate,
         pooling: str,
         seed: int,
-        ceilings: Sequence[float] = (),
+        ceilings: Sequence[float],
     ) -> DecisionRule:
         """The scale and the fusion, behind a gate that stays shut until ``opened``."""
         if gate.screens and not {"novelty", "veto"} & {*roles.values()}:
@@ -72,7 +71,7 @@ class DecisionRule:
         tested = _reserve(reference, gate, seed)
         design = ~tested & np.isfinite(reference.raw).all(axis=1)
         values = reference.raw[design] if reference.in_sample is None else reference.in_sample
-        scales = [fit_scale(*one) for one in zip_longest(values.T, ceilings, fillvalue=np.inf)]
+        scales = [*map(fit_scale, values.T, ceilings)]
         rule = cls(roles, scales, Fitted(aggregator, {}), gate, tested)
         if not rule.fused.any():
             return rule

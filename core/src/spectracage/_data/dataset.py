@@ -88,8 +88,9 @@ class Dataset:
         table = sigma if hasattr(sigma, "columns") else None
         require_same_rows(X, y=y, groups=groups, sigma=table, weights=weights)
         targets = None if y is None else _as_targets(y, rows)
+        outputs = None
         if targets is not None:
-            target_names = _names(y, target_names, targets.shape[1], "target_names")
+            outputs = _names(y, target_names, targets.shape[1], "target_names")
         names = _names(X, feature_names, features, "feature_names")
         sigma = in_feature_order(sigma, names)
         if covariance is not None:
@@ -103,7 +104,7 @@ class Dataset:
             sigma=None if sigma is None else as_sigma(sigma, rows, features),
             ids=_labels(_index(X) if ids is None else ids, rows, "ids", "row"),
             feature_names=names,
-            target_names=None if targets is None else target_names,
+            target_names=outputs,
             axis_unit=axis_unit,
             blocks=_labels(blocks, features, "blocks", "feature"),
             weights=None if weights is None else _as_weights(weights, rows),

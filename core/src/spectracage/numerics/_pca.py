@@ -85,7 +85,7 @@ class PCA:
     def shared(cls, context: _Shared, components: int = _SHARED_COMPONENTS) -> PCA:
         """The components of the standardised training rows, found once for all indicators."""
         most = min(max(components, _SHARED_COMPONENTS), -(-len(context.X) // 3))
-        pca: PCA = context.once((cls, most), lambda: cls.fit(context.X, most, standardise=True))
+        pca: PCA = context.once(("pca", most), lambda: cls.fit(context.X, most, standardise=True))
         return pca
 
     def leading(self, count: int) -> PCA:
