@@ -204,3 +204,12 @@ def test_measured_files_work_as_they_are(cli, shared_data, file, labels, layout,
     verdicts = pd.read_csv("v.csv")
     assert len(verdicts) == rows
     assert 0.6 < verdicts["accepted"].mean() < 1
+
+
+def test_a_refused_certificate_says_that_the_rows_were_repeats(cli, table):
+    frame = table(rows=90).iloc[np.arange(90).repeat(2)]
+    frame.iloc[:, 3:] += np.random.default_rng(0).normal(0, 1e-4, (180, 21))
+    frame.to_csv("twice.csv", index=False)
+    gate = "--metric mae --tolerance 0.0001 --rate 0.4"
+    said = cli(f"fit twice.csv --target fat {QUICK} {gate} --out a.cage", 4)
+    assert "repeats of 90 samples" in said.out

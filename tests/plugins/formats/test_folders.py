@@ -65,7 +65,8 @@ DAMAGE = {
     "is empty": lambda path: path.write_text(""),
     "is not text": lambda path: path.write_bytes(bytes(range(256))),
     "line 4 has 1 cells": lambda path: path.write_text("900,1\n902,2\n904,3\n90"),
-    "another grid": lambda path: write(path, 1, AXIS[:30]),
+    "cut short": lambda path: write(path, 1, AXIS[:30]),
+    "another grid": lambda path: write(path, 1, AXIS[20:]),
     "transmittance": lambda path: write(path, 1, above="nm,%T"),
     "cm⁻¹": lambda path: write(path, 1, above="cm-1,Abs"),
 }

@@ -74,7 +74,7 @@ def derived(
     fitted = FittedIndicators(guarded, indicators, raw)
     findings = [one for one in new.findings if one.code != "label-free"]
     if dropped := ", ".join(label for label in previous if label not in order):
-        template = "{indicators} learned from the old errors, and are left out."
+        template = "Left out, since they learned from the old errors: {indicators}."
         findings.append(Finding.of("left-behind", template, indicators=dropped))
     return attrs.evolve(
         new,

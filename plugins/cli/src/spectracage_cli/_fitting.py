@@ -11,7 +11,7 @@ from pathlib import Path
 import spectracage as sc
 
 from spectracage_cli._kit.cages import describe_cage
-from spectracage_cli._kit.console import say, warn
+from spectracage_cli._kit.console import say, section, warn
 from spectracage_cli._kit.outputs import Folder
 from spectracage_cli._kit.sources import Source
 
@@ -56,6 +56,7 @@ class CageFile:
             yield
         except sc.CertificationError as error:
             if isinstance(error.cage, sc.Cage):
+                section("Notes", [one for one in error.cage.findings if one.code == "repeats"])
                 name = Path(self.name)
                 self._write(error.cage, f"{name.stem}.uncertified{name.suffix}")
                 say("It rejects every row. `spectracage recalibrate` gives it another gate.")

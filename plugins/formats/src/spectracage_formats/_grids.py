@@ -92,6 +92,11 @@ class CommonGrid:
                 return attrs.evolve(
                     data, X=how.values(data.X), sigma=sigma, blocks=None, **self.about
                 )
+        if self._is_cut(data):
+            raise OffGridError(
+                f"{name} ends early, after {data.X.shape[1]:,} of {model.X.shape[1]:,} bins. It "
+                "may be cut short, so export it again"
+            )
         if self.is_asked:
             raise OffGridError(f"{name} ({_span(data)}) does not cover the grid ({_span(model)})")
         cure = "" if self.may_move else ". With a cage, `resample` puts it on the cage's grid"
@@ -103,6 +108,10 @@ class CommonGrid:
         lines = [f"spectra interpolated to one grid ({_span(self.model)}): {self.moved:,}"]
         ends = [f"bins left out at the ends, which not all spectra reach: {self.trimmed:,}"]
         return lines * bool(self.moved) + ends * bool(self.trimmed)
+
+    def _is_cut(self, data: sc.Dataset) -> bool:
+        ours, theirs = _axis(self.model), _axis(data)
+        return len(theirs) < len(ours) and np.array_equal(theirs, ours[: len(theirs)])
 
     def _is_near(self, data: sc.Dataset) -> bool:
         ours, theirs = _axis(self.model), _axis(data)

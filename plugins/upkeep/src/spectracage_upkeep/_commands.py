@@ -111,8 +111,8 @@ def update(
     new = upkeep.update(
         cage,
         rows,
-        more and more.read(cage, "unlabelled"),
-        training=old and old.read(cage, "training data"),
+        None if more is None else more.read(cage, "unlabelled"),
+        training=None if old is None else old.read(cage, "training data"),
         remedy=remedy,
     )
     _save(new, out, saved, keep_rows)

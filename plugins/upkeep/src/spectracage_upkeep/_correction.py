@@ -7,6 +7,7 @@ every setting of a grid is fitted, and the fits are averaged by their evidence.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import product
 from typing import ClassVar
 
@@ -52,47 +53,35 @@ def fit_correction(
     """The first ``len(y)`` rows are labelled. ``remedy`` limits it to one of ``REMEDIES``."""
     views, most = fit_views(inputs), REMEDIES.index(remedy or REMEDIES[-1])
     latent = {name: scores(name, view, inputs) for name, view in views.items()}
-    sizes = [*product(_SLOPES if most > 0 else [0], _LATENTS if most > 1 else [0])]
-    priors = {
-        name: np.array(
-            [
-                [_FREE, slope, *size * importance(view, power)]
-                for power in _POWERS
-                for slope, size in sizes
-            ]
-        )
-        for name, view in views.items()
-    }
-    kinds = np.tile(
-        [2 if size else int(slope > 0) for slope, size in sizes], len(_POWERS) * len(views)
-    )
+    settings = [*product(_POWERS, _SLOPES if most > 0 else [0], _LATENTS if most > 1 else [0])]
+    priors = {name: _priors(view, settings) for name, view in views.items()}
     centre, unit = prediction.mean(axis=0), spread(prediction)
-    fits = [
-        _average(
-            {
-                name: np.c_[np.ones(len(one)), (one - mean) / size, columns]
-                for name, columns in latent.items()
-            },
-            priors,
-            truth - one[: len(y)],
-            error,
-        )
-        for one, mean, size, truth, error in zip(
-            prediction.T, centre, unit, y.T, usual_error, strict=True
-        )
-    ]
-    weights = {name: np.array([fit.weights[name] for fit in fits]).T for name in views}
-    bias, slope = sum(one[:2] for one in weights.values()) * np.ones((2, 1))
+    standard, residuals, fits = (prediction - centre) / unit, y - prediction[: len(y)], []
+    for output in range(y.shape[1]):
+        line = np.column_stack([np.ones(len(inputs)), standard[:, output]])
+        features = {name: np.hstack([line, columns]) for name, columns in latent.items()}
+        fits.append(_average(features, priors, residuals[:, output], usual_error[output]))
+
+    weights = {name: np.column_stack([fit.weights[name] for fit in fits]) for name in views}
+    bias, slope = np.sum([one[:2] for one in weights.values()], axis=0)
     state = {
         "views": views if most > 1 else {},
         "weights": {name: one[2:] for name, one in weights.items()},
         "bias": bias - slope * centre / unit,
         "slope": 1 + slope / unit,
     }
+    kinds = np.tile([2 if size else int(tilt > 0) for _, tilt, size in settings], len(views))
     # Most of the grid is residual models, so each remedy's evidence is taken per setting.
     likeliest = [np.argmax(np.bincount(kinds, fit.evidence) / np.bincount(kinds)) for fit in fits]
     variance, left_out = np.transpose([(fit.variance, fit.left_out) for fit in fits])
     return Corrected(state, variance, left_out, tuple(REMEDIES[kind] for kind in likeliest))
+
+
+def _priors(view: sc.State, settings: Sequence[tuple[float, float, float]]) -> sc.Array:
+    """For each setting, the prior variances of the bias, the slope and each latent score."""
+    return np.array(
+        [[_FREE, slope, *size * importance(view, power)] for power, slope, size in settings]
+    )
 
 
 @attrs.frozen(eq=False)
@@ -114,21 +103,21 @@ def _average(
         precision = known.T @ known + np.eye(known.shape[1]) / prior[:, None]
         covariance = np.linalg.inv(precision)
         means[name] = covariance @ (residuals @ known)
-        squares = np.maximum((residuals - means[name] @ known.T) @ residuals, 0) + usual**2 + 1e-300
+        left = residuals - means[name] @ known.T
+        squares = np.maximum(left @ residuals, 0) + usual**2 + 1e-300
         volume = np.linalg.slogdet(precision)[1] + np.log(prior).sum(axis=1)
         leverage = np.vecdot(known @ covariance, known)
-        missed = (residuals - means[name] @ known.T) / np.maximum(1 - leverage, 1e-9)
+        missed = left / np.maximum(1 - leverage, 1e-9)
         unsure = np.einsum("gij,ij->g", covariance, every.T @ every / len(every))
         variance = squares / max(rows - 2, 1) * (1 + unsure)
-        each.append(
-            (-(volume + rows * np.log(squares)) / 2, variance, missed, means[name] @ every.T)
-        )
+        log_evidence = -(volume + rows * np.log(squares)) / 2
+        each.append((log_evidence, variance, missed, means[name] @ every.T))
     log_evidence, variance, missed, corrections = map(np.concatenate, zip(*each, strict=True))
     evidence = np.exp(log_evidence - log_evidence.max())
     evidence /= evidence.sum()
     disagreement = np.square(corrections - evidence @ corrections).mean(axis=1)
     shares = dict(zip(features, np.split(evidence, len(features)), strict=True))
     weights = {name: shares[name] @ means[name] for name in features}
-    next(iter(weights.values()))[0] += offset
+    next(iter(weights.values()))[0] += offset  # the views' biases are summed, so one takes it
     left_out = float(np.square(evidence @ missed).mean())
     return _Average(weights, evidence, float(evidence @ (variance + disagreement)), left_out)

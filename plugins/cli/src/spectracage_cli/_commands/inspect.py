@@ -69,7 +69,12 @@ def _origin(entry: Mapping[str, Any]) -> str:
 
 
 def _pairs(step: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}: {value}" for key, value in step.items())
+    """A list has an entry for each target."""
+    texts = {
+        key: " / ".join(map(str, value)) if isinstance(value, list) else str(value)
+        for key, value in step.items()
+    }
+    return ", ".join(f"{key.replace('_', ' ')}: {text}" for key, text in texts.items() if text)
 
 
 def _with_options(name: str, options: Mapping[str, Any]) -> str:

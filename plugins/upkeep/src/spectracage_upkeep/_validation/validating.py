@@ -164,5 +164,6 @@ def _advice(
         template += " The {seen:,} rows that the cage was fitted on take no part."
     if (samples := min(one.samples for one in figures)) < _ENOUGH_SAMPLES:
         template += " This rests on only {samples} samples, too few to show a small change."
-    targets = ", ".join([name for name in each if each[name] == code][:6])
+    meant = {code, "correct-bias"} if code == "update" else {code}  # an update mends a bias too
+    targets = ", ".join([name for name in each if each[name] in meant][:6])
     return sc.Finding.of(code, template, targets=targets, samples=samples, seen=seen)
