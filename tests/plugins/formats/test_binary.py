@@ -238,10 +238,15 @@ def test_soft_links_are_followed_and_those_to_other_files_are_not(table, X, tmp_
         file["X"], file["y"] = h5py.SoftLink("/raw/counts"), h5py.SoftLink("/raw/lab")
         file["raw/up"], file["lost"] = h5py.SoftLink("/"), h5py.SoftLink("/nowhere")
         file["fat"] = h5py.ExternalLink("other.h5", "fat")
+        layout = h5py.VirtualLayout((12,), float)
+        layout[:] = h5py.VirtualSource("gone.h5", "fat", (12,))
+        file.create_virtual_dataset("water", layout)
+        file.create_dataset("ash", data=np.ones(12), external=tmp_path / "ash.bin")
     data = read(path, target="y").data
     assert_array_equal(np.c_[data.X, data.y], np.c_[X, table["fat"]])
-    with pytest.raises(sc.DataError, match="no such column"):
-        read(path, target="fat")
+    for elsewhere in ("fat", "water", "ash"):
+        with pytest.raises(sc.DataError, match="no such column"):
+            read(path, target=elsewhere)
 
 
 @pytest.mark.filterwarnings("ignore")

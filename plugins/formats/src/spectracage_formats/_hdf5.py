@@ -42,8 +42,14 @@ def _walk(group: Any, folder: str, parents: list[Any]) -> Iterator[tuple[str, An
         if isinstance(node, h5py.Group) and "pandas_type" not in node.attrs:
             if node not in parents:
                 yield from _walk(node, f"{folder}{name}/", [*parents, node])
-        elif isinstance(node, h5py.Group) or (isinstance(node, h5py.Dataset) and node.size):
+        elif isinstance(node, h5py.Group) or (isinstance(node, h5py.Dataset) and _is_here(node)):
             yield folder + name, node
+
+
+def _is_here(array: Any) -> bool:
+    """Whether it has values, all in this file. Those of a source that is gone would read as 0."""
+    sources = array.virtual_sources() if array.is_virtual else []
+    return bool(array.size) and not array.external and all(s.file_name == "." for s in sources)
 
 
 def _array(node: Any) -> sc.Array:
