@@ -22,7 +22,7 @@ class Tally:
     accepted: int = 0
     _rejections: Counter[str] = dataclasses.field(default_factory=Counter)
     _flags: Counter[str] = dataclasses.field(default_factory=Counter)
-    _examples: dict[str, str] = dataclasses.field(default_factory=dict)
+    _examples: dict[tuple[bool, str], str] = dataclasses.field(default_factory=dict)
     _squares: dict[str, float] = dataclasses.field(default_factory=dict)
     _level: float | None = None
     _only: sc.Verdict | None = None
@@ -37,11 +37,11 @@ class Tally:
             for place, finding in enumerate(findings):
                 is_reason = place == 0 and not verdict.accepted[row]
                 (self._rejections if is_reason else self._flags)[finding.code] += 1
-                if finding.code not in self._examples:
+                if (is_reason, finding.code) not in self._examples:
                     name = (
                         self.rows - len(verdict) + row if verdict.ids is None else verdict.ids[row]
                     )
-                    self._examples[finding.code] = f"such as {name}: {finding}"
+                    self._examples[is_reason, finding.code] = f"such as {name}: {finding}"
         squares = np.square(verdict.expected_error[verdict.accepted]).sum(axis=0)
         for target, square in zip(verdict.target_names, squares, strict=True):
             self._squares[target] = self._squares.get(target, 0.0) + square
@@ -65,7 +65,8 @@ class Tally:
             say(f"  The intervals are at the {100 * self._level:.3g}% level.")
         for title, counts in (("Rejected", self._rejections), ("Flagged", self._flags)):
             if lines := [
-                (f"{n:,}", code, self._examples[code]) for code, n in counts.most_common()
+                (f"{n:,}", code, self._examples[counts is self._rejections, code])
+                for code, n in counts.most_common()
             ]:
                 say(title, *columns(lines))
 
