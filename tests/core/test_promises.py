@@ -213,3 +213,10 @@ def test_a_step_that_learns_from_targets_is_not_fitted_on_calibration_rows(spect
     runner = sc.Runner(Ridge().fit(data.X, data.y), QUICK[:1], preprocess=[Select()])
     with pytest.raises(sc.ConfigError, match="learns from targets"):
         runner.fit(None, spectra(seed=1))
+
+
+def test_a_model_that_was_always_biased_recalibrates_on_like_rows(spectra):
+    data = spectra()
+    ridge = Ridge(0.1).fit(data.X, data.y + 1)
+    cage = sc.Runner(ridge, QUICK[:1]).fit(data, spectra(seed=1))
+    np.testing.assert_allclose(cage.recalibrate(spectra(seed=2)).held_out_error, 1, atol=0.05)

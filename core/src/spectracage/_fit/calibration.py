@@ -144,16 +144,21 @@ def _misfit(parts: Parts, residuals: Array, samples: int) -> str:
     """How the model's errors are worse than it was calibrated for, or "" if they are not."""
     if (rms := parts.reference.residual_rms) is None:
         return ""
-    bias, doubt = residuals.mean(axis=0), 3 * residuals.std(axis=0) / np.sqrt(samples)
-    # Medians too, so that a few gross errors neither pass for a misfit nor hide one.
+
+    def surely_above(values: Array, limit: Array) -> Array:
+        doubt = 3 * values.std(axis=0) / np.sqrt(samples)
+        return np.asarray(np.abs(values.mean(axis=0)) > limit + doubt)
+
+    # A bias that adds no error is one that the model always had.
+    wrong = surely_above(residuals, rms / 2) & surely_above(residuals**2, rms**2)
+    # Medians too, so that a few gross errors do not hide a misfit.
     sizes = np.abs(residuals) / np.maximum(rms, np.finfo(float).tiny) / _NORMAL_MEDIAN
     ratio, chance = np.median(sizes, axis=0), 4 / np.sqrt(samples)  # a median's 3 standard errors
-    wrong = np.abs(bias) > rms / 2 + doubt
-    wrong |= np.abs(np.median(residuals, axis=0)) > rms * (0.5 + chance)
+    wrong |= np.abs(np.median(residuals, axis=0)) > rms * (1 + chance / 2)
     wrong |= ratio > _ERRS_MORE * (1 + chance)
     if not wrong.any() and np.median(sizes) <= _ERRS_MORE:
         return ""
-    worst = np.lexsort((ratio, wrong))[-1]
+    worst, bias = np.lexsort((ratio, wrong))[-1], residuals.mean(axis=0)
     return (
         f"in {parts.schema.target_names[worst]}, whose held-out RMSE is {rms[worst]:.3g}, it errs "
         f"{ratio[worst]:.2g} times as much as usual, and has a bias of {bias[worst]:+.3g}"
