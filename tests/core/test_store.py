@@ -245,3 +245,12 @@ def test_inspect_owns_up_to_pickled_refits_that_are_made_of_rows(spectra, tmp_pa
     sc.Runner(model, ["ensemble"]).fit(data).save(tmp_path / "a.cage", allow_pickle=True)
     (holds,) = sc.inspect(tmp_path / "a.cage")["holds"]
     assert "single training rows, in the model's refits" in holds
+
+
+def test_a_file_with_rows_that_is_saved_again_without_gives_no_sample_away(spectra, tmp_path):
+    data = spectra(240, repeats=20)
+    sc.Runner("ridge", ["applicability.q"]).fit(data).save(tmp_path / "a.cage", keep_rows=True)
+    sc.Cage.load(tmp_path / "a.cage").save(tmp_path / "b.cage")
+    drawn = sc.Cage.load(tmp_path / "b.cage").background
+    nearest = np.sqrt(np.square(drawn[:, None] - data.X).mean(axis=2)).min(axis=1)
+    assert np.median(nearest) > 0.12  # the noise is 0.01

@@ -77,7 +77,7 @@ def save(
         "input_sigma": guarded.input_sigma,
         "filler": guarded.filler and guarded.filler.state(),
         "background": parts.background,
-        "background_is_measured": parts.background_groups is not None,
+        "background_groups": parts.background_groups,
         "envelope": keys.DOMAIN.write(parts.domain),
         "fit": {
             "seed": parts.seed,
@@ -168,6 +168,7 @@ def _rebuild(content: Mapping[str, Any], given: object) -> tuple[Parts, Decision
         filler=content["filler"] and PCA(**content["filler"]),
     )
     listed = content["indicators"].items()
+    old = content["format_version"] == 1  # it holds measured spectra, without their groups
     indicators = {label: entries.restore_plugin("indicators", entry) for label, entry in listed}
     parts = Parts(
         schema=schema,
@@ -177,7 +178,7 @@ def _rebuild(content: Mapping[str, Any], given: object) -> tuple[Parts, Decision
         reference=keys.REFERENCE.read(content["reference"]),
         seen=keys.SEEN.read(content["seen"]),
         background=background,
-        background_groups=np.arange(len(background)) if content["background_is_measured"] else None,
+        background_groups=np.arange(len(background)) if old else content["background_groups"],
         domain=keys.DOMAIN.read(content["envelope"]),
         explainers=tuple(content["explainers"]),
         findings=tuple(map(keys.FINDING.read, content["fit"]["findings"])),

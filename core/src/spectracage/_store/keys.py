@@ -58,6 +58,5 @@ def migrated(content: dict[str, Any]) -> dict[str, Any]:
         "seen": content["seen"] | {"rounded": [], "key": ""},
         "input_sigma": content["sigma"],
         "filler": None,
-        "background_is_measured": True,
         "fit": {"seed": fit["seed"], "repeats": "auto", "findings": findings},
     }  # fmt: skip
