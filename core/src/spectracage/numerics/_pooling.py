@@ -39,7 +39,7 @@ def is_discrete(X: Array) -> Array:
     """A mask of the columns that stand beside the spectrum, and hold codes of categories."""
     whole = np.all(np.round(X) == X, axis=0)
     whole &= whole.mean() <= 0.5  # or else they are the spectrum, in counts
-    whole[whole] = [len(np.unique(column)) <= min(len(X) / 4, 50) for column in X.T[whole]]
+    whole[whole] = [1 < len(np.unique(column)) <= min(len(X) / 4, 50) for column in X.T[whole]]
     return np.asarray(whole)
 
 
