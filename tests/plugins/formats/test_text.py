@@ -251,3 +251,9 @@ def test_any_text_is_read_or_refused_in_words(save, content):
         message = str(error)
         assert "spectra.csv" in message
         assert "Error" not in message
+
+
+def test_a_line_of_too_many_cells_is_refused(tmp_path):
+    (tmp_path / "wide.csv").write_text("1," * 300_000)
+    with pytest.raises(sc.DataError, match="over 250,000 cells"):
+        read(tmp_path / "wide.csv")

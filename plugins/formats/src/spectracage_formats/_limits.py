@@ -8,6 +8,7 @@ ARRAY_COST = 4
 #: The same for each byte of a workbook's XML, whose cells become Python objects.
 WORKBOOK_COST = 16
 CELL_BYTES = 64
+MOST_COLUMNS = 250_000
 
 
 def block_rows(width: int) -> int:

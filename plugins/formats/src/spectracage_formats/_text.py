@@ -92,7 +92,15 @@ class TextFile:
     @cached_property
     def separator(self) -> str:
         with self._open() as file:
-            return _separator(_first_lines(file))
+            lines = _first_lines(file)
+        separator = _separator(lines)
+        cells = (len(line.split(separator.strip() or None, _limits.MOST_COLUMNS)) for line in lines)
+        if max(cells, default=0) > _limits.MOST_COLUMNS:
+            raise sc.DataError(
+                f"{self.path.name} has a line of over {_limits.MOST_COLUMNS:,} cells, the most for "
+                "text. Check its line ends, or save so wide a table as npy or HDF5."
+            )
+        return separator
 
     def __iter__(self) -> Iterator[list[str]]:
         with self._open() as file:
