@@ -133,3 +133,9 @@ def test_a_toml_file_says_the_same_of_code_beside_it(spectra, tmp_path, monkeypa
     )
     cage = sc.Runner.from_toml(tmp_path / "run.toml").fit(None, spectra())
     assert sc.capabilities(cage.model) == {"quantiles"}
+
+
+def test_a_square_of_levels_and_outputs_is_refused_as_ambiguous(X):
+    model = wrap(lambda X: np.ones((len(X), 2, 2)), returns="quantiles", levels=[0.1, 0.9])
+    with pytest.raises(sc.ModelError, match="a tuple with an array a level"):
+        model.predict(X)

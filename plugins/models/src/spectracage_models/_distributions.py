@@ -96,8 +96,8 @@ class Returns:
             return shape[1] * (shape[1] > 1)
         if len(shape) == 2:
             return parts * (shape[1] % parts == 0)
-        # A mean and a σ might lie along either axis of (rows, 2, 2), so they never come as a cube.
-        return parts * (self.form == "quantiles" and shape[1] == parts)
+        # The parts might lie along either axis of a square, such as a mean's and σ's (rows, 2, 2).
+        return parts * (self.form == "quantiles" and shape[1] == parts != shape[2])
 
     def _expected(self, rows: int) -> str:
         match self.form:
@@ -106,7 +106,8 @@ class Returns:
             case "samples":
                 return f"samples as ({rows}, draws) or ({rows}, draws, outputs)"
             case "quantiles":
-                return f"({rows}, {len(self.levels)}, outputs), or a tuple with an array a level"
+                cube = f"({rows}, {len(self.levels)}, outputs)"
+                return f"a tuple with an array a level or, if outputs and levels differ, {cube}"
         return f"a pair of ({rows}, outputs) arrays, or one array with all the means first"
 
 
