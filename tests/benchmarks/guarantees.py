@@ -64,6 +64,7 @@ def run_trials(kind, world, trials):
         [Difficulty()],
         "mean",
         metric="rmse" if "RMS" in kind else "mae",
+        repeats="independent",
     )
     base = runner.fit(sc.Dataset(population.X[:5000]), simulate(world, ROWS, rng))
     probes = np.column_stack([risks[::400], np.full(POPULATION // 400, 0.5)])
