@@ -51,3 +51,22 @@ def test_an_old_cage_is_saved_again_with_the_same_risks(tmp_path):
     new = sc.Cage.load(tmp_path / "new.cage")
     assert sc.inspect(tmp_path / "new.cage")["format_version"] == 2
     np.testing.assert_allclose(new.assess(EXPECTED["X"]).risk, old.assess(EXPECTED["X"]).risk)
+
+
+SECOND = json.loads((FIXTURES / "v2-expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["v2-standard", "v2-forest", "v2-derived"])
+def test_a_cage_of_the_second_version_gives_the_verdicts_that_it_gave(name):
+    verdict, then = sc.Cage.load(FIXTURES / f"{name}.cage").assess(SECOND["X"]), SECOND[name]
+    np.testing.assert_allclose(verdict.prediction, then["prediction"], rtol=1e-5)
+    np.testing.assert_allclose(verdict.expected_error, then["expected_error"], rtol=1e-3)
+    np.testing.assert_allclose(np.minimum(verdict.risk, 99), then["risk"], atol=1e-3)
+    assert [*verdict.codes] == then["codes"]
+
+
+def test_an_explanation_and_a_monitor_of_the_second_version_open_whole():
+    table = sc.Explanation.load(FIXTURES / "v2.explanation").to_frame()
+    assert table.loc["water"].tolist() == [1400, 1500, 1.5]
+    monitor = sc.DriftMonitor.load(FIXTURES / "v2.monitor")
+    assert (monitor.samples, monitor.evidence) == (8, pytest.approx(SECOND["evidence"]))
