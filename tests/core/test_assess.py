@@ -122,3 +122,10 @@ def test_influential_rows_carry_the_users_ids(spectra):
     ids = [f"soil-{row}" for row in range(50)]
     cage = sc.Runner("ridge", ["influence"]).fit(sc.Dataset(data.X, data.y, ids=ids))
     assert set(cage.assess(data.X[:5]).influential_rows.ravel()) <= set(ids)
+
+
+def test_the_table_has_the_same_columns_when_no_row_can_be_judged(spectra):
+    cage = sc.Runner("ridge", ["uq-cqr"]).fit(spectra(60))
+    sound, blank = (cage.assess(np.full(24, value)).to_frame() for value in (1, np.nan))
+    assert [*blank] == [*sound]
+    assert blank.lower_y0.isna().all()

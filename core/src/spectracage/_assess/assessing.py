@@ -79,6 +79,10 @@ def read_all(parts: Parts, data: Dataset, workers: Any) -> tuple[Readings, dict[
                 read.append((rows, outcome))
         if len(chunks) > 1:
             progress("Assessing", done + 1, len(chunks))
+    if faults and not read:  # a sound row shows which details there are, so the table keeps them
+        ((_, sound),) = _read_chunk(parts, (Dataset(parts.background[:1]), np.arange(1)))
+        if isinstance(sound, Readings):
+            read.append((np.arange(0), attrs.evolve(sound, findings={})))
     return Readings.gather(read, parts.fitted.shape(len(data))), faults
 
 
