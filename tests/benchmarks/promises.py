@@ -97,7 +97,9 @@ def split(data, rows, seed):
     groups = np.arange(len(data)) if data.groups is None else data.groups
     order = np.random.default_rng(seed).permutation(np.unique(groups))
     trained = np.isin(groups, order[: round(len(order) * rows / len(data))])
-    return data[trained], data[~trained][:500]
+    return data[trained], data[
+        np.random.default_rng(seed).permutation(np.flatnonzero(~trained))[:500]
+    ]
 
 
 def coverage():

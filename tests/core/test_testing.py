@@ -23,7 +23,8 @@ def scribble(values):
     return values
 
 
-@pytest.mark.parametrize("name", built_in("indicators"))
+# A forward model takes a simulator, and is checked with one among its own tests.
+@pytest.mark.parametrize("name", [one for one in built_in("indicators") if "forward" not in one])
 def test_built_in_indicators_conform(name):
     bounds = {"name": name, "outputs": {"y0": [3, 5]}}
     testing.check_indicator(bounds if name == "applicability.bounds" else name)
@@ -36,7 +37,10 @@ def test_built_in_aggregators_conform(name):
 
 @pytest.mark.parametrize("name", built_in("explainers"))
 def test_built_in_explainers_conform(name):
-    testing.check_explainer(name)
+    data, model = testing.simulated(), None
+    if name in ("regression-vector", "selectivity-ratio", "vip"):
+        model = sc.Runner("pls", ["applicability.q"]).fit(data).model
+    testing.check_explainer(name, data=data, model=model)
 
 
 @pytest.mark.parametrize("spec", ["ridge", "pls", "elm", {"name": "mlp", "epochs": 3}])
