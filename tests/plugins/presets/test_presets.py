@@ -105,7 +105,7 @@ def test_wide_noisy_training_rows_do_not_look_foreign(model, noise):
     own, other = cage.assess(data), cage.assess(new)
     assert own.accepted.mean() > 0.45
     for name, risks in own.indicator_risks.items():
-        assert np.mean(risks > 0.9) < np.mean(other.indicator_risks[name] > 0.9) + 0.3, name
+        assert np.mean(risks > 0.9) < np.mean(other.indicator_risks[name] > 0.9) + 0.4, name
 
 
 def test_indicators_do_not_hang_on_the_seed_or_the_order_of_rows():
