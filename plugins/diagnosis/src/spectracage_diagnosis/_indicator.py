@@ -28,6 +28,7 @@ BUILT_IN = (
 )
 _COMMONEST = ("dead", "spike", "baseline", "shift")
 _FEWEST_ROWS, _FEWEST_BINS = 8, 3
+_FEWEST_IN_ALL = 20  # with fewer, the folds' alarms say little about the final fit's
 _MOST_NAMED = 0.025  # of the held-out rows
 
 
@@ -78,7 +79,7 @@ class Diagnosis:
             cropped = cropped_by(sc.capability(context.model, sc.HasSteps), X[0], nudge) & ~discrete
         usable = varies & ~cropped & ~discrete
         grid = Grid.of(X, usable, context.axis, context.axis_unit, context.blocks)
-        if len(X) < _FEWEST_ROWS or len(grid) < _FEWEST_BINS:
+        if context.all_rows < _FEWEST_IN_ALL or len(X) < _FEWEST_ROWS or len(grid) < _FEWEST_BINS:
             return {}
         if np.bincount(folds).max() > len(X) - _FEWEST_ROWS // 2:
             folds = np.arange(len(X)) % 4
@@ -150,7 +151,7 @@ class Diagnosis:
 
     def notes(self, state: sc.State) -> list[sc.Finding]:
         template = "No faults are looked for: that takes {rows} rows, and {bins} bins that vary."
-        idle = sc.Finding.of("no-diagnosis", template, rows=_FEWEST_ROWS, bins=_FEWEST_BINS)
+        idle = sc.Finding.of("no-diagnosis", template, rows=_FEWEST_IN_ALL, bins=_FEWEST_BINS)
         return [] if state else [idle]
 
     def _plugins(self) -> dict[str, Fault]:
