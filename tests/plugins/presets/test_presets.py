@@ -103,9 +103,9 @@ def test_wide_noisy_training_rows_do_not_look_foreign(model, noise):
     data, new = (mixtures(100, 2000, seed, 3, noise) for seed in (0, 1))
     cage = sc.Runner(model, every(model)).fit(data)
     own, other = cage.assess(data), cage.assess(new)
-    assert own.accepted.mean() > 0.45
+    assert own.accepted.mean() > 0.6
     for name, risks in own.indicator_risks.items():
-        assert np.mean(risks > 0.9) < np.mean(other.indicator_risks[name] > 0.9) + 0.4, name
+        assert np.mean(risks > 0.9) < np.mean(other.indicator_risks[name] > 0.9) + 0.3, name
 
 
 def test_indicators_do_not_hang_on_the_seed_or_the_order_of_rows():

@@ -7,11 +7,12 @@ import scipy
 import spectracage as sc
 from spectracage.numerics import PCA, spread
 
-from spectracage_second_opinion._kernel import Fit, draw_landmarks, kernel, predict, regress
+from spectracage_second_opinion._kernel import Fit, draw_landmarks, kernel, predict, prepared, regress
 
 _RADIUS = 0.2  # of the rows about their mean, in widths of the kernel
 _SKETCH_LANDMARKS = 96
 _SKETCHED_OUTPUTS = 6
+_NOISY = 0.15  # the share of a component's variance that is fitted noise
 _CHANCE = 2.0  # the F statistic that a disagreement must pass to count at all
 
 
@@ -33,7 +34,11 @@ def fit_opinion(
 
     points = scores @ metric
     fit = regress(points, y, groups, draw_landmarks(points, groups, landmarks), importance)
-    return Fit({**fit.state, "metric": metric}, fit.left_out)
+    state, left_out = {**fit.state, "metric": metric}, fit.left_out
+    if noise.max() > _NOISY:  # the components were fitted on these rows, and new ones score lower
+        ready = prepared(state)
+        left_out = left_out + opinion(ready, scores * (1 - noise)) - opinion(ready, scores)
+    return Fit(state, left_out)
 
 
 def opinion(state: sc.State, scores: sc.Array) -> sc.Array:
