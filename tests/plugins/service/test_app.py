@@ -1,9 +1,10 @@
 """The routes, in this process."""
 
-import gzip
 import hashlib
 import io
 import json
+import os
+import signal
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -15,7 +16,7 @@ import spectracage as sc
 import spectracage_service
 from spectracage_diagnosis import repair
 from spectracage_instruments import resample
-from spectracage_service._apart import Limits
+from spectracage_service._apart import Limits, read_apart
 
 TestClient = pytest.importorskip("fastapi.testclient").TestClient
 TOKEN = "only-for-this-test"
@@ -191,9 +192,11 @@ def test_an_upload_cannot_take_its_data_from_a_file_of_the_server(client, new, t
 
 
 def test_a_file_that_hangs_its_reader_costs_one_row(client, new, exported, monkeypatch):
+    upload(client, [("first.csv", exported(new[1]))])  # starts the process that reads
+    os.kill(read_apart.__self__._child.pid, signal.SIGSTOP)
     with monkeypatch.context() as patch:
         patch.setattr("spectracage_service._uploads._LIMITS", Limits(10, 0.2, is_foreign=True))
-        [record] = upload(client, [("wide.csv.gz", gzip.compress(b"1," * 5_000_000, 1))])
+        [record] = upload(client, [("stuck.csv", exported(new[2]))])
     assert "took over 0.2 seconds" in record["reason"]
     assert upload(client, [("next.csv", exported(new[0]))])[0]["accepted"]
 
