@@ -6,7 +6,6 @@ import dataclasses
 import difflib
 import inspect
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_origin
@@ -16,6 +15,7 @@ import tomli_w
 
 from spectracage_cli._assess.stream import Assessing
 from spectracage_cli._kit.command import bare_types, build, flat_values, leaves
+from spectracage_cli._kit.config import read_toml
 from spectracage_cli._kit.reading import Grouped, Labelled
 from spectracage_cli._kit.sources import Source
 from spectracage_cli._kit.specs import find_metric, find_model
@@ -72,10 +72,7 @@ class RunFile:
 
     @classmethod
     def read(cls, path: Path) -> RunFile:
-        try:
-            settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except ValueError as error:
-            raise sc.ConfigError(f"{path} cannot be read as TOML: {error}.") from None
+        settings = read_toml(path)
         top = dict.fromkeys(inspect.signature(sc.Runner).parameters, object)
         _check(settings, top | dict.fromkeys(_tables(), dict), path.name)
         for name, valid in _tables().items():

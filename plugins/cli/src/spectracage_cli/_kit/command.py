@@ -11,6 +11,7 @@ import spectracage as sc
 import typer
 
 from spectracage_cli._kit.added import added_to, place_of
+from spectracage_cli._kit.config import config_option
 from spectracage_cli._kit.dispatch import Command, new_app, run
 from spectracage_cli._kit.invocation import invocation
 from spectracage_cli._kit.outputs import Folder, OutFile, require_writable
@@ -33,6 +34,9 @@ def command(function: Callable[..., int | None]) -> Command:
             raise typer.Exit(int(build(function, values) or 0))
 
         for_typer = [_with_plain_path(one) for one in flat.values()]
+        if "config" not in flat:
+            paths = [one.name for one in for_typer if Path in bare_types(one.annotation)]
+            for_typer.append(config_option(paths))
         call.__signature__ = inspect.Signature(for_typer)  # type: ignore[attr-defined]
         call.__annotations__ = {one.name: one.annotation for one in for_typer}
         app = new_app()

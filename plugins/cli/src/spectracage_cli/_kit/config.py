@@ -1,0 +1,62 @@
+"""``--config``: any command's arguments and options, from a TOML file."""
+
+import difflib
+import inspect
+import os
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any
+
+import spectracage as sc
+import typer
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise sc.ConfigError(f"{path} cannot be read as TOML: {error}.") from None
+
+
+def config_option(paths: Collection[str]) -> inspect.Parameter:
+    """The file's values become defaults, so they are checked as typed ones are, and yield to them.
+
+    ``paths`` names the parameters that always hold a path.
+    """
+
+    def load(context: typer.Context, file: Path | None) -> Path | None:
+        if file is None:
+            return None
+        known = {one.name: one for one in context.command.params if one.name != "config"}
+        context.default_map = {}
+        for key, value in read_toml(file).items():
+            if (name := key.replace("-", "_")) not in known:
+                close = difflib.get_close_matches(name, map(str, known), 1) or map(str, known)
+                raise sc.ConfigError(f"{file} has the unknown key {key!r}. Try {', '.join(close)}.")
+            words = [_beside(file.parent, word, name in paths) for word in _words(value)]
+            several = known[name].multiple or known[name].nargs != 1
+            if not several and len(words) != 1:
+                raise sc.ConfigError(f"{key} in {file} takes one value, got {value!r}.")
+            context.default_map[name] = words if several else words[0]
+        return file
+
+    text = "Take arguments and options from a TOML file."
+    option = typer.Option(metavar="TOML", help=text, is_eager=True, callback=load)
+    annotation = Annotated[Path | None, option]
+    return inspect.Parameter(
+        "config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _words(value: object) -> list[str]:
+    """As they would be typed. A table is ``KEY=VALUE`` for each of its keys."""
+    if isinstance(value, dict):
+        return [f"{key}={item}" for key, item in value.items()]
+    return [*map(str, value)] if isinstance(value, list) else [str(value)]
+
+
+def _beside(folder: Path, word: str, is_path: bool) -> str:
+    """Other text is a path only if it names a file in that folder, as ``file.py:model`` does."""
+    is_file = any(os.path.isfile(folder / name) for name in (word, word.rpartition(":")[0]))  # noqa: PTH113
+    return str(folder / word) if is_path or is_file else word
