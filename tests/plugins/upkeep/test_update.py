@@ -120,13 +120,20 @@ def test_choosing_leaves_out_faulty_spectra_and_repeats_and_is_nested(lab):
         choose(lab.cage, X, 46)
 
 
-def test_undeclared_repeats_count_as_one_lab_value_and_a_slip_is_named_once(lab, tmp_path):
+def test_undeclared_repeats_count_as_one_lab_value_and_a_slip_is_named_once(
+    lab, tmp_path, monkeypatch
+):
     data = lab.measure(12, 1)
     rows, y = np.arange(12).repeat(3), data.y[:, 0] * np.r_[10, np.ones(11)]
     X = np.random.default_rng(0).normal(data.X[rows], 0.002)
     ids = [f"s{sample}_{place % 3}.dpt" for place, sample in enumerate(rows)]
+    slipped = sc.Dataset(X, y[rows], ids=ids)
+    with pytest.raises(sc.DataError, match=r"^fat of s0_0.dpt [^;]* a slip [^;]* remove its row"):
+        update(lab.cage, slipped)
+
+    monkeypatch.setattr("spectracage_upkeep._update._SPOILED", np.inf)  # as if it did little harm
     with pytest.warns(sc.SpectracageWarning, match=r"kept: fat of s0_0.dpt [^;]*$"):
-        cage = update(lab.cage, sc.Dataset(X, y[rows], ids=ids))
+        cage = update(lab.cage, slipped)
     assert cage.lineage[0]["values"] == 12
     assert "1 of the lab values may be wrong" in cage.notes[0]
     cage.save(tmp_path / "a.cage")

@@ -17,6 +17,7 @@ from spectracage_upkeep._suspects import find_suspects, in_one_line
 from spectracage_upkeep._views import predict
 
 _FOLDS = 5
+_SPOILED = 2.5  # the error with suspect lab values, against that without them
 _CLEARLY_BETTER = 0.8  # a refit's left-out mean square error, as a share of the correction's
 
 
@@ -48,6 +49,8 @@ def update(
     y = lesson.values
     usual = cage.held_out_error if cage.held_out_error is not None else y.std(axis=0) / 3
     corrected = fit_correction(lesson.inputs, lesson.prediction, y, usual, remedy)
+    suspects = find_suspects(lesson.rows, lesson.prediction[lesson.samples], {}, lesson.samples)
+    _require_unspoiled(lesson, suspects, corrected.variance, usual, remedy)
     change: dict[str, Any] = {"after": [(Correction(), corrected.state)]}
     variance, remedies = corrected.variance, corrected.remedies
     if training is not None:
@@ -56,7 +59,6 @@ def update(
             change, remedies = {"model": refit}, ("refit",) * len(left_out)
             variance = left_out * len(y) / max(len(y) - 2, 1)
 
-    suspects = find_suspects(lesson.rows, lesson.prediction[lesson.samples], {}, lesson.samples)
     error, taught = np.sqrt(variance), hashes_of(lesson.rows.X)
     taught = np.union1d(taught, known_error(cage).get("taught", taught))
     add = [(KnownError(), {**measured(variance, len(y)), "taught": taught}), (Jumps(), None)]
@@ -69,6 +71,28 @@ def update(
     for line in in_one_line(suspects):
         sc.warn(line.sentence)
     return new
+
+
+def _require_unspoiled(
+    lesson: Lesson,
+    suspects: list[sc.Finding],
+    variance: sc.Array,
+    usual: sc.Array,
+    remedy: str | None,
+) -> None:
+    """Among so few lab values, a wrong one bends the whole correction."""
+    if not suspects:
+        return
+    doubted = lesson.samples[[one.fields["row"] for one in suspects]]
+    inputs, prediction, y = (
+        np.delete(one, doubted, axis=0) for one in (lesson.inputs, lesson.prediction, lesson.values)
+    )
+    ratio = np.sqrt(variance / fit_correction(inputs, prediction, y, usual, remedy).variance).max()
+    if ratio > _SPOILED:
+        raise sc.DataError(
+            f"{'; '.join(map(str, suspects[:5]))}. That would make the updated cage's error "
+            f"{ratio:.2g} times as large. Correct the lab value, or remove its row."
+        )
 
 
 def _flags(cage: sc.Cage) -> dict[str, None]:
@@ -121,10 +145,7 @@ def _step(
     useless = error >= np.minimum(before, y.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(y)))
     too_few = [name for name, no_help in zip(names, useless, strict=True) if no_help]
     if suspects:
-        sentence += (
-            f" {suspects} of the lab values may be wrong, and would spoil this cage. Check before "
-            "you use it."
-        )
+        sentence += f" {suspects} of the lab values may be wrong. Check them."
     elif too_few:
         sentence += (
             f" These values are too few to help {', '.join(too_few[:4])}: the old model, or their "
