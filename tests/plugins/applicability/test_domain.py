@@ -88,6 +88,7 @@ def test_neighbours_keep_one_point_for_five_samples(spectra, name):
         "applicability.residual",
         "applicability.forest",
         "applicability.plain",
+        "applicability.distortion",
         "applicability.range",
         {"name": "applicability.bounds", "inputs": [0, 1], "outputs": {0: [0, None]}},
     ],

@@ -23,7 +23,7 @@ STANDARD = (
 )
 
 #: For process lines and image cubes.
-FAST = ("second-opinion.fast", *_APPLICABILITY, "uncertainty.noise")
+FAST = ("second-opinion.fast", *_APPLICABILITY, "applicability.distortion", "uncertainty.noise")
 
 PRESETS = {"standard": STANDARD, "fast": FAST, "paper": PAPER}
 

@@ -6,6 +6,7 @@ import spectracage as sc
 
 if TYPE_CHECKING:
     from spectracage_applicability._bounds import Bounds as Bounds
+    from spectracage_applicability._distortion import Distortion as Distortion
     from spectracage_applicability._forest import ErrorForest as ErrorForest
     from spectracage_applicability._neighbours import NeighbourDistance as NeighbourDistance
     from spectracage_applicability._neighbours import NeighbourError as NeighbourError
@@ -19,6 +20,7 @@ else:
         __name__,
         {
             "_bounds": ["Bounds"],
+            "_distortion": ["Distortion"],
             "_forest": ["ErrorForest"],
             "_neighbours": ["NeighbourDistance", "NeighbourError"],
             "_plain": ["Plainness"],
