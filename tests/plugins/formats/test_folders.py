@@ -194,3 +194,16 @@ def test_a_table_of_files_is_joined_by_one_spelling_for_all(tmp_path, sheet, val
     (table := tmp_path / "chosen.csv").write_text(f"id,900,902,904\n{rows}")
     (lab := tmp_path / "lab.csv").write_text(f"sample,fat\n{sheet}\n")
     assert_array_equal(read(table, target="fat", targets_from=lab).data.y[:, 0], values)
+
+
+@pytest.mark.parametrize(
+    ("heading", "scale", "line"),
+    [
+        ("wavelength (µm)", 1e-3, "axis: converted from µm to nm"),
+        ("wavelength", 1, "axis: no unit is stated, so it is taken as nm"),
+    ],
+)
+def test_resampling_a_folder_says_what_became_of_the_unit(tmp_path, heading, scale, line):
+    rows = "".join(f"{scale * nm:g},0.5\n" for nm in range(900, 920, 2))
+    (tmp_path / "a.csv").write_text(f"{heading},value\n{rows}")
+    assert line in read(tmp_path, resample=(np.arange(903.0, 912, 2), "nm")).summary

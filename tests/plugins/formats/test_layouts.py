@@ -188,3 +188,16 @@ def test_a_dilution_series_in_which_every_column_rises_stays_in_rows(save, tmp_p
 def test_a_column_with_the_lasers_wavelength_changes_nothing(table, X, save):
     path = save(pd.concat([table.assign(wavelength=nm) for nm in (532, 633, 785)]))
     assert_array_equal(read(path).data.X, np.tile(X, (3, 1)))
+
+
+def test_values_before_their_wavelengths_are_not_put_on_one_grid(tmp_path):
+    rows = "".join(f"0.{n},{900 + n},0.{n + 1},{940 + n}\n" for n in range(1, 6))
+    (path := tmp_path / "a.csv").write_text(f"a,nm,b,nm\n{rows}")
+    with pytest.raises(sc.DataError, match="other wavelengths in column 4 than in column 2"):
+        read(path)
+
+
+def test_pairs_list_the_columns_that_are_in_no_pair(tmp_path):
+    rows = "".join(f"0.{n},{900 + n},0.{n},{900 + n},0.{n}\n" for n in range(1, 6))
+    (path := tmp_path / "a.csv").write_text(f"dark,nm,a,nm,b\n{rows}")
+    assert "columns left out: 'dark'" in read(path).summary

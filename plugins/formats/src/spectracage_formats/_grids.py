@@ -38,6 +38,7 @@ class CommonGrid:
     may_move: bool = False
     trimmed: int = 0
     moved: int = 0
+    about_units: set[str] = attrs.Factory(set)
 
     @classmethod
     def of(cls, spectra: Sequence[sc.Dataset], options: Options, may_move: bool) -> CommonGrid:
@@ -88,6 +89,8 @@ class CommonGrid:
             may_move = self.is_asked or (self.may_move and self._is_near(data))
             if not how.missing.any() and (is_exact or may_move):
                 self.moved += len(data) * (not is_exact)
+                if not is_exact and model.axis_unit and data.axis_unit != model.axis_unit:
+                    self.about_units.add(_unit_note(data.axis_unit, model.axis_unit))
                 sigma = None if data.sigma is None else how.sigma(data.sigma)
                 return attrs.evolve(
                     data, X=how.values(data.X), sigma=sigma, blocks=None, **self.about
@@ -107,7 +110,7 @@ class CommonGrid:
     def notes(self) -> list[str]:
         lines = [f"spectra interpolated to one grid ({_span(self.model)}): {self.moved:,}"]
         ends = [f"bins left out at the ends, which not all spectra reach: {self.trimmed:,}"]
-        return lines * bool(self.moved) + ends * bool(self.trimmed)
+        return sorted(self.about_units) + lines * bool(self.moved) + ends * bool(self.trimmed)
 
     def _is_cut(self, data: sc.Dataset) -> bool:
         ours, theirs = _axis(self.model), _axis(data)
@@ -127,6 +130,11 @@ class CommonGrid:
 
         axis = convert_axis(_axis(data), data.axis_unit, self.model.axis_unit)
         return regridding(axis, _axis(self.model))
+
+
+def _unit_note(given: str | None, wanted: str) -> str:
+    done = f"converted from {given} to" if given else "no unit is stated, so it is taken as"
+    return f"axis: {done} {wanted}"
 
 
 def _axis(data: sc.Dataset) -> sc.Array:

@@ -18,7 +18,7 @@ from spectracage_formats._hooks import READERS, load
 from spectracage_formats._options import Options
 from spectracage_formats._summary import Reading
 from spectracage_formats._table import Table
-from spectracage_formats._text import TextFile
+from spectracage_formats._text import ASKED_ENCODING, TextFile
 from spectracage_formats._workbook import HiddenSheet
 
 
@@ -37,11 +37,11 @@ def open_tables(path: Path, options: Options, reader: str | None = None) -> list
     with _naming_faults(path):
         if not path.stat().st_size:
             raise sc.DataError(f"{path.name} is empty. Export it again.")
-        content = load(path, reader) if reader else sc.hooks().hook.spectracage_read(path=path)
+        content = load(path, reader) if reader else _ask_plugins(path, options.get("encoding"))
         if content is None:
             raise UnknownFormatError(
-                f"No reader knows {path.name}. The built-in ones take {', '.join(READERS)}; "
-                "rename or convert the file, or install a plugin that reads it."
+                f"No reader knows {path.name}. If it is whole, give it its format's suffix, "
+                f"convert it, or install a plugin for it. Tables end in {', '.join(READERS)}."
             )
         if isinstance(content, TextFile):
             content = attrs.evolve(content, encoding=options.get("encoding"))
@@ -58,6 +58,14 @@ def open_tables(path: Path, options: Options, reader: str | None = None) -> list
     if not tables:
         raise sc.DataError(f"{path.name} holds no rows of data.")
     return tables
+
+
+def _ask_plugins(path: Path, encoding: str | None) -> Any:
+    token = ASKED_ENCODING.set(encoding)
+    try:
+        return sc.hooks().hook.spectracage_read(path=path)
+    finally:
+        ASKED_ENCODING.reset(token)
 
 
 def _tables(content: Any, file: str, options: Options) -> Iterator[Table | None]:

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -33,12 +34,14 @@ _BLANKS = ["", "NA", "--"]
 #: Less text than this is split sooner than Arrow is imported.
 _SHORT = 4000
 _THREAD_BYTES = 600_000
+#: The user's ``encoding`` while a plugin's reader runs, which is given the path alone.
+ASKED_ENCODING: ContextVar[str | None] = ContextVar("encoding", default=None)
 
 
 @contextmanager
 def open_text(path: PathLike, encoding: str | None = None) -> Iterator[TextIO]:
     """Open UTF-8, UTF-16 or Windows-1252 text, or text in ``encoding``, also inside a .gz file."""
-    file = Path(path)
+    file, encoding = Path(path), encoding or ASKED_ENCODING.get()
     try:
         codec = codecs.lookup(encoding).name if encoding else None
     except LookupError:

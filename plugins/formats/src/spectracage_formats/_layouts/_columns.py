@@ -95,6 +95,7 @@ def arrange(table: Table, options: Options) -> Table:
     if not _has_labels(table, label):
         head = table.head.turned(table.filled)
         return attrs.evolve(turned, columns=positions(len(table.head)), head=head, has_header=False)
+    _require_one_axis(table, label)
     kept = _value_columns(table, label, options)
     labels, axis = table.head.texts(label), table.head.numbers([label], table.notation)[:, 0]
     # Settings as wide as the table may have been taken for its header and its first rows.
@@ -143,6 +144,18 @@ def _has_labels(table: Table, column: int) -> bool:
     if table.is_array:
         return _evidence.stands_apart(*_evidence.glance(table, table.filled[:2]))
     return table.has_header or table.holds_text(column) or is_axis
+
+
+def _require_one_axis(table: Table, label: int) -> None:
+    """Wavenumbers may stand beside the wavelengths, but other wavelengths belong to a spectrum."""
+    for other in _evidence.named_axes(table):
+        if other != label and table.heading(other) == table.heading(label):
+            own, theirs = table.numbers([label, other]).T
+            if (np.abs(own - theirs) > 0).any():
+                raise sc.DataError(
+                    f"{table.title} has other wavelengths in column {other + 1} than in column "
+                    f"{label + 1} (from 1). Put each spectrum's values right after its wavelengths."
+                )
 
 
 def _value_columns(table: Table, label: int, options: Options) -> list[int]:

@@ -42,6 +42,9 @@ def arrange(table: Table, options: Options) -> Table:
     if not all(owners.values()):
         raise sc.DataError(f"{table.title} has a column of wavelengths with no values beside it.")
     pairs = [(axis, column) for axis, columns in owners.items() for column in columns]
+    if unused := sorted(set(table.filled).difference(*pairs)):
+        places = ", ".join(map(table.label, unused))
+        table.notes.append(f"columns left out: {places}")
     spectra = []
     for at, column in pairs:
         axis, values = table.numbers([at, column]).T
