@@ -1,12 +1,16 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import spectracage as sc
+from matplotlib.figure import Figure
 from spectracage_formats import read
 from spectracage_instruments import assess_cube
 from spectracage_instruments._cubes import cube as cube_module
+from spectracage_instruments._cubes.layers import Layers
+from spectracage_instruments._cubes.picture import Picture
 
 envi = pytest.importorskip("spectral.io.envi")
 xr = pytest.importorskip("xarray")
@@ -140,14 +144,47 @@ def test_bad_bands_are_left_out_and_never_bridged(cage, image, tmp_path):
         ("lines = 7", "lines = 8", "a.img is cut short"),
         ("data type = 2", "data type = 1", "a.img has more"),
         ("interleave = bil", "", "interleave.* missing"),
-        ("1100.0 ,", "", "30 entries for 31 bands"),
+        ("1100.0 ,", "", "30 entries, not 31"),
+        ("1100.0 ,", "11x ,", "a.hdr is damaged: its 'wavelength' has text"),
+        ("lines = 7", "lines = seven", "a.hdr is damaged: its 'lines' has text"),
+        ("500000", "east", "a.hdr is damaged: its 'map info'"),
     ],
 )
 def test_a_header_that_does_not_fit_its_data(cage, image, tmp_path, old, new, message):
     path = save_envi(tmp_path / "a.hdr", image, cage.axis)
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(sc.DataError, match=message):
-        assess_cube(cage, path, tmp_path / "maps.hdr")
+        assess_cube(cage, path, tmp_path / "maps.nc")
+
+
+def test_a_header_beside_two_data_files_is_no_choice(cage, image, tmp_path):
+    path = save_envi(tmp_path / "a.hdr", image, cage.axis)
+    (tmp_path / "a.raw").write_bytes((tmp_path / "a.img").read_bytes())
+    with pytest.raises(sc.DataError, match=r"a\.img or a\.raw"):
+        read(path)
+    (tmp_path / "a.img.hdr").write_text("ENVI")
+    assert len(read(path).data) == LINES * SAMPLES
+
+
+def test_a_damaged_part_of_a_netcdf_cube_is_named(cage, image, tmp_path):
+    path, variables = tmp_path / "a.nc", {"a": (("y", "x", "wl"), np.tile(image, (4, 4, 1)))}
+    encoding = {"a": {"zlib": True, "chunksizes": image.shape}}
+    xr.Dataset(variables, {"wl": cage.axis}).to_netcdf(path, engine="h5netcdf", encoding=encoding)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 99] = bytes(99)
+    path.write_bytes(content)
+    with pytest.raises(sc.DataError, match=r"a\.nc is damaged"):
+        assess_cube(cage, path, tmp_path / "maps.nc")
+
+
+def test_no_two_entries_of_the_pictures_legend_share_a_colour():
+    layers, ax = Layers(["fat"]), Figure().subplots()
+    layers.codes += list("abcdefg")
+    layers.counts.update({code: count for count, code in enumerate(layers.codes, 1)})
+    Picture(SimpleNamespace(shape=(1, 1)), layers)._draw_verdict(ax, np.ones((1, 1)))
+    keys = ax.get_legend().legend_handles
+    assert len({key.get_facecolor() for key in keys}) == len(keys)
+    assert [keys[2].get_label(), keys[-1].get_label()] == ["g: 13", "other: 25"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])

@@ -74,3 +74,16 @@ def test_blocks_of_a_compound_file_share_the_coarsest_grid(parsed):
 )
 def test_percent_is_told_from_the_values(parsed, table, quantity):
     assert parsed(block(table, 3, quantity="TRANSMITTANCE")).quantity == quantity
+
+
+@pytest.mark.parametrize("places", [range(10, 0, -1), [1, 1.1, 1.2, 1.3, 1.4, 2, 3, 5, 7, 10]])
+def test_a_table_that_is_reversed_or_uneven_is_not_put_on_the_headers_axis(parsed, places):
+    with pytest.raises(sc.DataError, match=r"a\.dx.*does not fit ##FIRSTX=.*line \d+ starts at"):
+        parsed(block("\n".join(f"{x} 0.5" for x in places), 10))
+
+
+def test_a_compound_file_that_is_cut_between_two_blocks(parsed):
+    start = f"##TITLE= all\n##BLOCKS= 2\n{block('1AJs', 10)}"
+    assert len(parsed(start + block("1BJs", 10))) == 2
+    with pytest.raises(sc.DataError, match="cut short: it declares 2 blocks and holds 1"):
+        parsed(start)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import spectracage as sc
 from spectracage_formats import read
+from spectracage_instruments._vocabulary import quantity_named
 
 
 def test_each_format_gives_its_values_axis_unit_and_quantity(each_format):
@@ -98,6 +99,7 @@ def test_text_gives_one_result_however_it_is_saved(written, name, save):
     [
         ({"CRVAL1": 500, "CDELT1": 2, "CRPIX1": 2}, [498, 500, 502]),
         ({"CRVAL1": 2, "CD1_1": 1, "CDELT1": 9, "DC-FLAG": 1}, [100, 1e3, 1e4]),
+        ({"CRVAL1": 2, "CDELT1": 1, "CTYPE1": "LOG-LINEAR"}, [100, 1e3, 1e4]),
         ({"CRVAL1": 100, "CDELT1": 100 * np.log(2), "CTYPE1": "WAVE-LOG"}, [100, 200, 400]),
     ],
 )
@@ -112,6 +114,7 @@ def test_the_axis_of_a_fits_image(tmp_path, cards, axis):
     [
         ((4, 3), {"CRVAL1": 500, "CDELT1": 2}, "4 lines, which may be spectra, errors or sky"),
         ((3,), {"CRVAL1": 1, "CDELT1": 1, "CTYPE1": "MULTISPE"}, "only linear and logarithmic"),
+        ((3,), {"CRVAL1": 1, "CDELT1": 1, "CTYPE1": "log(wavelength)"}, "only linear and"),
         ((3,), {}, "holds no spectrum"),
     ],
 )
@@ -128,3 +131,55 @@ def test_inverse_variances_become_sigma(tmp_path):
         tmp_path / "a.fits"
     )
     np.testing.assert_allclose(read(tmp_path / "a.fits").data.sigma, [[0.5, np.nan, 0.1]])
+
+
+def test_the_summary_lists_the_extensions_that_were_not_read(tmp_path):
+    fits = pytest.importorskip("astropy.io.fits")
+    table = np.rec.fromarrays([[1.0, 2, 3], [4.0, 5, 6]], names="wavenumber,flux")
+    arms = [fits.BinTableHDU(table, name=name) for name in ("BLUE", "RED")]
+    fits.HDUList([fits.PrimaryHDU(), *arms]).writeto(tmp_path / "a.fits")
+    reading = read(tmp_path / "a.fits")
+    assert "extensions left out: RED" in reading.summary
+    assert reading.data.axis_unit == "cm⁻¹"
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_netcdf_values_that_were_never_written_are_missing(tmp_path, dtype):
+    xarray = pytest.importorskip("xarray")
+    values = np.array([1, 9.969209968386869e36, 3], dtype)
+    data = xarray.Dataset({"a": ("wavenumber", values)}, {"wavenumber": [900, 902, 904]})
+    data.to_netcdf(tmp_path / "a.nc", engine="scipy", encoding={"a": {"_FillValue": None}})
+    data = read(tmp_path / "a.nc").data
+    np.testing.assert_array_equal(data.X, [[1, np.nan, 3]])
+    assert data.axis_unit == "cm⁻¹"
+
+
+def test_a_logarithm_is_not_taken_for_the_reflectance(written):
+    file = written("a.sed")
+    text = file.path.read_text().replace("Rad. (Target)", "-log Reflect.")
+    file.path.write_text(text.replace("Reflect. %", "Reflect. [1.0]"))
+    np.testing.assert_allclose(read(file.path).data.X, file.X)
+    names = ["-log(reflectance)", "log10(1/R)", "log reflectance", "2nd derivative of absorbance"]
+    assert [*map(quantity_named, names)] == ["absorbance", "absorbance", *names[2:]]
+
+
+def test_the_first_version_of_asd_holds_what_its_kind_says(written):
+    content = bytearray((path := written("a.asd").path).read_bytes())
+    content[:3], content[186] = b"ASD", 8
+    path.write_bytes(content)
+    assert read(path).data.quantity == "absorbance"
+
+
+def test_text_is_not_taken_for_another_layout_of_spc(tmp_path):
+    (tmp_path / "a.spc").write_text("WL,a\n1,2\n")
+    with pytest.raises(sc.DataError, match="is not an SPC file"):
+        read(tmp_path / "a.spc")
+
+
+@pytest.mark.parametrize("name", ["a.jdx", "a.sed", "a.sig"])
+def test_the_encoding_that_the_error_asks_for_is_used(written, name):
+    file = written(name)
+    file.path.write_text(file.path.read_text().replace("\n", " 試料、小麦\n", 1), "cp932")
+    np.testing.assert_allclose(read(file.path, encoding="cp932").data.X, file.X)
+    with pytest.raises(sc.DataError, match="`encoding`"):
+        read(file.path)

@@ -22,6 +22,7 @@ def test_a_shifted_grid_is_refused_and_then_taken(cage, measure):
     assert verdict.ids[0] == 7
     np.testing.assert_allclose(verdict.prediction[:, 0], fat, atol=0.01)
     assert "30 interpolated, 1 taken from the outermost bin" in reading.summary[0]
+    assert reading.summary[1] == "axis: no unit is stated, so it is taken as nm"
 
 
 def test_fine_percent_transmittance_in_wavenumbers_gives_the_same_predictions(cage, measure):

@@ -28,7 +28,9 @@ class Resample(ReadingOptions):
     def keywords(self, like: Like) -> dict[str, Any]:
         if not self.resample or like is None or like.axis is None:
             return {}
-        return {"resample": (like.axis, like.axis_unit)}
+        from spectracage_instruments._vocabulary import unit_named
+
+        return {"resample": (like.axis, unit_named(like.axis_unit))}
 
     def adapt(self, reading: Reading, like: Like) -> Reading:
         if not self.resample or like is None:

@@ -63,6 +63,7 @@ def _on_grid(cage: Any, data: Any) -> tuple[sc.Dataset, list[str]]:
     if done := [f"{bins.sum():,} {way}" for way, bins in ways.items() if bins.any()]:
         grids = f"{_grid(source, ours or theirs)} to {_grid(cage.axis, ours)}"
         lines.append(f"resampled: {grids} ({', '.join(done)})")
+        lines += [f"axis: no unit is stated, so it is taken as {ours}"] * bool(ours and not theirs)
     sigma = None if data.sigma is None else mapping.sigma(data.sigma)
     covariance = None
     if data.covariance is not None:

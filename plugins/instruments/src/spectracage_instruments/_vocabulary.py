@@ -23,7 +23,7 @@ _UNITS = {
 }
 _QUANTITIES = {
     "Kubelka-Munk": r"kubelka|^k-?m$",
-    ABSORBANCE: r"absorbance|^a(bs)?$|log ?\(?1/[rt]",
+    ABSORBANCE: r"absorbance|^a(bs)?$|(log(10)? ?\(?1/|- ?log(10)? ?\(?)[rt]",
     "transmittance": r"transmi|^%?t$",
     "reflectance": r"reflect|^%?r$",
     RAMAN: r"raman",
@@ -38,12 +38,19 @@ def unit_named(name: str | None) -> str | None:
     return next((unit for unit, names in _UNITS.items() if re.fullmatch(names, name, re.I)), name)
 
 
+def axis_unit_of(axis: str, stated: str | None) -> str | None:
+    """The unit stated for the variable named ``axis``, or the one that this name implies."""
+    return unit_named(stated) or (WAVENUMBER if "wavenumber" in axis.lower() else None)
+
+
 def quantity_named(name: str | None, values: sc.Array | None = None) -> str | None:
     """``values`` tell percent from fractions, in the formats that use one word for both."""
     name = (name or "").strip().lower()
     if re.fullmatch(_UNSTATED, name):
         return None
     quantity = next((known for known, words in _QUANTITIES.items() if re.search(words, name)), name)
+    if "deriv" in name or (quantity in SHARES and re.search("(?<![a-z])log", name)):
+        return name
     if quantity not in SHARES:
         return quantity
     if quantity == "reflectance" and re.search(r"10,?000\b", name):

@@ -14,8 +14,8 @@ from spectracage_instruments._cubes.cube import Cube, Tile
 from spectracage_instruments._cubes.layers import ACCEPTED, Layers
 
 _MOST_PIXELS, _MOST_TARGETS = 500, 3
-#: No data, accepted, then Okabe and Ito's other colours for the ways to be rejected.
-_COLOURS = ("white", "#0072b2", "#e69f00", "#d55e00", "#cc79a7", "#222222", "#009e73", "#f0e442")
+#: No data, accepted, then Okabe and Ito's other colours for the commonest ways to be rejected.
+_COLOURS = ("white", "#0072b2", "#e69f00", "#222222", "#cc79a7", "#009e73", "#f0e442", "#d55e00")
 _HIDDEN = "#c8c8c8"
 
 
@@ -62,12 +62,16 @@ class Picture:
 
     def _draw_verdict(self, ax: Any, verdict: sc.Array) -> None:
         codes, counts = self._layers.codes, self._layers.counts
-        colours = [_COLOURS[min(number, len(_COLOURS) - 1)] for number in range(len(codes))]
-        self._draw(ax, verdict, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(codes) - 0.5)
+        ranked = codes[:2] + sorted(codes[2:], key=lambda code: -counts[code])
+        colours = dict(zip(ranked, _COLOURS, strict=False))
+        shades = ListedColormap([colours.get(code, _HIDDEN) for code in codes])
+        self._draw(ax, verdict, cmap=shades, vmin=-0.5, vmax=len(codes) - 0.5)
+        shown = [(code, colour, counts[code]) for code, colour in colours.items()]
+        shown.append(("other", _HIDDEN, sum(counts[code] for code in ranked[len(colours) :])))
         keys = [
-            Patch(facecolor=colour, edgecolor="grey", label=f"{code}: {counts[code]:,}")
-            for code, colour in zip(codes, colours, strict=True)
-            if counts[code]
+            Patch(facecolor=colour, edgecolor="grey", label=f"{code}: {count:,}")
+            for code, colour, count in shown
+            if count
         ]
         ax.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
         ax.set_title("verdict")

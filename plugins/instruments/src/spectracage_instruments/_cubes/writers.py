@@ -12,6 +12,7 @@ import spectracage as sc
 from spectracage_instruments._cubes.cube import Coordinate, Cube, Tile
 from spectracage_instruments._cubes.layers import Layers
 from spectracage_instruments._extra import library
+from spectracage_instruments._readers.common import damaged
 
 #: Takes a tile's ``(lines, samples, layers)``.
 Write = Callable[[Tile, sc.Array], None]
@@ -106,13 +107,16 @@ def _envi_coordinates(cube: Cube, envi: Mapping[str, Any]) -> dict[str, Coordina
     info = envi.get("map info")
     if info is None and not {"geo points", "rpc info"} & envi.keys():
         return {}
-    turns = [float(part.partition("=")[2]) for part in info or () if part.startswith("rotation")]
-    if info is None or any(turns):
+    try:
+        turns = [float(one.partition("=")[2]) for one in info or () if one.startswith("rotation")]
+        sample, line, east, north, wide, high = map(float, info[1:7] if info else [0] * 6)
+    except ValueError:
+        raise damaged(cube.files[0], "its 'map info' lacks a number") from None
+    if not info or any(turns):
         raise sc.ConfigError(
             f"{cube.files[0].name} is not on a grid with north at the top, so NetCDF maps would "
             "lose its position. Write them as ENVI, with the suffix .hdr."
         )
-    sample, line, east, north, wide, high = map(float, info[1:7])
     system = {"crs_wkt": ",".join(envi.get("coordinate system string", ()))}
     return {
         "y": Coordinate(("y",), north - high * (np.arange(cube.shape[0]) + 1.5 - line), {}),

@@ -22,8 +22,9 @@ from spectracage_instruments._recognise import is_asd
 _HEADER = struct.Struct("<186x B 4x f f B 4x H 278x")
 _REFERENCE_HEADER = struct.Struct("<h 16x H")
 _NUMBER_TYPES = {0: "<f4", 2: "<f8"}
-_RAW, _TRANSMITTANCE = 0, 6
-_RATIOS = {1: "reflectance", _TRANSMITTANCE: "transmittance", 8: "reflectance"}
+#: By the kind of measurement: what the first version stores, and what counts over a reference are.
+_FINISHED = {1: "reflectance", 2: "radiance", 4: "irradiance", 6: "transmittance", 8: "absorbance"}
+_RATIOS = {0: "reflectance", 1: "reflectance", 6: "transmittance", 8: "reflectance"}
 
 
 def read(path: Path) -> Reading:
@@ -42,18 +43,18 @@ def read(path: Path) -> Reading:
 
     values, axis = block(_HEADER.size), first + step * np.arange(channels)
     if content.startswith(b"ASD"):  # the first version holds the finished spectrum alone
-        return spectra(path, values, axis, axis_unit="nm", quantity=_RATIOS.get(kind, "counts"))
+        return spectra(path, values, axis, axis_unit="nm", quantity=_FINISHED.get(kind, "counts"))
     at = _HEADER.size + channels * dtype.itemsize
     require_bytes(path, at + _REFERENCE_HEADER.size)
     has_reference, description = _REFERENCE_HEADER.unpack_from(content, at)
     reference = block(at + _REFERENCE_HEADER.size + description)
-    if not has_reference or kind not in (_RAW, *_RATIOS):
+    if not has_reference or kind not in _RATIOS:
         return spectra(path, values, axis, axis_unit="nm", quantity="counts")
     return spectra(
         path,
         values / np.where(reference == 0, np.nan, reference),
         axis,
         axis_unit="nm",
-        quantity=_RATIOS.get(kind, "reflectance"),
+        quantity=_RATIOS[kind],
         notes=["values: the counts over those of the white reference"],
     )

@@ -53,26 +53,28 @@ def _is_library(header: Header) -> bool:
 def _open(path: Path) -> tuple[Header, Cube]:
     header_path, data_path = _files(path)
     header, dtype = _header(header_path)
-    lines, samples, bands, offset = (
-        int(header[key]) for key in ("lines", "samples", "bands", "header offset")
+
+    def numbers(key: str, default: float = 0, count: int = 1) -> sc.Array:
+        given = [one for one in np.ravel(header.get(key, [default] * count)).tolist() if one != ""]
+        if len(given) != count:
+            raise damaged(header_path, f"its {key!r} has {len(given)} entries, not {count}")
+        try:
+            return np.array(given, dtype=float)
+        except ValueError as error:
+            raise damaged(header_path, f"its {key!r} has text ({error})") from None
+
+    lines, samples, bands, offset, is_big_endian = (
+        int(numbers(key)[0]) for key in ("lines", "samples", "bands", "header offset", "byte order")
     )
+    dtype = dtype.newbyteorder(">" if is_big_endian else "<")
     if _is_library(header):  # each line is one spectrum
         samples, bands, header["interleave"] = 1, samples, "bip"
     require_bytes(data_path, size := offset + lines * samples * bands * dtype.itemsize)
     if data_path.stat().st_size - size >= samples * bands * dtype.itemsize:
         raise damaged(header_path, f"it describes {size:,} bytes, and {data_path.name} has more")
-
-    def per_band(key: str, default: float) -> sc.Array:
-        values = [
-            value for value in np.atleast_1d(header.get(key, [default] * bands)) if value != ""
-        ]
-        if len(values) != bands:
-            raise damaged(header_path, f"its {key!r} has {len(values)} entries for {bands} bands")
-        return np.array(values, dtype=float)
-
-    scale = float(header.get("reflectance scale factor", 1))
-    gain, shift = per_band("data gain values", 1), per_band("data offset values", 0)
-    ignored = float(header.get("data ignore value", "nan"))
+    gain, shift = numbers("data gain values", 1, bands), numbers("data offset values", 0, bands)
+    scale = numbers("reflectance scale factor", 1).item()
+    ignored = numbers("data ignore value", np.nan).item()
     stored = partial(
         _stored, data_path, dtype, offset, header["interleave"], (lines, samples, bands)
     )
@@ -84,14 +86,14 @@ def _open(path: Path) -> tuple[Header, Cube]:
             values[raw == ignored] = np.nan  # compared in the file's own precision
         return np.asarray(values)
 
-    titles = header.get("z plot titles", [None])
+    titles = np.ravel(header.get("z plot titles", "")).tolist()
     is_scaled = "reflectance scale factor" in header
     return header, Cube(
         files=(header_path, data_path),
         shape=(lines, samples),
         read=read_tile,
-        good=per_band("bbl", 1) != 0,
-        axis=per_band("wavelength", np.nan) if "wavelength" in header else None,
+        good=numbers("bbl", 1, bands) != 0,
+        axis=numbers("wavelength", count=bands) if "wavelength" in header else None,
         axis_unit=unit_named(header.get("wavelength units")),
         quantity="reflectance" if is_scaled else _quantity(titles[-1]),
         notes=() if "byte order" in header else ("byte order: not stated, so little-endian",),
@@ -99,9 +101,9 @@ def _open(path: Path) -> tuple[Header, Cube]:
     )
 
 
-def _quantity(title: str | None) -> str | None:
+def _quantity(title: str) -> str | None:
     """ENVI's own default title, "Data Value", states nothing."""
-    return None if title and "value" in title.lower() else quantity_named(title)
+    return None if "value" in title.lower() else quantity_named(title)
 
 
 def _files(path: Path) -> tuple[Path, Path]:
@@ -111,12 +113,21 @@ def _files(path: Path) -> tuple[Path, Path]:
         raise sc.DataError(f"{path.name} needs its ENVI header, {path.stem}.hdr, beside it.")
     suffixes = (*ENVI_DATA, *map(str.upper, ENVI_DATA))
     beside = (path.with_name(path.stem + suffix) for suffix in suffixes)
-    if data := next((file for file in beside if file.is_file()), None):
-        return path, data
+    if found := [file for file in beside if file.is_file() and _is_described(file, path)]:
+        if others := [file.name for file in found if not file.samefile(found[0])]:
+            raise sc.DataError(
+                f"{path.name} may describe {found[0].name} or {others[0]}. Give the data file."
+            )
+        return path, found[0]
     raise sc.DataError(
         f"{path.name} is named like an ENVI header, but no data file such as {path.stem}.img is "
         "beside it. Keep the two together."
     )
+
+
+def _is_described(data: Path, header: Path) -> bool:
+    """A data file may have a header of its own, as ``a.img.hdr`` beside ``a.hdr``."""
+    return header.samefile(envi_header(data) or header)
 
 
 def _header(path: Path) -> tuple[Header, np.dtype[Any]]:
@@ -126,7 +137,7 @@ def _header(path: Path) -> tuple[Header, np.dtype[Any]]:
         with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             with open_text(path) as file:
                 (copy := Path(folder, "header")).write_text(file.read().lstrip(), errors="replace")
-            header = {"header offset": 0, **envi.read_envi_header(copy)}
+            header = envi.read_envi_header(copy)
         envi.check_compatibility({"byte order": 0, **header})
     except envi.FileNotAnEnviHeader:
         raise mislabelled(path, "an ENVI header") from None
@@ -137,7 +148,7 @@ def _header(path: Path) -> tuple[Header, np.dtype[Any]]:
     if dtype.kind == "c" or header["interleave"] not in ("bip", "bil", "bsq"):
         layout = f"data type {header['data type']} and interleave {header['interleave']}"
         raise damaged(path, f"{layout} are no layout of real numbers")
-    return header, dtype.newbyteorder(">" if int(header.get("byte order", 0)) else "<")
+    return header, dtype
 
 
 def _stored(

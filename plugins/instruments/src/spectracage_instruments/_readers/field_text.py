@@ -11,8 +11,9 @@ from spectracage_instruments._readers.common import cut_short, damaged, mislabel
 
 #: The columns of a ``.sed`` file that may be the spectrum, best first.
 _SED_COLUMNS = {
-    r"(reflect|tgt\./ref).*%": "percent reflectance",
-    r"reflect|tgt\./ref": "reflectance",
+    r"^(reflect|tgt\./ref).*%": "percent reflectance",
+    r"^(reflect|tgt\./ref)": "reflectance",
+    r"^-log.*reflect": "absorbance",
     r"irr.*target": "irradiance",
     r"rad.*target": "radiance",
     r"target": "counts",

@@ -11,11 +11,12 @@ from spectracage_formats import Reading
 
 from spectracage_instruments._extra import library
 from spectracage_instruments._readers.common import mislabelled, require_bytes, spectra
-from spectracage_instruments._vocabulary import unit_named
+from spectracage_instruments._vocabulary import axis_unit_of, unit_named
 
 _AXES = ("wavelength", "wave", "lambda", "wl", "wavenumber", "loglam")
 _VALUES = ("flux", "flux_density", "spectrum", "spec", "intensity", "counts")
 _ERRORS = ("err", "error", "flux_err", "flux_error", "fluxerr", "sigma", "uncertainty", "ivar")
+_DECIMAL_LOGS = ("LOG-LINEAR", "LOG10", "LOGLAM")
 _RECORD = 2880
 
 
@@ -30,10 +31,12 @@ def read(path: Path) -> Reading:
     with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as units:
         for number, unit in enumerate(units):
             require_bytes(path, units.fileinfo(number)["datLoc"] + unit.size)
-        for unit in units:
+        for number, unit in enumerate(units):
             reader = _image if unit.is_image else _table
             if unit.size and (found := reader(path, unit, units[0].header)):
-                return found
+                rest = [later.name or "unnamed" for later in units[number + 1 :] if later.size]
+                notes = [f"extensions left out: {', '.join(rest)}"] * bool(rest)
+                return Reading(found.data, (*found.summary, *notes))
     raise sc.DataError(
         f"{path.name} holds no spectrum. Expected a table with columns such as WAVELENGTH and "
         "FLUX, or an image of one line with CRVAL1 and CDELT1."
@@ -51,7 +54,7 @@ def _table(path: Path, unit: Any, primary: Any) -> Reading | None:
     def rows(name: str) -> sc.Array:
         return np.atleast_2d(np.asarray(unit.data[names[name]], dtype=float))
 
-    axes, axis_unit = rows(across), unit_named(unit.columns[names[across]].unit)
+    axes, axis_unit = rows(across), axis_unit_of(across, unit.columns[names[across]].unit)
     if across == "loglam":
         axes, axis_unit = 10**axes, "Å"
     if not np.array_equal(axes, np.broadcast_to(axes[0], axes.shape), equal_nan=True):
@@ -81,7 +84,8 @@ def _image(path: Path, unit: Any, primary: Any) -> Reading | None:
     header = unit.header
     step = header.get("CD1_1") or header.get("CDELT1", 0) * header.get("PC1_1", 1)
     kind = str(header.get("CTYPE1", "")).upper()
-    if kind.startswith("MULTISPE") or (kind[4:5] == "-" and kind[5:] != "LOG"):
+    is_linear = not re.match(r"MULTISPE|....-|.*LOG|LN", kind)
+    if not (is_linear or kind[4:] == "-LOG" or kind in _DECIMAL_LOGS):
         raise sc.DataError(
             f"{path.name} has a first axis of type {kind}, and only linear and logarithmic "
             "wavelengths are read. Save the spectrum as a table of wavelength and flux."
@@ -97,8 +101,10 @@ def _image(path: Path, unit: Any, primary: Any) -> Reading | None:
     offsets = step * (np.arange(header["NAXIS1"]) + 1 - header.get("CRPIX1", 1))
     if kind.endswith("-LOG"):  # Greisen and others, 2006
         axis = start * np.exp(offsets / start)
-    else:  # DC-FLAG is IRAF's mark of a decimal logarithm
-        axis = 10 ** (start + offsets) if header.get("DC-FLAG") == 1 else start + offsets
+    elif header.get("DC-FLAG") == 1 or kind in _DECIMAL_LOGS:  # the flag is IRAF's
+        axis = 10 ** (start + offsets)
+    else:
+        axis = start + offsets
     of_iraf = re.search(r"units=(\S+)", header.get("WAT1_001", ""))
     return spectra(
         path,

@@ -83,7 +83,7 @@ def read(path: Path) -> Reading:
 def _blocks(path: Path) -> Iterator[_Block]:
     """Each runs from ``##TITLE=`` to ``##END=``. A compound file nests them."""
     unfinished: list[_Block] = []
-    label = None
+    label, finished = None, 0
     with open_text(path) as file:
         for number, whole in enumerate(file, 1):
             line = whole.partition("$$")[0].strip()
@@ -94,6 +94,7 @@ def _blocks(path: Path) -> Iterator[_Block]:
                     unfinished.append(_Block(path, {"TITLE": ""}))
                 unfinished[-1].records[label] = value.strip()
                 if label == "END":
+                    finished += 1
                     yield unfinished.pop()
             elif line and label in _TABLES:
                 unfinished[-1].table.append((number, line))
@@ -102,6 +103,8 @@ def _blocks(path: Path) -> Iterator[_Block]:
     # Some programs put a record above the title, or leave the outer block without its end.
     if label != "END" or any(block.table for block in unfinished):
         raise cut_short(path, "its last ##END= is missing")
+    if finished < (declared := max((block.number("BLOCKS", 0) for block in unfinished), default=0)):
+        raise cut_short(path, f"it declares {declared:g} blocks and holds {finished}")
 
 
 def _points(block: _Block) -> tuple[sc.Array, sc.Array]:
@@ -112,8 +115,8 @@ def _points(block: _Block) -> tuple[sc.Array, sc.Array]:
     if any("," in block.records.get(label, "") for label in ("FIRSTX", "FIRSTY", "YFACTOR")):
         block.table = [(at, re.sub(r"(?<=\d),(?=\d)", ".", line)) for at, line in block.table]
     if "++" in form:
-        values = np.array(_ordinates(block, declared))
         axis = np.linspace(block.number("FIRSTX"), block.number("LASTX"), declared)
+        values = np.array(_ordinates(block, axis))
     else:
         pairs = np.array([n for at, line in block.table for n in _decode(block, at, line, 0)[0]])
         axis, values = pairs[::2] * block.number("XFACTOR", 1), pairs[1::2]
@@ -122,16 +125,23 @@ def _points(block: _Block) -> tuple[sc.Array, sc.Array]:
     return axis, values * block.number("YFACTOR", 1)
 
 
-def _ordinates(block: _Block, declared: int) -> list[float]:
+def _ordinates(block: _Block, axis: sc.Array) -> list[float]:
     """The table ``(X++(Y..Y))``. A line that ends in a difference has its last value repeated."""
     values: list[float] = []
-    is_check = False
+    is_check, factor = False, block.number("XFACTOR", 1)
+    # Programs round a line's X to a whole number, count its place one off, or forget its factor.
+    slack, strays = abs(factor) + 1.5 * np.abs(np.diff(axis[:2])).sum(), []
     for at, line in block.table:
-        (_, *found), ends_in_difference = _decode(block, at, line, declared - len(values) + 1)
+        (x, *found), ends_in_difference = _decode(block, at, line, len(axis) - len(values) + 1)
+        due = axis[place] if (place := len(values) - is_check) < len(axis) else np.nan
+        if found and min(abs(x * factor - due), abs(x - due)) > slack:
+            strays.append(f"line {at} starts at {x * factor:g}, not {due:g}")
         if is_check and found and not np.isclose(found.pop(0), values[-1], 1e-9, 0):
             raise damaged(block.path, f"the check value on line {at} does not fit the line before")
         values += found
         is_check = ends_in_difference
+    if strays and len(values) == len(axis):
+        raise damaged(block.path, f"its table does not fit ##FIRSTX= and ##LASTX= ({strays[0]})")
     return values
 
 

@@ -15,8 +15,8 @@ from spectracage_formats import Reading
 
 from spectracage_instruments._cubes.cube import Coordinate, Cube, Tile
 from spectracage_instruments._extra import library
-from spectracage_instruments._readers.common import cut_short, mislabelled
-from spectracage_instruments._vocabulary import quantity_named, unit_named
+from spectracage_instruments._readers.common import cut_short, damaged, mislabelled
+from spectracage_instruments._vocabulary import axis_unit_of, quantity_named
 
 #: Undecoded xarray variables, by their names; in a group, as ``group/name``.
 Variables = Mapping[str, Any]
@@ -29,6 +29,8 @@ _BESIDE_SPECTRA = re.compile(
 _PLACES = ("lat", "latitude", "lon", "longitude")
 _AS_NUMBERS = {"decode_times": False, "decode_timedelta": False, "decode_coords": False}
 _GOOD_BANDS = ("good_wavelengths", "bbl")
+#: What the NetCDF library leaves in floats that were never written, if the file names no fill.
+_UNWRITTEN = np.float64(9.969209968386869e36)
 _PLAIN_UNITS = ("", "1", "%", "percent", "unitless", "dimensionless", "none")
 
 
@@ -114,16 +116,16 @@ def _leaf(name: str) -> str:
     return name.rpartition("/")[2]
 
 
-def _layout(variables: Variables, name: str) -> tuple[Any, tuple[str, ...]]:
-    """A variable's wavelengths, or None, and its other dimensions that are longer than 1."""
+def _layout(variables: Variables, name: str) -> tuple[str, tuple[str, ...]]:
+    """The name of a variable's wavelengths, or "", and its other dimensions longer than 1."""
     own = variables[name]
     for key, axis in variables.items():
         is_axis = _AXIS.fullmatch(_leaf(key)) or "wavelength" in axis.attrs.get("standard_name", "")
         if is_axis and axis is not own and axis.ndim == 1 and axis.dims[0] in own.dims:
             others = [dim for dim in own.dims if dim != axis.dims[0]]
             spare = [dim for dim in others if own.sizes[dim] == 1][: max(len(others) - 2, 0)]
-            return axis, tuple(dim for dim in others if dim not in spare)
-    return None, ()
+            return key, tuple(dim for dim in others if dim not in spare)
+    return "", ()
 
 
 def _spectra(file: _File) -> list[str]:
@@ -132,7 +134,7 @@ def _spectra(file: _File) -> list[str]:
     for name, variable in variables.items():
         axis, places = _layout(variables, name)
         is_values = variable.dtype.kind in "fiu" and _leaf(name) not in variable.dims
-        if axis is not None and is_values and not _BESIDE_SPECTRA.search(_leaf(name)):
+        if axis and is_values and not _BESIDE_SPECTRA.search(_leaf(name)):
             ranks[name] = len(places)
     if not ranks:
         raise sc.DataError(
@@ -144,7 +146,8 @@ def _spectra(file: _File) -> list[str]:
 
 def _cube(file: _File, name: str) -> Cube:
     path, variables = file.path, file.variables
-    variable, (axis, places) = variables[name], _layout(variables, name)
+    across, places = _layout(variables, name)
+    variable, axis = variables[name], variables[across]
     if len(places) > 2:
         raise sc.DataError(
             f"{name} in {path.name} runs along {', '.join(places)} and the wavelengths, one "
@@ -156,7 +159,10 @@ def _cube(file: _File, name: str) -> Cube:
     high, wide = (*(pieces.get(dim, 1) for dim in places), 1, 1)[:2]
 
     def read_tile(tile: Tile) -> sc.Array:
-        part = variable.isel(single | dict(zip(places, tile, strict=False))).load()
+        try:
+            part = variable.isel(single | dict(zip(places, tile, strict=False))).load()
+        except OSError as error:
+            raise damaged(path, f"a part of {name} cannot be unpacked ({error})") from None
         file.release()
         values = _decoded(file, part.transpose(*places, *axis.dims))
         return values.reshape(tile[0].stop - tile[0].start, -1, axis.size)
@@ -173,7 +179,7 @@ def _cube(file: _File, name: str) -> Cube:
         read=read_tile,
         good=np.all([np.isfinite(wavelengths), *marks], axis=0),
         axis=wavelengths,
-        axis_unit=unit_named(axis.attrs.get("units")),
+        axis_unit=axis_unit_of(_leaf(across), axis.attrs.get("units")),
         quantity=_quantity(name, variable.attrs),
         notes=(f"variable: {name}",),
         stored=(high, wide),
@@ -196,7 +202,7 @@ def _decoded(file: _File, variable: Any) -> sc.Array:
     )
     decoded = values["values"].values
     tested = decoded if is_unpacked else stored
-    return np.where((tested < low) | (tested > high), np.nan, decoded)
+    return np.where((tested < low) | (tested > high) | (stored == _UNWRITTEN), np.nan, decoded)
 
 
 def _quantity(name: str, attributes: Mapping[str, Any]) -> str | None:

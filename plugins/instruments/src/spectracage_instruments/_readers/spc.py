@@ -72,13 +72,13 @@ def read(path: Path) -> Reading:
 def _without_log(path: Path) -> bytes:
     """The library trips over the many ways in which programs write the log at the end."""
     content = bytearray(content_of(path, "an SPC file"))
+    if content[1:2] not in (b"K", b"L", b"M") or 0 not in content[:_HEADER]:  # text has no zeros
+        raise mislabelled(path, "an SPC file")
     if layout := _OTHER_LAYOUTS.get(bytes(content[1:2])):
         raise sc.DataError(
             f"{path.name} is an SPC file in {layout}, which is not read. Save it again with a "
             "current program, or export it as JCAMP-DX or text."
         )
-    if content[1:2] != b"K":
-        raise mislabelled(path, "an SPC file")
     require_bytes(path, _HEADER)
     (log,) = struct.unpack("<I", content[_LOG_OFFSET])
     require_bytes(path, log)
