@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
+import scipy
 import spectracage as sc
 
 from spectracage_preprocess import _grid, _options
+
+_CHUNK_VALUES, _MOST_ROUNDS = 2**14, 100
+#: Past this stiffness for each unit of weight, the spectrum is lost in the penalty's rounding.
+_STIFFEST = 1e13
 
 
 @attrs.frozen
@@ -38,9 +43,9 @@ class Detrend:
 
 @attrs.frozen
 class Baseline:
-    """Each unbroken stretch less a curve that runs under its peaks, found by chemotools.
+    """Each unbroken stretch less a curve that runs under its peaks.
 
-    On an uneven grid the curve is found on an even one, and interpolated back.
+    On an uneven grid, asls finds its curve on an even one, and that is interpolated back.
 
     Parameters
     ----------
@@ -55,12 +60,16 @@ class Baseline:
     api_version: ClassVar[int] = 1
 
     method: str = _options.choice("asls", "rubberband")
-    stiffness: float = _options.option(
-        1e4, "above 0 and at most 1e12", lambda v: _options.is_number(v) and 0 < v <= 1e12
-    )
+    stiffness: float = _options.option(1e4, "above 0", lambda v: _options.is_number(v) and v > 0)
     asymmetry: float = _options.option(
         0.01, "between 0 and 1", lambda v: _options.is_number(v) and 0 < v < 1
     )
+
+    def __attrs_post_init__(self) -> None:
+        if self.stiffness > (most := _STIFFEST * min(self.asymmetry, 1 - self.asymmetry)):
+            raise ValueError(
+                f"stiffness must be at most {most:.3g} at this asymmetry, got {self.stiffness:g}."
+            )
 
     def fit(self, data: sc.Dataset) -> sc.State:
         found = _grid.runs(data, "baseline", 5)
@@ -76,24 +85,45 @@ class Baseline:
 
     def _correct(self, X: sc.Array, part: sc.State) -> sc.Array:
         corrected = np.full(X.shape, np.nan)
-        # The solvers raise for the whole batch if one row is not finite, or overflows.
+        # A row that is not finite, or overflows, would spoil those that are solved with it.
         sound = np.abs(X).max(axis=1) < math.sqrt(np.finfo(float).max)
         if sound.any():
             corrected[sound] = X[sound] - self._curves(X[sound], part["at"])
         return corrected
 
     def _curves(self, X: sc.Array, at: sc.Array | None) -> sc.Array:
-        if at is None:
-            # chemotools starts every search from the first spectrum that it was fitted on.
-            # A flat one keeps training spectra out of the file, and the search ends the same.
-            return np.asarray(X - self._corrector().fit(np.zeros(X[:1].shape)).transform(X))
-        even = np.arange(len(at), dtype=float)
-        curves = self._curves(np.array([np.interp(even, at, x) for x in X]), None)
-        return np.array([np.interp(at, even, curve) for curve in curves])
-
-    def _corrector(self) -> Any:
-        from chemotools.baseline import AsLs, RubberbandCorrection
-
+        even = np.arange(X.shape[1], dtype=float)
         if self.method == "rubberband":
-            return RubberbandCorrection()
-        return AsLs(self.stiffness, self.asymmetry, max_iter_after_warmstart=100)
+            return _lower_hulls(X, np.diff(even if at is None else at))
+        if at is not None:
+            curves = self._curves(np.array([np.interp(even, at, x) for x in X]), None)
+            return np.array([np.interp(at, even, curve) for curve in curves])
+        size = max(1, _CHUNK_VALUES // len(even))
+        return np.vstack([self._asls(X[row : row + size]) for row in range(0, len(X), size)])
+
+    def _asls(self, X: sc.Array) -> sc.Array:
+        """The rows stand end to end in one banded system. Each leaves once its weights settle."""
+        kernels = ([1, 4, 1], [-2, -2, 0], [1, 0, 0])  # of the penalty's three diagonals
+        penalty = np.column_stack([np.convolve(np.ones(X.shape[1] - 2), one) for one in kernels])
+        curves, above, rows = np.empty(X.shape), np.ones(X.shape, bool), np.arange(len(X))
+        for _ in range(_MOST_ROUNDS):
+            weights = np.where(above, self.asymmetry, 1 - self.asymmetry).ravel()
+            bands = np.tile(self.stiffness * penalty, (len(X), 1)).T
+            bands[0] += weights
+            found = scipy.linalg.solveh_banded(
+                bands, weights * X.ravel(), overwrite_ab=True, lower=True, check_finite=False
+            )
+            curves[rows] = found = found.reshape(X.shape)
+            going = ((now := found <= X) != above).any(axis=1)
+            if not going.any():
+                break
+            X, above, rows = X[going], now[going], rows[going]
+        return curves
+
+
+def _lower_hulls(X: sc.Array, steps: sc.Array) -> sc.Array:
+    """A lower convex hull's slopes are the rising sequence nearest to the spectrum's own."""
+    slopes = [
+        scipy.optimize.isotonic_regression(one, weights=steps).x for one in np.diff(X) / steps
+    ]
+    return np.hstack([X[:, :1], slopes * steps]).cumsum(axis=1)
