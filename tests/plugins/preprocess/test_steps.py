@@ -132,6 +132,31 @@ def test_a_row_outside_the_domain_is_nan_and_spoils_no_other(spec, spoil, scatte
     np.testing.assert_allclose(result[1:], through(spec, data), atol=1e-12)
 
 
+@pytest.mark.parametrize("spec", SAME_GRID, ids=str)
+def test_masked_bins_are_bridged_and_stay_masked(spec, scattered, through):
+    data = scattered(20)
+    whole, masked = data.X.copy(), np.zeros(data.X.shape, bool)
+    whole[3, 20:24], masked[3, 21:23] = np.linspace(whole[3, 20], whole[3, 23], 4), True
+    X = np.where(masked, np.nan, whole)
+    expected = np.where(masked, np.nan, through(spec, data, whole))
+    np.testing.assert_allclose(through(spec, data, X), expected, atol=1e-10)
+    np.testing.assert_allclose(through(spec, attrs.evolve(data, X=X)), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["asls", "rubberband"])
+@pytest.mark.parametrize("unit", [1e-15, 1e16])
+def test_a_baseline_is_the_same_in_any_unit(method, unit, scattered, through):
+    data, spec = scattered(300), {"name": "baseline", "method": method}
+    scaled = through(spec, data, unit * data.X[::-1]) / unit
+    np.testing.assert_allclose(scaled[::-1], through(spec, data), atol=1e-9)
+
+
+def test_a_rubber_band_stays_under_the_spectrum_on_an_uneven_grid(scattered, through):
+    data = scattered(6, axis=1000 + 120 * np.linspace(0.1, 1, 60) ** 2)
+    corrected = through({"name": "baseline", "method": "rubberband"}, data)
+    np.testing.assert_allclose([corrected.min(axis=1), *corrected.T[[0, -1]]], 0, atol=1e-12)
+
+
 def test_a_negative_gain_is_divided_out_too(scattered, through):
     X = scattered(10).X
     X = np.vstack([X, 1 - X[0]])
@@ -186,6 +211,7 @@ def test_spectra_that_a_step_cannot_take_are_refused(spec, changes, complaint, s
         (savgol(window=3, order=3), "less than window"),
         ({"name": "normalise", "by": "area"}, "'length' or 'sum'"),
         ({"name": "baseline", "asymmetry": 1}, "between 0 and 1"),
+        ({"name": "baseline", "stiffness": 1e12, "asymmetry": 1e-4}, "at most 1e.09"),
         ("cut", "low, high or both"),
         ({"name": "cut", "low": 2, "high": 1}, "above high"),
     ],

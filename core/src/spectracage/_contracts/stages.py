@@ -12,6 +12,7 @@ from spectracage._base.errors import DataError
 from spectracage._contracts.adapt import blaming_the_model, predict
 from spectracage._contracts.models import (
     HasHead,
+    HasLatent,
     HasQuantiles,
     HasSteps,
     Model,
@@ -20,10 +21,10 @@ from spectracage._contracts.models import (
     capability,
 )
 from spectracage._data.dataset import Dataset
-from spectracage._plugins.config import Fitted
+from spectracage._plugins.config import Fitted, State
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, repr=False)
 class Staged:
     """``before`` prepares the spectra for ``model``, and ``after`` corrects its prediction."""
 
@@ -33,8 +34,8 @@ class Staged:
 
     @property
     def capabilities(self) -> frozenset[str]:
-        own = capabilities(self.model) & {"quantiles", "refit", "sample-weights"}
-        return own | {"steps"} if self.before or has_steps(self.model) else own
+        own = capabilities(self.model) & {"quantiles", "refit", "sample-weights", "latent"}
+        return own - {"latent"} | {"steps"} if self.before or has_steps(self.model) else own
 
     @property
     def regressor(self) -> Model:
@@ -62,8 +63,9 @@ class Staged:
 
     def predict(self, X: Array) -> Array:
         """NaN for a row that a step cannot take."""
+        masked = np.isnan(X).sum(axis=1) if "masked" in capabilities(unstaged(self).model) else 0
         X = self.inputs(X)
-        sound = np.isfinite(X).all(axis=1, keepdims=True)
+        sound = ((~np.isfinite(X)).sum(axis=1) <= masked)[:, None]
         X = X if sound.all() else np.where(sound, X, np.nan_to_num(X[sound.argmax()]))
         prediction = predict(regressor_of(self.model), X)
         for stage in self.after:
@@ -75,6 +77,13 @@ class Staged:
         regressor, inputs = regressor_of(self.model), self.inputs(X)
         moved = self.predict(X) - predict(regressor, inputs) if self.after else 0
         return capability(regressor, HasQuantiles).quantiles(inputs, levels) + moved
+
+    def latent(self) -> State | None:
+        return capability(self.model, HasLatent).latent()
+
+    def __repr__(self) -> str:
+        before, after = ([one.configured.name for one in s] for s in (self.before, self.after))
+        return " → ".join([*before, repr(self.model), *after])
 
 
 def has_steps(model: object) -> bool:
@@ -137,7 +146,7 @@ def through(step: Fitted | Model, data: Dataset) -> Dataset:
         X, grid = inputs_of(step, data.X), None
     else:
         return data
-    if (bad := ~np.isfinite(X).all(axis=1)).any():
+    if (bad := (~np.isfinite(X)).sum(axis=1) > np.isnan(data.X).sum(axis=1)).any():
         name = step.configured.name if isinstance(step, Fitted) else "the model's preprocessing"
         row = bad.argmax() if data.ids is None else data.ids[bad.argmax()]
         raise DataError(

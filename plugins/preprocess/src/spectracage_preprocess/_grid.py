@@ -80,15 +80,42 @@ def runs(data: sc.Dataset, step: str, least: int) -> list[Stretch]:
 def by_part(
     X: sc.Array, parts: Sequence[sc.State], change: Callable[[sc.Array, sc.State], sc.Array]
 ) -> sc.Array:
-    """``change(its columns, part)`` for each part. All other columns pass through."""
+    """``change(its columns, part)`` for each part. All other columns pass through.
+
+    Masked bins are bridged for the change, and are NaN again after it.
+    """
+
+    def around_masked(X: sc.Array, part: sc.State) -> sc.Array:
+        if not (masked := np.isnan(X)).any():
+            return change(X, part)
+        return np.where(masked, np.nan, change(_bridged(X), part))
+
     X = np.asarray(X, dtype=np.float64)
     with np.errstate(all="ignore"):
         if len(parts[0]["columns"]) == X.shape[1]:
-            return change(X, parts[0])
+            return around_masked(X, parts[0])
         changed = X.copy()
         for part in parts:
-            changed[:, part["columns"]] = change(X.take(part["columns"], axis=1), part)
+            changed[:, part["columns"]] = around_masked(X.take(part["columns"], axis=1), part)
     return changed
+
+
+def filled(X: sc.Array) -> sc.Array:
+    """Rows to learn from. A masked bin lies as many spreads off the mean as its neighbours do."""
+    if not (masked := np.isnan(X)).any():
+        return X
+    known = np.ma.array(X, mask=masked)
+    mean, spread = _bridged(np.ma.vstack([known.mean(axis=0), known.std(axis=0)]).filled(np.nan))
+    off = _bridged((X - mean) / np.where(spread > 0, spread, 1))
+    return np.where(masked, mean + spread * off, X)
+
+
+def _bridged(X: sc.Array) -> sc.Array:
+    """With a straight line across each run of NaN."""
+    bridged, at, known = X.copy(), np.arange(X.shape[1]), ~np.isnan(X)
+    for row in np.flatnonzero(known.any(axis=1) & ~known.all(axis=1)):
+        bridged[row] = np.interp(at, at[known[row]], X[row, known[row]])
+    return bridged
 
 
 def _blocks(data: sc.Dataset, step: str) -> list[Stretch]:

@@ -105,12 +105,12 @@ class Normalise:
 
 
 def _fit_scatter(data: sc.Dataset, step: str, order: int) -> sc.State:
-    parts = []
-    mean = data.X.mean(axis=0)
+    parts, X = [], _grid.filled(data.X)
+    mean = X.mean(axis=0)
     for block in _grid.blocks(data, step, order + 3):
         basis, reference = block.polynomials(order), mean[block.columns]
         shape = reference - basis @ (reference @ basis)
-        if np.linalg.norm(shape) <= _FLAT * np.abs(data.X).max() * np.sqrt(len(block)):
+        if np.linalg.norm(shape) <= _FLAT * np.abs(X).max() * np.sqrt(len(block)):
             raise sc.DataError(
                 f"{step} compares each spectrum with the mean, which has no shape {block}. "
                 "Give spectra that were not centred, or use snv."

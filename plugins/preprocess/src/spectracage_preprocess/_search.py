@@ -10,6 +10,7 @@ import numpy as np
 import spectracage as sc
 
 from spectracage_preprocess._crossval import pls_errors
+from spectracage_preprocess._grid import filled
 
 _CORRECTIONS: tuple[dict[str, Any], ...] = (
     {"name": "snv"},
@@ -69,6 +70,7 @@ class Search:
         # By order of appearance, so that renaming the groups changes nothing.
         turn = rng.permutation(len(first))[np.argsort(np.argsort(first))][groups]
         rows = np.sort(rng.permutation(len(data))[:_MOST_ROWS])
+        data = attrs.evolve(data, X=filled(data.X))
         return cls(data[rows], turn[rows] % (5 if len(first) > _MANY_GROUPS else 10))
 
     @property
