@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 from spectracage.testing import check_explainer
+from spectracage_upkeep import update
 
 VIEWS = ["regression-vector", "vip", "selectivity-ratio"]
 QUICK = ["applicability.t2"]
@@ -69,6 +70,23 @@ def test_behind_steps_they_keep_their_raw_positions(view, own_pipeline, data, tm
         explanation = one.explain(data.X[0], view)
         np.testing.assert_allclose(explanation.values[:, 0], expected, 1e-6, 1e-9)
         np.testing.assert_array_equal(explanation.axis, data.axis)
+        assert not any("σ" in note for note in explanation.notes)
+
+
+@pytest.mark.parametrize("steps", [[], [CUT, "snv"]], ids=["bare", "steps"])
+def test_after_an_update_vip_is_that_of_the_pls(steps, data, scattered):
+    cage, new, x = (
+        sc.Runner("pls", QUICK, preprocess=steps).fit(data),
+        scattered(40, seed=1),
+        data.X[0],
+    )
+    updated = update(cage, attrs.evolve(new, y=new.y[:, 0] + 1)[:12], new.X)
+    vip = updated.explain(x, "vip")
+    np.testing.assert_array_equal(vip.values, cage.explain(x, "vip").values)
+    assert "without the correction" in vip.notes[0]
+    for view in ("regression-vector", "selectivity-ratio"):
+        with pytest.raises(sc.ConfigError, match="correction"):
+            updated.explain(x, view)
 
 
 def test_the_raw_regression_vector_is_the_slope_through_the_steps(data):

@@ -123,14 +123,20 @@ class _Parts:
             steps = sc.capability(model, sc.HasSteps)
             model = steps.regressor
             sources = steps.sources(features) if hasattr(steps, "sources") else np.array([-1])
-        if "linear" not in sc.capabilities(model):
+        query.notes.clear()  # so far they say where σ came from, and no view uses it
+        offered = sc.capabilities(model)
+        latent = sc.capability(model, sc.HasLatent).latent() if "latent" in offered else None
+        if "linear" in offered:
+            coefficients = sc.capability(model, sc.IsLinear).linear_map()[0]
+        elif name == "vip" and latent is not None:
+            coefficients = latent["weights"]  # only their number is read
+            query.notes.append("The values are of the PLS, without the correction that follows it.")
+        else:
             raise sc.ConfigError(
-                f"{name} explains the prediction of a linear model, such as pls or ridge, and "
-                "this is none. Use perturb-c, which takes any model."
+                f"{name} explains the prediction of a linear model, such as pls or ridge, with no "
+                "update's correction after it, and this is none. Use perturb-c, which takes any "
+                "model."
             )
-        coefficients = sc.capability(model, sc.IsLinear).linear_map()[0]
-        has_latent = "latent" in sc.capabilities(model)
-        latent = sc.capability(model, sc.HasLatent).latent() if has_latent else None
         return cls(steps, coefficients, latent, sources, features)
 
     @property
