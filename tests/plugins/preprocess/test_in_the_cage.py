@@ -10,6 +10,8 @@ from chemotools.scatter import MultiplicativeScatterCorrection, StandardNormalVa
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor
+from spectracage_models import wrap
 
 JUDGES = ["applicability.t2", "applicability.q"]
 DERIVATIVE = {"name": "savgol", "window": 15, "derivative": 1}
@@ -42,7 +44,7 @@ def test_a_change_that_the_steps_remove_changes_no_verdict(data, new):
 
 
 def test_a_saved_cage_gives_the_same_verdicts_without_the_heavy_libraries(data, new, tmp_path):
-    steps = [{"name": "cut", "low": 1004}, "absorbance", "emsc", DERIVATIVE, "auto"]
+    steps = [{"name": "cut", "low": 1004}, "absorbance", "baseline", "emsc", DERIVATIVE, "auto"]
     cage = sc.Runner("pls", [*JUDGES, "ensemble"], preprocess=steps).fit(data)
     cage.save(tmp_path / "a.cage")
     np.save(tmp_path / "new.npy", new)
@@ -73,6 +75,28 @@ def test_the_edge_of_a_steps_domain_costs_one_row_and_no_explanation(kind, data,
     assert len(verdict.reasons[0]) < 200
     assert ("the step absorbance" if steps else "model's preprocessing") in verdict.reasons[0]
     assert np.isfinite(cage.explain(X[1], sigma=0.01).values).all()
+    with pytest.raises(sc.DataError, match=r"(absorbance|preprocessing) cannot take it"):
+        cage.explain(X[0])
+
+
+@pytest.mark.parametrize("steps", [["absorbance", "msc", DERIVATIVE], ["auto"]], ids=["3", "auto"])
+def test_masked_bins_pass_the_steps_to_a_model_that_takes_them(steps, data, new):
+    def masked(X):
+        return np.where(np.arange(60) // 2 == np.arange(len(X))[:, None] % 40, np.nan, X)
+
+    model = wrap(DecisionTreeRegressor(random_state=0), masked=True)
+    cage = sc.Runner(model, JUDGES, preprocess=steps).fit(attrs.evolve(data, X=masked(data.X)))
+    X = masked(new)
+    inputs = cage.model.inputs(X)
+    np.testing.assert_array_equal(np.isnan(inputs), np.isnan(X))
+    verdict = cage.assess(X)
+    assert verdict.accepted.mean() > 0.5
+    np.testing.assert_allclose(verdict.prediction, cage.model.regressor.predict(inputs))
+    assert np.isfinite(cage.explain(X[5]).values).all()
+    if "absorbance" in steps:
+        X[0, 7] = 0
+        assert cage.assess(X).codes[0] == "preprocessing-failed"
+        assert np.isnan(cage.model.predict(X[:2])).ravel().tolist() == [True, False]
 
 
 def test_a_training_row_outside_a_steps_domain_is_named(data):
@@ -90,6 +114,16 @@ def test_auto_says_what_it_picked_and_sets_the_components(model, data, new):
     by_hand = sc.Runner(same, JUDGES, preprocess=picked["steps"]).fit(data)
     np.testing.assert_allclose(cage.assess(new).prediction, by_hand.assess(new).prediction, 1e-8)
     assert picked["components"] not in (1, 10)
+
+
+def test_auto_names_the_components_of_a_pls_that_does_not_standardise(data):
+    noisy = np.random.default_rng(0).normal(0, 1e-4, (len(data), 40))
+    padded = sc.Dataset(np.c_[data.X, noisy], data.y, axis=np.r_[data.axis, np.full(40, np.nan)])
+    cage = sc.Runner({"name": "pls", "standardise": False}, JUDGES, preprocess="auto").fit(padded)
+    (picked,) = (one for one in cage.findings if one.code == "preprocessing-picked")
+    count = picked.fields["unscaled_components"]
+    assert repr(cage.model) == f"auto → pls(components={count})"
+    assert f"{count} if it does not standardise" in picked.sentence
 
 
 def test_auto_does_not_report_the_error_that_it_picked_by():

@@ -17,7 +17,7 @@ from spectracage._contracts.adapt import as_model, for_features
 from spectracage._contracts.declared import reads, require_served
 from spectracage._contracts.explanation import Explanation, Query
 from spectracage._contracts.models import Model, capabilities
-from spectracage._contracts.stages import has_steps
+from spectracage._contracts.stages import has_steps, step_by_step
 from spectracage._data.dataset import Dataset, require_finite
 from spectracage._data.schema import Schema, as_dataset, feature_labels
 from spectracage._data.splits import as_seed
@@ -166,6 +166,9 @@ class Job:
             x = np.nan_to_num(x) if self.filler is None else self.filler.filled(row.X)[0]
             model, sigma = Masked(model, bins), None if sigma is None else np.where(bins, 0, sigma)
             require_served(self.explainer, frozenset())
+        for step, after in step_by_step(self.model, x[None]) if self.bounded else ():
+            if not (bins.any() or np.isfinite(after).all()):
+                raise DataError(f"The spectrum cannot be explained: {step} cannot take it.")
         answers = Answers(model, x, self.output_names, self.bounded)
         labels = [*self.notes], answers.names, row.feature_names
         query = Query(x, sigma, row.axis, self.background, self.seed, row.blocks, self.of, *labels)

@@ -52,14 +52,17 @@ class Auto:
         return learner.with_components(**counts)
 
     def notes(self, state: sc.State) -> Iterator[sc.Finding]:
+        template = "Of {tried} recipes, cross-validation of PLS picked {recipe}."
+        template += " Components for a PLS: {components}"
+        same = state["components"] == state["unscaled_components"]
         yield sc.Finding.of(
             "preprocessing-picked",
-            "Of {tried} recipes, cross-validation of PLS picked {recipe}, with {components} "
-            "components.",
+            template + ("." if same else ", or {unscaled_components} if it does not standardise."),
             tried=state["tried"],
             recipe=", then ".join(map(_typed, state["picked"])) or "no preprocessing",
             steps=state["picked"],
             components=state["components"],
+            unscaled_components=state["unscaled_components"],
         )
 
 
