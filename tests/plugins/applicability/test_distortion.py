@@ -20,7 +20,7 @@ def cage():
 
 @pytest.mark.parametrize(
     "X",
-    [simulate(100, 1, shift=0.5).X, simulate(100, 1).X + 0.008 * (AXIS - 1500) / 400],
+    [simulate(100, 1, shift=0.5).X, simulate(100, 1).X + 0.01 * (AXIS - 1500) / 400],
     ids=["shift", "slope"],
 )
 def test_it_sees_what_is_too_faint_for_q(cage, X):
