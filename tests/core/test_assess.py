@@ -129,3 +129,9 @@ def test_the_table_has_the_same_columns_when_no_row_can_be_judged(spectra):
     sound, blank = (cage.assess(np.full(24, value)).to_frame() for value in (1, np.nan))
     assert [*blank] == [*sound]
     assert blank.lower_y0.isna().all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_blank_rows_stay_blank_under_more_error(spectra):
+    verdict = sc.Runner("ridge", ["uq-cqr"]).fit(spectra(60)).assess(np.full(24, np.nan))
+    assert np.isnan(verdict.widened(1.0).intervals["lower"]).all()

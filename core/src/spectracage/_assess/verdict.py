@@ -108,7 +108,7 @@ class Verdict(Result):
         """With more error variance, ``(n, outputs)``, in the expected error and the intervals."""
 
         def bound(key: str, details: Mapping[str, Array]) -> Array:
-            level = np.nanmax(details.get("interval_level", 0.9))
+            level = np.nanmax(np.append(details.get("interval_level", 0.9), 0))  # all may be NaN
             tails = 2 * len(self.target_names) if key.startswith("joint") else 2
             more = NormalDist().inv_cdf(1 - (1 - level) / tails) * np.sqrt(variance)
             reach = np.hypot(details[key] - self.prediction, more)
