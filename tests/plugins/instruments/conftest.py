@@ -99,7 +99,7 @@ def asd(path):
 
 def sed(path):
     rows = "".join(f"{x:6.1f}\t2.0E-002\t{y:8.4f}\n" for x, y in zip(AXIS, VALUES, strict=True))
-    settings = "Comment: \nInstrument: SR-3500\nChannels: 20\nData:\n"
+    settings = "Comment: \nInstrument: SR-3500\nDetectors: 1\nChannels: 20\nData:\n"
     path.write_text(f"{settings}Wvl\tRad. (Target)\tReflect. %\n{rows}")
 
 

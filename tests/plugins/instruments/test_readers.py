@@ -183,3 +183,11 @@ def test_the_encoding_that_the_error_asks_for_is_used(written, name):
     np.testing.assert_allclose(read(file.path, encoding="cp932").data.X, file.X)
     with pytest.raises(sc.DataError, match="`encoding`"):
         read(file.path)
+
+
+@pytest.mark.parametrize("name", ["a.jdx", "a.sed", "a.sig"])
+def test_an_instruments_text_is_known_under_a_tables_suffix(written, name):
+    file = written(name)
+    data = read(file.path.rename(file.path.with_suffix(".txt"))).data
+    np.testing.assert_allclose(data.X, file.X)
+    assert data.quantity == file.quantity

@@ -1,8 +1,9 @@
 """Which reader takes a file. It imports none of them, since every command loads the hooks."""
 
+import re
 from pathlib import Path
 
-OPUS_START = b"\n\n\xfe\xfe"
+ASD_START = rb"ASD|as\d"
 ENVI_DATA = (".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".sli", ".hyspex", "")
 ENVI_MAPS = (".hdr", ".img")
 NETCDF = (".nc", ".nc4")
@@ -20,6 +21,14 @@ _READERS = {
     ".spc": "spc:read",
     ".wdf": "wdf:read",
 }
+#: Read as plain tables, these would give their factors and references as spectra.
+_TEXT_STARTS = {
+    rb"\W*##TITLE.*##JCAMP": "jcamp:read",
+    rb"\W*Spectra Vista SIG": "field_text:read_sig",
+    rb"\W*Comment:.*\sInstrument:.*\sDetectors:": "field_text:read_sed",
+}
+#: OPUS counts repeats in the suffix, and so do old ASD programs.
+_NUMBERED_STARTS = {rb"\n\n\xfe\xfe": "opus:read", ASD_START: "asd:read"}
 
 
 def reader_of(path: Path) -> str | None:
@@ -29,23 +38,20 @@ def reader_of(path: Path) -> str | None:
         return _READERS[suffix]
     if is_envi(path):
         return "envi:read"
-    if suffix[1:].isdecimal():  # OPUS counts repeats in the suffix, and so do old ASD programs
-        with path.open("rb") as file:
-            start = file.read(4)
-        if start == OPUS_START:
-            return "opus:read"
-        if is_asd(start):
-            return "asd:read"
-    return None
+    if suffix[1:].isdecimal():
+        return _by_start(path, _NUMBERED_STARTS)
+    return _by_start(path, _TEXT_STARTS) if suffix in (".txt", ".dat", ".asc", ".csv") else None
+
+
+def _by_start(path: Path, readers: dict[bytes, str]) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(1000)
+    return next((readers[mark] for mark in readers if re.match(mark, start, re.S)), None)
 
 
 def is_envi(path: Path) -> bool:
     is_named_so = path.suffix.lower() in (".hdr", ".sli", ".bsq", ".bil", ".bip")
     return is_named_so or envi_header(path) is not None
-
-
-def is_asd(start: bytes) -> bool:
-    return start[:3] == b"ASD" or (start[:2] == b"as" and start[2:3].isdigit())
 
 
 def envi_header(path: Path) -> Path | None:

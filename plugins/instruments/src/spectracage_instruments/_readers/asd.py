@@ -4,6 +4,7 @@ Importing ``pyASDReader`` 1.2 writes a log into the working folder and takes ove
 logging, and it reads single precision as double. So the few fields needed are read here.
 """
 
+import re
 import struct
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from spectracage_instruments._readers.common import (
     require_bytes,
     spectra,
 )
-from spectracage_instruments._recognise import is_asd
+from spectracage_instruments._recognise import ASD_START
 
 _HEADER = struct.Struct("<186x B 4x f f B 4x H 278x")
 _REFERENCE_HEADER = struct.Struct("<h 16x H")
@@ -29,7 +30,7 @@ _RATIOS = {0: "reflectance", 1: "reflectance", 6: "transmittance", 8: "reflectan
 
 def read(path: Path) -> Reading:
     content = content_of(path, "an ASD file")
-    if not is_asd(content):
+    if not re.match(ASD_START, content):
         raise mislabelled(path, "an ASD file")
     require_bytes(path, _HEADER.size)
     kind, first, step, number_type, channels = _HEADER.unpack_from(content)

@@ -72,9 +72,10 @@ def read(path: Path) -> Reading:
 def _without_log(path: Path) -> bytes:
     """The library trips over the many ways in which programs write the log at the end."""
     content = bytearray(content_of(path, "an SPC file"))
-    if content[1:2] not in (b"K", b"L", b"M") or 0 not in content[:_HEADER]:  # text has no zeros
+    version = bytes(content[1:2])
+    if version not in (b"K", *_OTHER_LAYOUTS) or 0 not in content[:_HEADER]:  # text has no zeros
         raise mislabelled(path, "an SPC file")
-    if layout := _OTHER_LAYOUTS.get(bytes(content[1:2])):
+    if layout := _OTHER_LAYOUTS.get(version):
         raise sc.DataError(
             f"{path.name} is an SPC file in {layout}, which is not read. Save it again with a "
             "current program, or export it as JCAMP-DX or text."
