@@ -53,6 +53,11 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def folds(names: Iterable[str]) -> list[str]:
+    """``fold`` of a whole column in one pass, past the cache."""
+    return fold.__wrapped__("\0".join(names)).split("\0")
+
+
 def is_missing(cell: Any) -> bool:
     return bool(_MISSING.fullmatch(text(cell)))
 

@@ -22,7 +22,8 @@ class Pick:
     names: list[str]
 
     def texts(self, blocks: Mapping[Table, Block]) -> sc.Array:
-        return np.array(blocks[self.table].texts(self.columns[0]), dtype=str)
+        cells = blocks[self.table].texts(self.columns[0])
+        return np.array(cells, f"U{max(map(len, cells), default=1)}")  # faster with the length
 
 
 def pick(option: str, selector: str, tables: list[Table]) -> Pick:

@@ -5,7 +5,7 @@ import numpy as np
 import spectracage as sc
 
 from spectracage_formats import _units
-from spectracage_formats._cells import fold, is_number, text
+from spectracage_formats._cells import fold, folds, is_number, text
 from spectracage_formats._layouts import _evidence
 from spectracage_formats._layouts._evidence import Fit
 from spectracage_formats._options import Options, named_columns
@@ -26,7 +26,7 @@ def fit(table: Table, options: Options) -> Fit:
     if len(down) < 3:
         return Fit.NO
     wanted = {fold(name) for name in named_columns(options) if not is_number(name)}
-    if wanted and wanted & set(map(fold, table.head.texts(column))):
+    if wanted and not wanted.isdisjoint(folds(table.head.texts(column))):
         return Fit.ASKED
     if _evidence.named_axes(table):
         return Fit.LIKELY
