@@ -116,6 +116,21 @@ def test_auto_stays_near_the_plain_mean_with_few_rows():
     assert few[0] < 0.6 < 0.85 < many[0]
 
 
+def test_auto_shares_the_weight_of_equals_and_gives_a_constant_none():
+    leads = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        size = rng.normal(size=1000)
+        risks = stats.norm.cdf((size[:, None] + rng.normal(size=(1000, 2))) / np.sqrt(2))
+        risks = np.column_stack([risks, np.full(1000, 0.5 + 1e-9)])
+        error = np.exp(size / 2) * np.abs(rng.normal(size=1000))
+        context = sc.FusionContext(risks, error, np.arange(1000), ("error",) * 3, "mean")
+        weights = Auto().fit(context)["weights"]
+        assert weights[2] < 1e-3
+        leads.append(abs(weights[0] - weights[1]))
+    assert np.median(leads) < 0.25  # picking one would make it 0.5 or more
+
+
 def test_no_learned_weight_switches_off_the_novelty_veto():
     context = fusion(2000)
     state = Auto().fit(context)

@@ -12,7 +12,6 @@ import scipy
 from spectracage._base.arrays import Array
 from spectracage._contracts.protocols import FusionContext
 from spectracage._plugins.config import State
-from spectracage._risk.ranking import Ranker
 from spectracage._risk.scale import apply_scale, below, fit_scale
 
 _TOP = 0.999
@@ -24,8 +23,9 @@ class Auto:
     """A non-negative fit of the errors on the indicators, which novelty can overrule.
 
     Each risk becomes a normal score. Half of the weight follows a non-negative least-squares fit
-    to the normal scores of the held-out errors. The other half goes to the indicator with the best
-    Cov-Opt, since a fit on few rows lets weak ones in. The sum is put back on the quantile scale.
+    to the normal scores of the held-out errors. Since that lets weak ones in, the other half goes
+    to the indicator that ranks best, and to those within chance of it: picking one of two near
+    equals would make verdicts hang on the seed. The sum is put back on the quantile scale.
 
     Parameters
     ----------
@@ -78,13 +78,24 @@ def _tops(risks: Array) -> Array:
 
 
 def _learn(scores: Array, error: Array, pooling: str) -> Array:
-    target = _normal_scores(apply_scale(fit_scale(error), error))
-    weights, _ = scipy.optimize.nnls(scores - scores.mean(axis=0), target - target.mean())
+    target, varies = _normal_scores(apply_scale(fit_scale(error), error)), np.ptp(scores, 0) > 0
+    weights, _ = scipy.optimize.nnls((scores - scores.mean(0)) * varies, target - target.mean())
     if not weights.any():
         return np.full(len(weights), 1 / len(weights))
-    weights /= 2 * weights.sum()
-    weights[Ranker(error, pooling).best_column(scores)] += 0.5
-    return np.asarray(weights)
+    rivals = np.zeros(len(weights))
+    rivals[varies] = _as_good_as_the_best(
+        scores[:, varies], error**2 if pooling == "rms" else error
+    )
+    return np.asarray(weights / weights.sum() + rivals / rivals.sum()) / 2
+
+
+def _as_good_as_the_best(scores: Array, loss: Array) -> Array:
+    """``exp(−z²)`` for an indicator that ranks worse than the best by z standard errors."""
+    # The area under the coverage curve is the mean of each row's loss times −log(its quantile).
+    counts = -scipy.special.log_ndtr(scores)
+    areas = (loss - loss.mean())[:, None] * (counts - counts.mean(axis=0))
+    lags = areas - areas[:, [areas.mean(axis=0).argmin()]]
+    return np.asarray(np.exp(-len(lags) * lags.mean(axis=0) ** 2 / (lags.var(axis=0) + 1e-300)))
 
 
 def _normal_scores(risks: Array) -> Array:
