@@ -201,3 +201,17 @@ def test_pairs_list_the_columns_that_are_in_no_pair(tmp_path):
     rows = "".join(f"0.{n},{900 + n},0.{n},{900 + n},0.{n}\n" for n in range(1, 6))
     (path := tmp_path / "a.csv").write_text(f"dark,nm,a,nm,b\n{rows}")
     assert "columns left out: 'dark'" in read(path).summary
+
+
+@pytest.mark.parametrize("first", ["inf", "n.d.", "OVER"])
+def test_a_first_bin_without_a_number_is_no_header(tmp_path, first):
+    (path := tmp_path / "s1.dpt").write_text(lines(AXIS, [first, *np.sin(AXIS[1:])]))
+    data = read(path).data
+    assert_array_equal(data.axis, AXIS)
+    assert_array_equal(np.isfinite(data.X[0]), AXIS > AXIS[0])
+
+
+def test_wavelengths_beside_an_empty_column_are_no_spectrum(tmp_path):
+    (path := tmp_path / "s1.dpt").write_text(lines(AXIS, [""] * len(AXIS)))
+    with pytest.raises(sc.DataError, match="no column of values"):
+        read(path)

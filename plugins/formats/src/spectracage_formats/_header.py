@@ -69,7 +69,11 @@ def find_header(head: list[Row], given: int | None, title: str, place: str) -> H
     )
     units: list[str]
     if start is None:
-        data = (i for i, (_, row) in enumerate(head) if _is_data(row, width, numeric))
+        data = (
+            index
+            for index, (_, row) in enumerate(head)
+            if _is_data(row, width, numeric) or _starts_the_axis(head[index:])
+        )
         start, names, cells, units, extra = next(data, 0), None, [], [], 0
         end = numbers[start] - 1
     else:
@@ -144,6 +148,8 @@ def _search(head: list[Row], width: int, numeric: list[int]) -> int | None:
         if not numeric or names == ["", *positions(width - 1)]:
             return index
         below = [other for at, other in full if at > number][-12:]
+        if _starts_the_axis(head[index:]):
+            break
         padded = [""] * (width - len(names)) + names
         if not (_heads_ids(names[0], below) or _reads_as_names(padded, below, numeric)):
             if len(row) == width:
@@ -212,6 +218,15 @@ def _is_data(row: list[Any], width: int, numeric: list[int]) -> bool:
         return len(row) > 1 and all(map(is_number, row[:2]))
     numbers = sum(is_number(row[column]) for column in numeric)
     return not is_comment(row) and (2 * numbers > len(numeric) or not any(map(is_word, row)))
+
+
+def _starts_the_axis(rows: list[Row]) -> bool:
+    """Whether the first is a bin of a two-column spectrum, whatever stands for its value."""
+    firsts = [row[0] for _, row in rows[:9]]
+    if len(rows[0][1]) != 2 or len(firsts) < 4 or not all(map(is_number, firsts)):
+        return False
+    axis = Notation.of(firsts).numbers(np.array([firsts], dtype=object))[0]
+    return bool(axis[0]) and is_even(axis)  # pandas names an unnamed column 0
 
 
 def _heads_ids(name: str, below: list[list[Any]]) -> bool:

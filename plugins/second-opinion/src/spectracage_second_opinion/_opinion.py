@@ -7,7 +7,14 @@ import scipy
 import spectracage as sc
 from spectracage.numerics import PCA, spread
 
-from spectracage_second_opinion._kernel import Fit, draw_landmarks, kernel, predict, prepared, regress
+from spectracage_second_opinion._kernel import (
+    Fit,
+    draw_landmarks,
+    kernel,
+    predict,
+    prepared,
+    regress,
+)
 
 _RADIUS = 0.2  # of the rows about their mean, in widths of the kernel
 _SKETCH_LANDMARKS = 96

@@ -93,6 +93,8 @@ def arrange(table: Table, options: Options) -> Table:
     label = _axis_column(table)
     turned = attrs.evolve(table, place="column {} (from 1)", units=(), axis=None)
     if not _has_labels(table, label):
+        if len(table.filled) < len(table.columns) == 2 and is_even(_wavelengths(table, label)):
+            raise _no_values(table)
         head = table.head.turned(table.filled)
         return attrs.evolve(turned, columns=positions(len(table.head)), head=head, has_header=False)
     _require_one_axis(table, label)
@@ -168,8 +170,12 @@ def _value_columns(table: Table, label: int, options: Options) -> list[int]:
     if others:
         table.notes.append(f"columns left out: {', '.join(map(table.label, sorted(others)))}")
     if len(others) == len(found):
-        raise sc.DataError(f"{table.title} has wavelengths, and no column of values beside them.")
+        raise _no_values(table)
     return [column for column in found if column not in others]
+
+
+def _no_values(table: Table) -> sc.DataError:
+    return sc.DataError(f"{table.title} has wavelengths, and no column of values beside them.")
 
 
 def _is_another_axis(table: Table, column: int, label: int) -> bool:
