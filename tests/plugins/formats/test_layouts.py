@@ -208,7 +208,7 @@ def test_a_first_bin_without_a_number_is_no_header(tmp_path, first):
     (path := tmp_path / "s1.dpt").write_text(lines(AXIS, [first, *np.sin(AXIS[1:])]))
     data = read(path).data
     assert_array_equal(data.axis, AXIS)
-    assert_array_equal(np.isfinite(data.X[0]), AXIS > AXIS[0])
+    assert_array_equal(np.isfinite(data.X[0]), np.arange(len(AXIS)) > 0)
 
 
 def test_wavelengths_beside_an_empty_column_are_no_spectrum(tmp_path):
