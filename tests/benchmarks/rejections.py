@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import spectracage as sc
+from threadpoolctl import threadpool_limits
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 FAULTS = ("spike", "band", "noise", "step")
@@ -90,4 +91,5 @@ def main():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sc.SpectracageWarning)
+    threadpool_limits(1)  # idle threads spin, and that would count as processor time
     main()

@@ -12,6 +12,7 @@ import spectracage as sc
 from _measured import measured, table
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import cross_val_predict
+from threadpoolctl import threadpool_limits
 
 MODELS = {"`pls`": "pls", "scikit-learn's PLS": PLSRegression(10)}
 TARGETS = {"standard": ("≤ 80", "≤ 15", "≤ 80"), "fast": ("≤ 12", "", "≤ 15")}
@@ -50,6 +51,7 @@ def figures(model, preset, data):
 
 def main():
     warnings.simplefilter("ignore")
+    threadpool_limits(1)  # idle threads spin, and that would count as processor time
     data = measured("soil")
     for preset in sys.argv[1:] or TARGETS:
         ratios, shares = zip(*(figures(one, preset, data) for one in MODELS.values()), strict=True)
