@@ -86,7 +86,7 @@ def _learn(scores: Array, error: Array, pooling: str) -> Array:
     rivals[varies] = _as_good_as_the_best(
         scores[:, varies], error**2 if pooling == "rms" else error
     )
-    return np.asarray(weights / weights.sum() + rivals / rivals.sum()) / 2
+    return np.asarray((weights / weights.sum() + rivals / rivals.sum()) / 2)
 
 
 def _as_good_as_the_best(scores: Array, loss: Array) -> Array:
