@@ -38,6 +38,13 @@ def test_through_a_cage_the_share_is_the_cages(cage, accepted):
     assert found.scores["ceteris-paribus"]["in_distribution"] == pytest.approx(share, abs=0.005)
 
 
+def test_the_probes_of_a_torch_module_are_watched_too(linear):
+    torch = pytest.importorskip("torch")
+    given = {"sigma": linear.sigma, "background": linear.background, "seeds": 1}
+    found = pc.compare(torch.nn.Linear(20, 1), linear.x, ["perturb-c"], **given)
+    assert 0 < found.scores["perturb-c"]["distance"] < 2
+
+
 def test_without_a_background_its_scores_are_left_out(linear):
     found = pc.compare(linear.f, linear.x, ["perturb-c"], output=0, sigma=1)
     assert "in_distribution" not in found.scores["perturb-c"]

@@ -34,6 +34,8 @@ class _Sampler:
         return sc.capabilities(self.model)
 
     def __getattr__(self, member: str) -> Any:
+        if member == "for_features":  # it would hand out the model itself, unwatched
+            raise AttributeError(member)
         return getattr(self.model, member)
 
     def predict(self, X: sc.Array) -> sc.Array:
