@@ -157,7 +157,7 @@ def test_memory_does_not_grow_with_the_files(folder):
         (folder / "noisy_train" / f"0001_01_{instance:02d}.txt").hardlink_to(
             folder / "noisy_train" / "0001_01_01.txt"
         )
-    assert peak() < few + 3 * 55 * 300 * 8
+    assert peak() < few + 3 * 55 * 300 * 8 < 20e6
 
 
 def test_the_2022_layout_is_joined_by_planet(tmp_path):
