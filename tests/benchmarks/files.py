@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 from spectracage_formats import read
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -77,6 +78,7 @@ def cases_like_the_clean_one():
 
 
 def main():
+    pyarrow.set_cpu_count(1)  # as pandas has
     cases_like_the_clean_one()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
