@@ -411,3 +411,10 @@ def test_a_mean_layer_beside_a_sigma_layer_is_the_head(X):
     assert_allclose(model.quantiles(X, [stats.norm.cdf(1)])[0], mean + np.exp(log_sigma), 1e-5)
     assert {"quantiles", "head"} <= model.capabilities
     assert_allclose(model.head.predict(model.head_features(X)), mean, atol=1e-6)
+
+
+def test_a_quick_explanation_does_not_look_into_the_layers():
+    module, rows = network().eval(), []
+    module.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    sc.explain(module, np.zeros(12), sigma=0.01, sampling="random")
+    assert len(rows) <= 4  # the probes, and three small calls that would show a random model

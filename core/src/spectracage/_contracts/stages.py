@@ -87,7 +87,7 @@ class Staged:
 
 
 def has_steps(model: object) -> bool:
-    return "steps" in capabilities(model)
+    return hasattr(model, "inputs") and "steps" in capabilities(model)
 
 
 def regressor_of(model: Model) -> Model:

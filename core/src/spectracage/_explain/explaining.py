@@ -140,7 +140,9 @@ class Job:
     def run(self, data: Dataset, workers: Any) -> Explanation:
         if not len(data):
             raise DataError("There is no spectrum to explain: x has no rows.")
-        offered = capabilities(self.model)
+        # Finding out what a network offers takes longer than a quick explanation does.
+        is_asked = reads(self.explainer) or np.isnan(data.X).any()
+        offered = capabilities(self.model) if is_asked else frozenset()
         require_served(self.explainer, offered)
         spectra = data if data.y is None else attrs.evolve(data, y=None)
         require_finite(spectra, "spectrum x", self.filler is not None or "masked" in offered)
@@ -172,7 +174,8 @@ class Job:
         answers = Answers(model, x, self.output_names, self.bounded)
         labels = [*self.notes], answers.names, row.feature_names
         query = Query(x, sigma, row.axis, self.background, self.seed, row.blocks, self.of, *labels)
-        watched = Watched(answers, query, self.domain, capabilities(model) & reads(self.explainer))
+        declared = reads(self.explainer)
+        watched = Watched(answers, query, self.domain, declared and declared & capabilities(model))
         answer = self.explainer.plugin.explain(watched, query)
         expected = (len(getattr(answer, "bands", None) or x), len(answers.at_x()))
         if first and watched.rows:
