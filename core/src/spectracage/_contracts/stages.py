@@ -63,7 +63,8 @@ class Staged:
 
     def predict(self, X: Array) -> Array:
         """NaN for a row that a step cannot take."""
-        masked = np.isnan(X).sum(axis=1) if "masked" in capabilities(unstaged(self).model) else 0
+        gaps = np.isnan(X).sum(axis=1)
+        masked = gaps if gaps.any() and "masked" in capabilities(unstaged(self).model) else 0
         X = self.inputs(X)
         sound = ((~np.isfinite(X)).sum(axis=1) <= masked)[:, None]
         X = X if sound.all() else np.where(sound, X, np.nan_to_num(X[sound.argmax()]))

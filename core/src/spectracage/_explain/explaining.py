@@ -168,9 +168,10 @@ class Job:
             x = np.nan_to_num(x) if self.filler is None else self.filler.filled(row.X)[0]
             model, sigma = Masked(model, bins), None if sigma is None else np.where(bins, 0, sigma)
             require_served(self.explainer, frozenset())
-        for step, after in step_by_step(self.model, x[None]) if self.bounded else ():
-            if not (bins.any() or np.isfinite(after).all()):
-                raise DataError(f"The spectrum cannot be explained: {step} cannot take it.")
+        elif self.bounded:
+            for step, after in step_by_step(self.model, x[None]):
+                if not np.isfinite(after).all():
+                    raise DataError(f"The spectrum cannot be explained: {step} cannot take it.")
         answers = Answers(model, x, self.output_names, self.bounded)
         labels = [*self.notes], answers.names, row.feature_names
         query = Query(x, sigma, row.axis, self.background, self.seed, row.blocks, self.of, *labels)
