@@ -290,5 +290,7 @@ def _lightgbm_tree(block: str) -> _Tree:
     # LightGBM numbers its leaves apart, as ~leaf. Here they follow the splits.
     left, right = (np.where(side < 0, len(side) + ~side, side) for side in (left, right))
     blank = np.full(len(value), -1)
-    left, right, feature, threshold = (np.r_[a, blank] for a in (left, right, feature, threshold))
-    return left, right, feature, threshold, np.r_[np.zeros(len(decision)), value]
+    left, right, feature, threshold = (
+        np.concatenate([part, blank]) for part in (left, right, feature, threshold)
+    )
+    return left, right, feature, threshold, np.concatenate([np.zeros(len(decision)), value])

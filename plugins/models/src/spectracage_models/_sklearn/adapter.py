@@ -53,7 +53,7 @@ class SklearnLearner:
     estimator: Any
     names: Sequence[str] | None = None
 
-    @property
+    @cached_property
     def capabilities(self) -> frozenset[str]:
         return _capabilities(self.estimator)
 
