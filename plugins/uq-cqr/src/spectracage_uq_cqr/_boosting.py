@@ -11,24 +11,29 @@ from spectracage.numerics import Trees
 #: A column to predict, with the quantile to fit, or None for the mean.
 Task = tuple[sc.Array, float | None]
 
-_DEPTH = 5
+_DEPTH = 4
 _BINS = 31
 _FEATURE_SHARE = 0.5
-_LEARNING_RATE = 0.05
+_UNLEARNED = 0.025  # the share of a pattern that is left when all rounds are done
+
+
+def learning_rate(trees: int) -> float:
+    """Fewer rounds take longer steps, and so get as far."""
+    return float(1 - _UNLEARNED ** (1 / trees))
 
 
 def _leaf_rows(rows: int) -> int:
     return int(np.clip(rows // 20, 2, 30))
 
 
-def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int) -> Trees:
+def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int, rate: float) -> Trees:
     try:
         import lightgbm
     except OSError:  # its wheels for macOS need an OpenMP library that is often missing
-        return _scikit_learn(features, tasks, trees)
+        return _scikit_learn(features, tasks, trees, rate)
 
     settings = {
-        "learning_rate": _LEARNING_RATE,
+        "learning_rate": rate,
         "max_depth": _DEPTH,
         "num_leaves": 2**_DEPTH,
         "min_data_in_leaf": _leaf_rows(len(features)),
@@ -49,7 +54,7 @@ def _lightgbm(features: sc.Array, tasks: Sequence[Task], trees: int) -> Trees:
     return Trees.from_lightgbm(boosters)
 
 
-def _scikit_learn(features: sc.Array, tasks: Sequence[Task], trees: int) -> Trees:
+def _scikit_learn(features: sc.Array, tasks: Sequence[Task], trees: int, rate: float) -> Trees:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     return Trees.from_histogram_boosting(
@@ -57,7 +62,7 @@ def _scikit_learn(features: sc.Array, tasks: Sequence[Task], trees: int) -> Tree
             HistGradientBoostingRegressor(
                 loss="quantile" if quantile else "squared_error",
                 quantile=quantile,
-                learning_rate=_LEARNING_RATE,
+                learning_rate=rate,
                 max_iter=trees,
                 max_depth=_DEPTH,
                 min_samples_leaf=_leaf_rows(len(features)),

@@ -23,7 +23,7 @@ from spectracage.numerics import (
     steady_rows,
 )
 
-from spectracage_uq_cqr._boosting import BOOSTERS, Task
+from spectracage_uq_cqr._boosting import BOOSTERS, Task, learning_rate
 from spectracage_uq_cqr._conformal import intervals, reach_of, stretches
 from spectracage_uq_cqr._features import describe, fit_basis
 
@@ -48,7 +48,8 @@ class DirectLoss(sc.Indicator):
         The share of targets that the intervals cover. Each sample counts once, however many rows
         it has.
     trees
-        Boosting rounds for the error's size.
+        Boosting rounds for the error's size. More of them take smaller steps, which makes the
+        forecast smoother and slower.
     booster
         ``"lightgbm"``, or the slower ``"scikit-learn"``, which also serves if LightGBM cannot load.
     """
@@ -64,7 +65,7 @@ class DirectLoss(sc.Indicator):
     )
 
     level: float = attrs.field(default=0.9, validator=[instance_of(float), gt(0), lt(1)])
-    trees: int = attrs.field(default=75, validator=[instance_of(int), ge(1)])
+    trees: int = attrs.field(default=24, validator=[instance_of(int), ge(1)])
     booster: str = attrs.field(default="lightgbm", validator=in_(tuple(BOOSTERS)))
 
     @property
@@ -79,7 +80,7 @@ class DirectLoss(sc.Indicator):
         errors = (held.y[rows] - prediction) / context.metric.output_scale(prediction)
 
         def boost(tasks: Sequence[Task], trees: int) -> Trees:
-            return BOOSTERS[self.booster](features, tasks, trees)
+            return BOOSTERS[self.booster](features, tasks, trees, learning_rate(self.trees))
 
         size = np.sqrt(np.square(errors).mean(axis=1))
         sizer = boost([(np.arcsinh(size / _typical(size)), None)], self.trees)
