@@ -53,12 +53,14 @@ class Access:
 class Batch:
     """Finite rows to be judged, as the regressor gets them or, for a ``raw`` indicator, before.
 
-    While ``probing``, they are an explanation's many probes, and a cheaper risk will do.
+    While ``probing``, they are an explanation's many probes, and a cheaper risk will do. Unless
+    ``worded``, details that are text may be blank: rows that have findings are read again.
     """
 
     _rows: Rows
     _access: Access
     probing: bool = False
+    worded: bool = True
 
     @property
     def xp(self) -> Any:
@@ -91,6 +93,12 @@ class Batch:
         """``(n, features)``: a broadcast view where all rows have the same."""
         rows = self._rows
         return broadcast_like(self.X, rows.sigma if self._access.raw else rows.input_sigma)
+
+    @property
+    def shared_sigma(self) -> Array | None:
+        """``(features,)``: the σ of all rows, or None if each has its own."""
+        sigma = self._rows.sigma if self._access.raw else self._rows.input_sigma
+        return sigma if sigma.ndim == 1 else None
 
     @property
     def masked(self) -> Array:
@@ -183,7 +191,8 @@ class Batch:
         object
             What ``compute`` returned.
         """
-        return self._rows.once((self._access.raw and self._rows.guarded.has_steps, key), compute)
+        is_apart = self._access.raw and self._rows.guarded.has_steps
+        return once(self._rows.cache, ("raw", key) if is_apart else key, compute)
 
 
 class TrainingQuantities(Protocol):

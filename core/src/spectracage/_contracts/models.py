@@ -372,7 +372,10 @@ class HasQuantiles(Protocol):
 class HasProjection(Protocol):
     """Capability ``projection``: ``predict(X)`` is ``predict_projected(X, X @ projection)``.
 
-    The cage then does that product together with those of the indicators.
+    The cage then does that product together with those of the indicators. To share more with
+    them, the model may add ``predict_shared(rows)``, which the cage then calls. ``rows`` has the
+    ``X``, ``project`` and ``once`` of a ``Batch``. ``head_projected(Z)`` may give its head's
+    features.
     """
 
     @property

@@ -16,5 +16,7 @@ from spectracage.numerics._portable import AnyArray as AnyArray
 from spectracage.numerics._portable import broadcast_like as broadcast_like
 from spectracage.numerics._portable import interpolate as interpolate
 from spectracage.numerics._portable import like as like
+from spectracage.numerics._portable import may_hold as may_hold
 from spectracage.numerics._portable import namespace as namespace
 from spectracage.numerics._portable import normal_quantile as normal_quantile
+from spectracage.numerics._portable import row_means as row_means

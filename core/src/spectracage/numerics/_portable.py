@@ -51,6 +51,43 @@ def like(constant: Any, rows: AnyArray) -> AnyArray:
     return array_namespace(rows).asarray(np.array(constant), device=device(rows))
 
 
+def may_hold(condition: AnyArray) -> bool:
+    """Say whether to do work that only some rows need. It must do the other rows no harm.
+
+    Parameters
+    ----------
+    condition : array of bool
+        Where the work is needed.
+
+    Returns
+    -------
+    bool
+        False if it is NumPy's and holds nowhere. The values of other arrays are not looked at.
+    """
+    return not isinstance(condition, np.ndarray) or bool(np.count_nonzero(condition))
+
+
+def row_means(values: AnyArray) -> AnyArray:
+    """Average each row. For a few columns, this is several times as quick as ``mean``.
+
+    Parameters
+    ----------
+    values : (n, columns)
+        An array of any array API library.
+
+    Returns
+    -------
+    (n,)
+        The means.
+    """
+    return values @ like(_shares(values.shape[1]), values)
+
+
+@cache
+def _shares(count: int) -> Array:
+    return np.full(count, 1 / count)
+
+
 def interpolate(values: Array, knots: Sequence[Array], levels: Sequence[Array]) -> AnyArray:
     """``np.interp`` of each column of ``values``, between that column's own knots and levels.
 

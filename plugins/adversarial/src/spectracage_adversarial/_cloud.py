@@ -1,7 +1,8 @@
 """A cloud of inputs around each row, and what the model predicts on it."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
+from typing import Protocol, cast
 
 import numpy as np
 import spectracage as sc
@@ -10,13 +11,11 @@ from spectracage.numerics import AnyArray, like, namespace
 _CHUNK_VALUES = 2**20
 
 
-class Smooth(Protocol):
-    """A model that is a smooth function of a few scores, ``Z = X @ projection``, as ``auto`` is."""
+class Smooth(Hashable, Protocol):
+    """A model whose slopes along some moves cost about one prediction, as those of ``auto`` do."""
 
-    projection: sc.Array
-
-    def slopes_along(self, X: AnyArray, Z: AnyArray, moves: sc.Array) -> AnyArray:
-        """Its gradients times ``(moves, features)``, as ``(n, outputs, moves)``."""
+    def slopes_along(self, moves: sc.Array) -> Callable[[sc.Batch], AnyArray]:
+        """A function from a batch to its gradients times the moves, ``(n, outputs, moves)``."""
 
 
 def draw_steps(points: int, uncertain: sc.Array, rng: np.random.Generator) -> sc.Array:
@@ -47,53 +46,76 @@ def kept_positive(context: sc.FitContext) -> sc.Array:
     return np.zeros_like(positive) if np.isfinite(answer).all() else positive
 
 
-def deviations(
-    batch: sc.Batch, steps: sc.Array, positive: sc.Array
-) -> Iterator[tuple[sc.Array, sc.Array]]:
-    """Yield a few rows at a time, with (cloud − ŷ) / output scale, ``(points, rows, outputs)``.
+class Cloud:
+    """Gives (cloud − ŷ) / output scale, ``(points, rows, outputs)``.
 
-    Rows whose σ is zero throughout have no cloud, and are skipped. Moves of ``positive`` features
-    are reflected at zero. A point with no finite prediction counts as one output scale away.
-    Rows whose deviations are all the same may get one between them.
+    Moves of ``positive`` features are reflected at zero. A point with no finite prediction counts
+    as one output scale away.
     """
-    sigma, scale = batch.sigma, batch.output_scale
-    shared = sigma.strides[0] == 0
-    offered = frozenset() if positive.any() else batch.capabilities
-    if "linear" in offered and shared and scale.strides[0] == 0:
-        yield np.arange(len(sigma)), _linear_moves(batch, sigma[0], steps) / scale[0]
-        return
-    is_smooth = _is_smooth(batch, positive)
-    if is_smooth and shared:
-        yield np.arange(len(sigma)), _relative(_along_slopes(batch, sigma[0], steps), scale)
-        return
-    uncertain = np.arange(len(sigma) * sigma[0].any()) if shared else np.flatnonzero(sigma.any(1))
-    width = scale.shape[1] + (0 if offered & {"linear", "cloud"} else batch.X.shape[1])
-    size = max(1, _CHUNK_VALUES // (len(steps) * width))
-    for start in range(0, len(uncertain), size):
-        rows = uncertain[start : start + size]
-        noise = sigma[0 if shared else rows]
-        if "linear" in offered:
-            moves = _linear_moves(batch, noise, steps)
-        elif is_smooth:
-            slopes = sc.capability(batch.model, sc.HasGradients).gradients(batch.X[rows])
-            moves = np.tensordot(steps, slopes * noise[:, :, None], (1, 1))
-        elif "cloud" in offered:
-            model = sc.capability(batch.model, sc.HasCloud)
-            moves = model.predict_cloud(batch.X[rows], noise, steps) - batch.prediction[rows]
+
+    def __init__(self, steps: sc.Array, positive: sc.Array) -> None:
+        self._steps, self._positive = steps, positive if positive.any() else None
+
+        @lru_cache(maxsize=1)  # setting them up takes longer than scoring a few rows
+        def slopes(model: Smooth, sigma: bytes) -> Callable[[sc.Batch], AnyArray]:
+            return model.slopes_along(np.frombuffer(sigma) * steps)
+
+        self._slopes = slopes
+
+    def measure(self, batch: sc.Batch, summary: Callable[[AnyArray], AnyArray]) -> AnyArray:
+        """``summary`` takes the deviations to ``(rows,)``. A row whose σ is zero gets zero."""
+        sigma = batch.shared_sigma
+        if batch.xp is not np or (sigma is not None and self._way(batch) == "slopes"):
+            return summary(self._deviations(batch, slice(None), sigma))
+        values = np.zeros(len(batch.X))
+        for rows in self._parts(batch):
+            noise = batch.sigma[rows] if sigma is None else sigma
+            values[rows] = summary(self._deviations(batch, rows, noise))
+        return values
+
+    def _way(self, batch: sc.Batch) -> str:
+        """The quickest way to the cloud's predictions that the model offers."""
+        if self._positive is not None:
+            return "predict"
+        if hasattr(batch.model, "slopes_along"):
+            return "slopes"
+        return next((way for way in ("linear", "cloud") if way in batch.capabilities), "predict")
+
+    def _parts(self, batch: sc.Batch) -> Iterator[sc.Array]:
+        """The rows that have a cloud, as many at a time as fit in memory."""
+        sigma, (count, outputs) = batch.shared_sigma, batch.prediction.shape
+        rows = (
+            np.flatnonzero(batch.sigma.any(1)) if sigma is None else np.arange(count * sigma.any())
+        )
+        width = outputs + (0 if self._way(batch) in ("linear", "cloud") else batch.X.shape[1])
+        size = max(1, _CHUNK_VALUES // (len(self._steps) * width))
+        return (rows[start : start + size] for start in range(0, len(rows), size))
+
+    def _deviations(self, batch: sc.Batch, rows: AnyArray, sigma: AnyArray) -> AnyArray:
+        way, steps, scale = self._way(batch), self._steps, batch.output_scale[rows, ...]
+        if way == "linear":
+            moves = like(_linear_moves(batch, sigma, steps), scale)
+            if batch.xp is np and sigma.ndim == 1 and batch.output_scale.strides[0] == 0:
+                scale = scale[:1]  # all rows then have the same deviations
+        elif way == "slopes" and sigma.ndim == 1:
+            slopes = self._slopes(cast("Smooth", batch.model), sigma.tobytes())
+            moves = batch.xp.permute_dims(slopes(batch), (2, 0, 1))
+        elif way == "slopes":
+            gradients = sc.capability(batch.model, sc.HasGradients).gradients(batch.X[rows])
+            moves = np.tensordot(steps, gradients * sigma[:, :, None], (1, 1))
         else:
-            moves = _cloud(batch, batch.X[rows], noise, steps, positive) - batch.prediction[rows]
-        yield rows, _relative(moves, scale[rows])
+            moves = self._predicted(batch, batch.X[rows, ...], sigma) - batch.prediction[rows, ...]
+        return _relative(moves, scale)
 
-
-def all_deviations(batch: sc.Batch, steps: sc.Array, positive: sc.Array) -> AnyArray:
-    """The same for all rows at once, on any array library. Such rows have the usual σ."""
-    if "linear" in batch.capabilities and not positive.any():
-        moves = like(_linear_moves(batch, batch.usual_sigma, steps), batch.X)
-    elif _is_smooth(batch, positive):
-        moves = _along_slopes(batch, batch.usual_sigma, steps)
-    else:
-        moves = _cloud(batch, batch.X, batch.usual_sigma, steps, positive) - batch.prediction
-    return _relative(moves, batch.output_scale)
+    def _predicted(self, batch: sc.Batch, X: AnyArray, sigma: sc.Array) -> AnyArray:
+        xp, steps = batch.xp, self._steps
+        if xp is np and self._way(batch) == "cloud":
+            return sc.capability(batch.model, sc.HasCloud).predict_cloud(X, sigma, steps)
+        moved = X + like(sigma * steps[:, None], X)
+        if self._positive is not None:
+            moved = xp.where(like(self._positive, X) & (X > 0), abs(moved), moved)
+        predictions = batch.model.predict(xp.reshape(moved, (-1, X.shape[1])))
+        return xp.reshape(predictions, (len(steps), -1, batch.prediction.shape[1]))
 
 
 def _relative(moves: sc.Array, scale: sc.Array) -> AnyArray:
@@ -107,24 +129,3 @@ def _linear_moves(batch: sc.Batch, sigma: sc.Array, steps: sc.Array) -> sc.Array
     if sigma.ndim == 1:
         return np.asarray((steps @ (sigma[:, None] * weights))[:, None])
     return np.asarray(np.tensordot(sigma, steps[:, :, None] * weights, (1, 1)).swapaxes(0, 1))
-
-
-def _is_smooth(batch: sc.Batch, positive: sc.Array) -> bool:
-    return hasattr(batch.model, "slopes_along") and not positive.any()
-
-
-def _along_slopes(batch: sc.Batch, sigma: sc.Array, steps: sc.Array) -> AnyArray:
-    """The moves to first order, which takes the time of one prediction and not of a cloud."""
-    model = sc.capability(batch.model, Smooth)
-    moves = model.slopes_along(batch.X, batch.project(model.projection), sigma * steps)
-    return batch.xp.permute_dims(moves, (2, 0, 1))
-
-
-def _cloud(
-    batch: sc.Batch, X: sc.Array, sigma: sc.Array, steps: sc.Array, positive: sc.Array
-) -> AnyArray:
-    xp, moved = namespace(X), X + like(sigma * steps[:, None], X)
-    if positive.any():
-        moved = xp.where(like(positive, X) & (X > 0), abs(moved), moved)
-    predictions = batch.model.predict(xp.reshape(moved, (-1, X.shape[1])))
-    return xp.reshape(predictions, (len(steps), -1, batch.prediction.shape[1]))

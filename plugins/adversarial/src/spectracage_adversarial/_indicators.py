@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs import validators
-from spectracage.numerics import AnyArray, namespace, steady_rows
+from spectracage.numerics import AnyArray, namespace, row_means, steady_rows
 
-from spectracage_adversarial._cloud import all_deviations, deviations, draw_steps, kept_positive
+from spectracage_adversarial._cloud import Cloud, draw_steps, kept_positive
 
 _REFERENCE_ROWS = 256
 _ROUNDING = 1e-10  # of the output scale: a smaller move is no move
@@ -34,13 +34,16 @@ class _CloudIndicator(sc.Indicator, ABC):
         uncertain = np.atleast_2d(context.sigma).max(axis=0) > 0
         steps = draw_steps(self.points, uncertain, np.random.default_rng(0))
         cloud = {"steps": steps, "positive": kept_positive(context)}
-        return {**cloud, "usual": self._usual(cloud, context)}
+        return {**cloud, "usual": self._usual(Cloud(**cloud), context)}
+
+    def prepare(self, state: sc.State) -> sc.State:
+        return {**state, "cloud": Cloud(state["steps"], state["positive"])}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> AnyArray:
         # A linear model is equally steep at every row. That must be a tie, not a ranking by noise.
-        return batch.xp.round(self._measure(state, batch) / float(state["usual"]) * 1e8) / 1e8
+        return batch.xp.round(self._measure(state["cloud"], batch) * (1e8 / state["usual"])) / 1e8
 
-    def _usual(self, cloud: sc.State, context: sc.FitContext) -> float:
+    def _usual(self, cloud: Cloud, context: sc.FitContext) -> float:
         """The risk's unit: its median over training rows.
 
         It makes a fold's model and the final one comparable, though one may be steeper everywhere.
@@ -49,14 +52,8 @@ class _CloudIndicator(sc.Indicator, ABC):
         median = float(np.median(self._measure(cloud, context.batch(rows))))
         return median if median > _ROUNDING else 1.0
 
-    def _measure(self, cloud: sc.State, batch: sc.Batch) -> AnyArray:
-        if (xp := batch.xp) is not np:
-            deviation = all_deviations(batch, cloud["steps"], cloud["positive"])
-            return xp.mean(self._summary(deviation), axis=1)
-        values = np.zeros(len(batch.X))
-        for rows, deviation in deviations(batch, cloud["steps"], cloud["positive"]):
-            values[rows] = self._summary(deviation).mean(axis=1)
-        return values
+    def _measure(self, cloud: Cloud, batch: sc.Batch) -> AnyArray:
+        return cloud.measure(batch, lambda deviation: row_means(self._summary(deviation)))
 
 
 @attrs.frozen
@@ -78,8 +75,9 @@ class Sensitivity(_CloudIndicator):
     meaning = "the noise in this spectrum moves the value more than usual"
 
     def _summary(self, deviation: sc.Array) -> AnyArray:
-        xp = namespace(deviation)
-        return xp.std(deviation, axis=0) + abs(xp.mean(deviation, axis=0))
+        xp, points = namespace(deviation), deviation.shape[0]
+        mean = xp.sum(deviation, axis=0) / points
+        return xp.sqrt(xp.sum(xp.square(deviation - mean), axis=0) / points) + abs(mean)
 
 
 @attrs.frozen
@@ -112,7 +110,7 @@ class Percentile(_CloudIndicator):
 
     meaning = "nearly any noise would move the value the same way"
 
-    def _usual(self, cloud: sc.State, context: sc.FitContext) -> float:
+    def _usual(self, cloud: Cloud, context: sc.FitContext) -> float:
         return 1.0  # a share needs no unit
 
     def _summary(self, deviation: sc.Array) -> AnyArray:

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs.validators import ge, instance_of, le
-from spectracage.numerics import PCA, AnyArray, like, namespace, steady_rows
+from spectracage.numerics import PCA, AnyArray, like, namespace, row_means, steady_rows
 from spectracage_models.blend import Blend, Budget, Prior, Scores, fit_blend, weighted_sum
 
 from spectracage_second_opinion._calibration import advice, calibrated, scaled, uncalibrated
@@ -124,7 +124,7 @@ class SecondOpinion(sc.Indicator):
             // 2,
         )
         direct = np.clip(len(rows) / _EQUAL_AT, 0.2, 2)
-        usual = _forecasts(shift**2, sizes).mean(axis=0)
+        usual = np.mean(_forecasts(shift**2, sizes), axis=1)
         return {
             "inputs": inputs.state(),
             "shapes": attrs.asdict(shapes),
@@ -142,8 +142,10 @@ class SecondOpinion(sc.Indicator):
         return from_first_version(state)
 
     def prepare(self, state: sc.State) -> sc.State:
+        is_trusted = state["blend"] is None or state["trust"].any(axis=0)
         return {
             **state,
+            "untrusted": None if np.all(is_trusted) else 1.0 * ~is_trusted,
             "inputs": PCA(**state["inputs"]),
             "shapes": Scores(**state["shapes"]),
             "outputs": PCA(**state["outputs"]),
@@ -165,9 +167,10 @@ class SecondOpinion(sc.Indicator):
         details = {"second_opinion": opinion, "excess_disagreement": excess}
         if state["blend"] is None:
             return {**details, "error_variance": variance + excess}
-        # An opinion that earned no trust is the prediction itself, and can be no better.
-        least = variance * like(1.0 * ~state["trust"].any(axis=0), variance)
-        own = namespace(rest).maximum(scaled(scaling["fallback"], rest) + excess, least) ** 0.5
+        own = scaled(scaling["fallback"], rest) + excess
+        if state["untrusted"] is not None:  # such an opinion is the prediction, and no better
+            own = batch.xp.maximum(own, variance * like(state["untrusted"], own))
+        own = batch.xp.sqrt(own)
         return {**details, "error_variance": variance, "fallback": opinion, "fallback_error": own}
 
     def calibrate(self, state: sc.State, held_out: sc.HeldOut) -> sc.State:
@@ -195,34 +198,34 @@ def _answer_once(state: sc.State, batch: sc.Batch) -> _Answer:
 def _answer(state: sc.State, batch: sc.Batch) -> _Answer:
     X, prediction, scale = batch.X, batch.prediction, batch.output_scale
     blend = state["blend"] or sc.capability(batch.model, Blended).blend
-    opinions = blend.opinions(X, batch.project(blend.projection))
+    opinions = blend.workings(batch).opinions
     disagreement = blend.disagreement(opinions)
-    excess = at_least(disagreement - like(blend.usual_disagreement, X), 0)
+    unit, excess = scale**2, at_least(disagreement - like(blend.usual_disagreement, X), 0)
     if state["blend"] is None:  # the forecast has learned from neither
-        shift = apart = namespace(X).zeros_like(prediction)
-        visible = excess / scale**2
+        shift = apart = 0 * prediction
+        visible = excess / unit
     else:
         shift = weighted_sum(state["trust"], (opinions - prediction) / scale)
-        apart, visible = disagreement / scale**2, shift**2
+        apart, visible = disagreement / unit, shift**2
     scores, energy = state["inputs"].split_once(batch)
     shapes = state["shapes"].projected(X, batch.project(state["shapes"].projection))
     seen = Seen(scores, energy, shapes, prediction, scale, shift, apart)
     sizes = state["sizes"](traits(seen, state["inputs"], state["outputs"]))
+    from_parts, direct = _forecasts(visible, sizes)
     return _Answer(
-        risk=_forecasts(visible, sizes) @ like(state["mix"], X),
+        risk=from_parts * float(state["mix"][0]) + direct * float(state["mix"][1]),
         opinion=prediction + shift * scale,
-        rest=like(state["to_variance"], X) * _rest_shape(sizes) * scale**2,
+        rest=like(state["to_variance"], X) * _rest_shape(sizes) * unit,
         excess=excess,
     )
 
 
-def _forecasts(visible: AnyArray, sizes: AnyArray) -> AnyArray:
-    """The error's size from its two parts, and as forecast directly, ``(n, 2)``.
+def _forecasts(visible: AnyArray, sizes: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """The error's size from its two parts, and as forecast directly.
 
     ``visible`` is the square of the part that the blend shows.
     """
-    xp = namespace(sizes)
-    return xp.stack([xp.sqrt(xp.mean(visible, axis=1) + sizes[:, 0] ** 2), sizes[:, 1]], axis=1)
+    return namespace(sizes).sqrt(row_means(visible) + sizes[:, 0] ** 2), sizes[:, 1]
 
 
 def _rest_shape(sizes: AnyArray) -> AnyArray:

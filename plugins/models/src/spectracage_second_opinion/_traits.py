@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import PCA, AnyArray, namespace
+from spectracage.numerics import PCA, AnyArray, namespace, row_means
 from spectracage_models.blend import Scores
 
 from spectracage_second_opinion._sizes import at_least
@@ -37,15 +37,15 @@ class Seen(NamedTuple):
 def traits(seen: Seen, inputs: PCA, outputs: PCA) -> AnyArray:
     """Leading scores, T², Q, both predictions, and how far the opinions differ."""
     xp, modelled = namespace(seen.scores), _leading(seen.scores, _MODELLED)
-    distances = [inputs.t2_from(modelled), PCA.q_from(modelled, seen.energy)]
-    differences = [rms(seen.shift), xp.mean(seen.disagreement, axis=1) ** 0.25]
+    distances = inputs.t2_from(modelled), PCA.q_from(modelled, seen.energy)
     parts = [
         _leading(seen.scores, _INPUT_TRAITS),
         seen.shapes,
-        xp.log(at_least(xp.stack(distances, axis=1), _NEGLIGIBLE)),
+        *(xp.log(at_least(distance, _NEGLIGIBLE))[:, None] for distance in distances),
         outputs.scores(seen.prediction),
         outputs.scores(seen.prediction + seen.shift * seen.scale),
-        xp.stack(differences, axis=1),
+        rms(seen.shift)[:, None],
+        row_means(seen.disagreement)[:, None] ** 0.25,
     ]
     return xp.concat(parts, axis=1)
 
@@ -55,8 +55,7 @@ def _leading(scores: AnyArray, most: int) -> AnyArray:
 
 
 def rms(values: AnyArray) -> AnyArray:
-    xp = namespace(values)
-    return xp.sqrt(xp.mean(values * values, axis=1))
+    return namespace(values).sqrt(row_means(values * values))
 
 
 def fit_shapes(X: sc.Array, inputs: PCA) -> Scores:

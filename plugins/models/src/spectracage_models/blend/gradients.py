@@ -6,46 +6,61 @@ import numpy as np
 import spectracage as sc
 from spectracage.numerics import AnyArray, like, namespace
 
-from spectracage_models.blend.scoring import Blend, Member
+from spectracage_models.blend.scoring import Blend, Shared, Workings
+
+_VALUES_AT_ONCE = 2**16  # of the kernels' gradients, which then stay in the cache
 
 
-def gradients(blend: Blend, X: AnyArray) -> AnyArray:
-    """``(n, features, outputs)``, by the chain rule through ``Z = X @ projection``."""
-    centred = X - namespace(X).mean(X, axis=1, keepdims=True)
-    return _chain(blend, X, X @ like(blend.projection, X), blend.projection, centred).mT
+class Slopes:
+    """The gradients times some ``(moves, features)``, by the chain rule through ``Z``.
+
+    Without moves they are the gradients themselves. The result is ``(n, outputs, moves)``.
+    """
+
+    def __init__(self, blend: Blend, moves: sc.Array | None = None) -> None:
+        stack, (members, outputs) = blend.stack, blend.shares.shape
+        self._blend, self._moves = blend, moves
+        of_Z = blend.projection.T if moves is None else blend.projection.T @ moves.T
+        of_scores = of_Z[: stack.tail].reshape(members, -1, of_Z.shape[1])
+        self._of_linear = (blend.shares[:, :, None] * of_scores[:, :outputs]).reshape(members, -1)
+        self._of_points, self._of_tail = np.vstack([*of_scores[:, outputs:]]), of_Z[stack.tail :]
+
+    def __call__(self, rows: Shared) -> AnyArray:
+        return self.given(rows.X, rows.project(self._blend.projection), self._blend.workings(rows))
+
+    def given(self, X: AnyArray, Z: AnyArray, found: Workings) -> AnyArray:
+        step = max(_VALUES_AT_ONCE // (len(self._of_points) * self._blend.shares.shape[1]), 8)
+        if not isinstance(X, np.ndarray) or len(X) <= step:
+            return self._chain(X, Z, found)
+        parts = (slice(start, start + step) for start in range(0, len(X), step))
+        return np.concatenate(
+            [self._chain(X[at], Z[at], Workings(*(one[:, at] for one in found))) for at in parts]
+        )
+
+    def _chain(self, X: AnyArray, Z: AnyArray, found: Workings) -> AnyArray:
+        xp, stack, outputs = namespace(X), self._blend.stack, self._blend.shares.shape[1]
+        by_points = stack.kernel.gradients(found.scores[:, :, outputs:], found.nearness)
+        weights = like(self._blend.shares[:, None], X) / found.sizes
+        # A larger size shrinks all of a member's uncentred scores alike.
+        uncentred = found.scores + like(stack.centres, X)
+        outward = uncentred[:, :, :outputs] + (by_points @ uncentred[:, :, outputs:, None])[..., 0]
+        by_squares = xp.permute_dims(-weights * outward / found.sizes, (1, 2, 0))
+        by_points *= weights[..., None]
+
+        linear = (1 / found.sizes[:, :, 0].T) @ like(self._of_linear, X)
+        total = xp.reshape(linear, (-1, outputs, self._of_tail.shape[1]))
+        total += _times(xp.permute_dims(by_points, (1, 2, 0, 3)), self._of_points)
+        total += _times(
+            _times(by_squares, stack.by_tail.T) * Z[:, None, stack.tail :], self._of_tail
+        )
+        if stack.by_row.any():
+            along = X if self._moves is None else X @ like(self._moves.T, X)
+            total += _times(by_squares, stack.by_row[:, None]) * along[:, None, :]
+        return total
 
 
-def slopes_along(blend: Blend, X: AnyArray, Z: AnyArray, moves: sc.Array) -> AnyArray:
-    """``(n, outputs, moves)``: the gradients times each move, without forming them."""
-    centred = X @ like((moves - moves.mean(axis=1, keepdims=True)).T, X)
-    return _chain(blend, X, Z, moves @ blend.projection, centred)
-
-
-def _chain(blend: Blend, X: AnyArray, Z: AnyArray, of_Z: sc.Array, centred: AnyArray) -> AnyArray:
-    """The slopes along some directions, given how they move Z and the centred rows' squares."""
-    xp, by_Z, by_variance = namespace(X), [], 0.0
-    for member, columns, shares in zip(blend.members, blend.columns, blend.shares, strict=True):
-        own, through_variance = _by_projected(member, X, Z[:, columns])
-        by_Z.append(like(shares[:, None], X) * own)
-        by_variance = by_variance + like(shares[:, None], X) * through_variance
-    flat = xp.reshape(xp.concat(by_Z, axis=2), (-1, Z.shape[1])) @ like(of_Z.T, X)
-    total = xp.reshape(flat, (-1, blend.shares.shape[1], len(of_Z)))
-    total += 2 / X.shape[1] * by_variance * centred[:, None, :]
-    return total
-
-
-def _by_projected(member: Member, X: AnyArray, Z: AnyArray) -> tuple[AnyArray, AnyArray]:
-    """By the member's part of Z, ``(n, outputs, k)``, and by the variance of the row."""
-    xp, scores, outputs = namespace(X), member.scores, len(member.intercept)
-    values = scores.projected(X, Z)
-    by_scores = xp.zeros_like(Z[:, :1, None]) + like(np.eye(outputs), X)
-    if member.kernel is not None:
-        by_scores = xp.concat([by_scores, member.kernel.gradients(values[:, outputs:])], axis=2)
-    if scores.size == "one":
-        return by_scores, 0.0
-    sizes = scores.sizes(X, Z)[:, None, :]
-    by_square = -(by_scores @ (values + like(scores.centre, X))[:, :, None]) / (2 * sizes**2)
-    if scores.size == "spread":
-        return by_scores / sizes, by_square
-    by_length = 2 * by_square * Z[:, None, len(scores.centre) :]
-    return xp.concat([by_scores / sizes, by_length], axis=2), 0.0
+def _times(slopes: AnyArray, matrix: sc.Array) -> AnyArray:
+    """``(n, outputs, ...)`` times a matrix with a row for each of the rest, as one product."""
+    xp = namespace(slopes)
+    flat = xp.reshape(slopes, (-1, len(matrix))) @ like(matrix, slopes)
+    return xp.reshape(flat, (-1, slopes.shape[1], matrix.shape[1]))

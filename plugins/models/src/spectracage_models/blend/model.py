@@ -16,11 +16,11 @@ from spectracage_preprocess import pls_errors
 from spectracage_models._chunks import REFITS, in_chunks
 from spectracage_models._pls import PLS
 from spectracage_models._weights import Weights
-from spectracage_models.blend.gradients import gradients, slopes_along
+from spectracage_models.blend.gradients import Slopes
 from spectracage_models.blend.layout import Layout
 from spectracage_models.blend.library import KEPT_ROWS, SCREENED_ROWS, Budget, Library
 from spectracage_models.blend.notes import how_it_errs, what_was_built
-from spectracage_models.blend.scoring import Blend
+from spectracage_models.blend.scoring import Blend, Shared
 from spectracage_models.blend.search import Fit, search
 
 _CAPABILITIES = frozenset(
@@ -52,7 +52,11 @@ class FittedAuto:
 
     def predict_projected(self, X: AnyArray, Z: AnyArray) -> AnyArray:
         """The prediction ``(n, outputs)``, given ``Z = X @ projection``."""
-        return self.blend.mean(self.blend.opinions(X, Z))
+        return self.blend.mean(self.blend.stack(X, Z).opinions)
+
+    def predict_shared(self, rows: Shared) -> AnyArray:
+        """The same, leaving the members' workings for the indicators."""
+        return self.blend.mean(self.blend.workings(rows).opinions)
 
     def predict(self, X: AnyArray) -> AnyArray:
         def at_once(rows: AnyArray) -> AnyArray:
@@ -61,11 +65,17 @@ class FittedAuto:
         return in_chunks(at_once, X, _ROWS_AT_ONCE)  # a few hundred rows stay in the cache
 
     def gradients(self, X: AnyArray) -> AnyArray:
-        return in_chunks(lambda rows: gradients(self.blend, rows), X, _ROWS_AT_ONCE)
+        slopes = Slopes(self.blend)
 
-    def slopes_along(self, X: AnyArray, Z: AnyArray, moves: sc.Array) -> AnyArray:
-        """The gradients times ``(moves, features)``, as ``(n, outputs, moves)``."""
-        return slopes_along(self.blend, X, Z, moves)
+        def at_once(rows: AnyArray) -> AnyArray:
+            Z = rows @ like(self.projection, rows)
+            return slopes.given(rows, Z, self.blend.stack(rows, Z)).mT
+
+        return in_chunks(at_once, X, _ROWS_AT_ONCE)
+
+    def slopes_along(self, moves: sc.Array) -> Slopes:
+        """A function from a batch to its gradients times ``(moves, features)``."""
+        return Slopes(self.blend, moves)
 
     def refit(
         self, X: sc.Array, y: sc.Array, rng: np.random.Generator, weights: Weights = None

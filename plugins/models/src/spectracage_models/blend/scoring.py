@@ -3,17 +3,19 @@
 The methods are pure functions of the state and the rows, written against the array API standard
 with no branch on the data, so that they run on NumPy and torch and can be recorded as a graph.
 All linear work is one product, ``Z = X @ projection``, which the caller may join with others.
+All members are evaluated together, so a single row takes as few operations as one member would.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from itertools import accumulate
+from typing import Any, NamedTuple, Protocol
 
 import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import AnyArray, like, namespace
+from spectracage.numerics import AnyArray, like, namespace, row_means
 
 
 @attrs.frozen(eq=False)
@@ -47,7 +49,7 @@ class Scores:
         """``(n, 1)``, for a size other than one."""
         xp = namespace(Z)
         if self.size == "spread":
-            means = X @ like(np.full(X.shape[1], 1 / X.shape[1]), X)  # xp.var would copy the rows
+            means = row_means(X)  # xp.var would copy the rows
             squares = xp.abs(xp.vecdot(X, X) / X.shape[1] - means * means)[:, None]
         else:
             squares = _squares(Z[:, len(self.centre) :])
@@ -70,8 +72,9 @@ class Kernel:
 
     Attributes
     ----------
-    landmarks : (landmarks, k)
-    weights : (landmarks, outputs)
+    landmarks : (..., landmarks, k)
+    weights : (..., landmarks, outputs)
+        With a leading axis they are several kernels, and take points ``(kernels, n, k)``.
     """
 
     landmarks: sc.Array
@@ -80,29 +83,35 @@ class Kernel:
     @cached_property
     def _table(self) -> sc.Array:
         """``[point, ‖point‖², 1] @ table`` is one plus the squared distance to each landmark."""
-        marks = self.landmarks
-        return np.vstack([-2 * marks.T, np.ones(len(marks)), 1 + np.vecdot(marks, marks)])
+        squares = _squares(self.landmarks)
+        table = np.concat([-2 * self.landmarks, np.ones_like(squares), 1 + squares], axis=-1)
+        return np.ascontiguousarray(table.mT)
+
+    @cached_property
+    def _pulls(self) -> sc.Array:
+        """Twice each weight times its landmark, ``(..., landmarks, outputs · k)``."""
+        pulls: sc.Array = 2 * self.weights[..., None] * self.landmarks[..., None, :]
+        return pulls.reshape(*self.landmarks.shape[:-1], -1)
 
     def nearness(self, points: AnyArray) -> AnyArray:
-        """``(n, landmarks)``"""
+        """``(..., n, landmarks)``"""
         xp, squares = namespace(points), _squares(points)
-        padded = xp.concat([points, squares, xp.ones_like(squares)], axis=1)
-        return xp.reciprocal(padded @ like(self._table, points))
+        padded = xp.concat([points, squares, xp.ones_like(squares)], axis=-1)
+        nearness = padded @ like(self._table, points)
+        nearness **= -1
+        return nearness
 
     def __call__(self, points: AnyArray) -> AnyArray:
         return self.nearness(points) @ like(self.weights, points)
 
-    def gradients(self, points: AnyArray) -> AnyArray:
-        """By the points, ``(n, outputs, k)``."""
-        xp, slopes = namespace(points), self.nearness(points)
-        slopes *= slopes
-        pulls = self.weights[:, :, None] * self.landmarks[:, None]
-        towards = xp.reshape(
-            slopes @ like(pulls.reshape(len(pulls), -1), points), (-1, *pulls.shape[1:])
-        )
-        return 2 * (
-            towards - (slopes @ like(self.weights, points))[:, :, None] * points[:, None, :]
-        )
+    def gradients(self, points: AnyArray, nearness: AnyArray | None = None) -> AnyArray:
+        """By the points, ``(..., n, outputs, k)``. Give their ``nearness`` if you have it."""
+        xp = namespace(points)
+        slopes = xp.square(self.nearness(points) if nearness is None else nearness)
+        shape = (*self.weights.shape[:-2], -1, self.weights.shape[-1], self.landmarks.shape[-1])
+        gradients = xp.reshape(slopes @ like(self._pulls, points), shape)
+        gradients -= (slopes @ like(2 * self.weights, points))[..., None] * points[..., None, :]
+        return gradients
 
 
 @attrs.frozen(eq=False)
@@ -113,10 +122,63 @@ class Member:
     intercept: sc.Array
     kernel: Kernel | None = None
 
-    def predict_projected(self, X: AnyArray, Z: AnyArray) -> AnyArray:
-        scores, outputs = self.scores.projected(X, Z), len(self.intercept)
-        linear = scores[:, :outputs] + like(self.intercept, Z)
-        return linear if self.kernel is None else linear + self.kernel(scores[:, outputs:])
+
+class Shared(Protocol):
+    """Rows whose products and results are computed once, as those of a ``Batch`` are."""
+
+    @property
+    def X(self) -> AnyArray: ...
+    def project(self, matrix: sc.Array) -> AnyArray: ...
+    def once(self, key: Hashable, compute: Callable[[], Any]) -> Any: ...
+
+
+class Workings(NamedTuple):
+    """The members' ``opinions`` and the steps to them. Each is ``(members, n, ...)``."""
+
+    sizes: AnyArray
+    scores: AnyArray
+    nearness: AnyArray
+    opinions: AnyArray
+
+
+class Stack:
+    """Members as arrays with a leading axis, padded with zeros to one size.
+
+    ``Z`` holds each member's scores, and from ``tail`` on what the sizes take: the row's mean, and
+    the components of each length. A squared size is ``Z[:, tail:]² @ by_tail + ‖X‖² · by_row``.
+    """
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        views, outputs = [one.scores for one in members], len(members[0].intercept)
+        straight = Kernel(np.zeros((1, 1)), np.zeros((1, outputs)))
+        kernels = [one.kernel or straight for one in members]
+        self.kernel = Kernel(
+            _padded([one.landmarks for one in kernels]), _padded([one.weights for one in kernels])
+        )
+        width, features = outputs + self.kernel.landmarks.shape[2], len(views[0].loadings)
+        self.intercepts = np.array([one.intercept for one in members])[:, None]
+        self.centres = _padded([view.centre[None] for view in views], width)
+        loadings = _padded([view.loadings for view in views], width)
+
+        lengths = [view.projection[:, len(view.centre) :] for view in views]
+        self.projection = np.hstack([*loadings, np.full((features, 1), 1 / features), *lengths])
+        self.tail = len(members) * width
+        is_spread = np.array([view.size == "spread" for view in views], dtype=float)
+        owners = np.eye(len(members)).repeat([part.shape[1] for part in lengths], axis=0)
+        self.by_tail, self.by_row = np.vstack([-is_spread, owners]), is_spread / features
+        self._floors = np.array([(view.size == "one") + view.least_size**2 for view in views])
+
+    def __call__(self, X: AnyArray, Z: AnyArray) -> Workings:
+        xp, (members, _, outputs) = namespace(Z), self.intercepts.shape
+        squares = xp.square(Z[:, self.tail :]) @ like(self.by_tail, Z)
+        if self.by_row.any():
+            squares = xp.abs(squares + _squares(X) * like(self.by_row, Z))
+        sizes = xp.sqrt(squares + like(self._floors, Z)).T[:, :, None]
+        scores = xp.reshape(Z[:, : self.tail], (-1, members, self.tail // members))
+        scores = xp.permute_dims(scores, (1, 0, 2)) / sizes - like(self.centres, Z)
+        nearness = self.kernel.nearness(scores[:, :, outputs:])
+        linear = scores[:, :, :outputs] + like(self.intercepts, Z)
+        return Workings(sizes, scores, nearness, linear + nearness @ like(self.kernel.weights, Z))
 
 
 @attrs.frozen(eq=False)
@@ -139,20 +201,18 @@ class Blend:
     usual_disagreement: sc.Array
 
     @cached_property
+    def stack(self) -> Stack:
+        return Stack(self.members)
+
+    @property
     def projection(self) -> sc.Array:
         """``(features, k)``"""
-        return np.hstack([member.scores.projection for member in self.members])
+        return self.stack.projection
 
-    @cached_property
-    def columns(self) -> list[slice]:
-        """Each member's part of the projection."""
-        ends = list(accumulate(member.scores.projection.shape[1] for member in self.members))
-        return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
-
-    def opinions(self, X: AnyArray, Z: AnyArray) -> AnyArray:
-        """The members' predictions ``(members, n, outputs)``, given ``Z = X @ projection``."""
-        pairs = zip(self.members, self.columns, strict=True)
-        return namespace(Z).stack([one.predict_projected(X, Z[:, at]) for one, at in pairs])
+    def workings(self, rows: Shared) -> Workings:
+        """Computed once for the model and all the indicators that read them."""
+        found: Workings = rows.once(self, lambda: self.stack(rows.X, rows.project(self.projection)))
+        return found
 
     def mean(self, opinions: AnyArray) -> AnyArray:
         """The prediction, ``(n, outputs)``."""
@@ -183,5 +243,14 @@ def weighted_sum(weights: sc.Array, values: AnyArray) -> AnyArray:
 
 
 def _squares(values: AnyArray) -> AnyArray:
-    """Each row's sum of squares, ``(n, 1)``."""
-    return namespace(values).vecdot(values, values)[:, None]
+    """Each row's sum of squares, ``(..., n, 1)``."""
+    return namespace(values).vecdot(values, values)[..., None]
+
+
+def _padded(tables: Sequence[sc.Array], width: int = 0) -> sc.Array:
+    """The tables stacked, with zeros below and to the right of the smaller ones."""
+    shape = np.max([(0, width), *(table.shape for table in tables)], axis=0)
+    whole = np.zeros((len(tables), *shape))
+    for place, table in zip(whole, tables, strict=True):
+        place[: len(table), : table.shape[1]] = table
+    return whole
