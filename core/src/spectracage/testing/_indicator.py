@@ -149,7 +149,7 @@ def _portable(subject: _Subject) -> None:
     plain = {"risk": subject.risk(subject.state), **subject.call("details", subject.state, X)}
     for key, values in strict.items():
         complaint = f"its {key} differs on another array library"
-        checks.expect_same(plain[key], np.from_dlpack(values), complaint)
+        checks.expect_same(plain[key], np.asarray(values), complaint)
 
 
 INDICATOR_CHECKS = tuple(_check)

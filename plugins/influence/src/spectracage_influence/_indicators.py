@@ -4,10 +4,11 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs import validators
-from spectracage.numerics import AnyArray, like, spread, steady_rows
+from spectracage.engine import from_tensor
+from spectracage.numerics import AnyArray, like, namespace, row_means, spread, steady_rows
 
 from spectracage_influence._kernel import fit_kernel, squared_influences
-from spectracage_influence._summary import fit_summary, variance
+from spectracage_influence._summary import fit_summary, prepared, variance
 
 _REFERENCE_ROWS = 1024
 
@@ -77,7 +78,7 @@ class JackknifeError(_InfluenceIndicator):
         reference = context.batch(steady_rows(context.X, most=_REFERENCE_ROWS))
         return {
             "summary": summary,
-            "usual": float(np.median(_error(summary, reference))) or 1.0,
+            "usual": float(np.median(_error(prepared(summary), reference))) or 1.0,
             "pooled": True,
             "kernel": {**kernel, "ids": context.ids[kernel["rows"]]},
         }
@@ -95,22 +96,40 @@ class JackknifeError(_InfluenceIndicator):
     def holds_rows(self, state: sc.State) -> bool:
         return state["kernel"] is not None or not state["pooled"]
 
+    def prepare(self, state: sc.State) -> sc.State:
+        return {**state, "summary": prepared(state["summary"])}
+
+    def projections(self, state: sc.State) -> list[sc.Array]:
+        denoiser = state["summary"]["denoiser"]
+        return [] if denoiser is None else [denoiser.projection]
+
     def risk(self, state: sc.State, batch: sc.Batch) -> AnyArray:
         return _error(state["summary"], batch) / float(state["usual"])
 
     def details(self, state: sc.State, batch: sc.Batch) -> dict[str, sc.Array]:
-        if (kernel := state["kernel"]) is None or batch.xp is not np:  # ids may be text
+        if (kernel := state["kernel"]) is None:
             return {}
-        leaders = np.empty((len(batch.X), min(self.top, len(kernel["rows"]))), dtype=np.intp)
-        power, total = np.empty(leaders.shape), np.empty((len(leaders), 1))
-        for rows, terms in squared_influences(kernel, batch):
-            total[rows, 0], each = terms @ kernel["stands_for"], np.arange(len(terms))
-            for rank in range(leaders.shape[1]):  # a few scans beat a partition
-                leaders[rows, rank] = best = terms.argmax(axis=1)
-                power[rows, rank] = terms[each, best]
-                terms[each, best] = -1
-        share = np.divide(power, total, out=np.zeros_like(power), where=total > 0)
-        return {"influential_rows": kernel["ids"][leaders], "influence_share": share}
+        xp, top, leaders, shares = batch.xp, min(self.top, len(kernel["rows"])), [], []
+        for _, terms in squared_influences(kernel, batch):
+            total = terms @ like(kernel["stands_for"][:, None], terms)
+            best, power = _largest(terms, top)
+            leaders.append(best)
+            shares.append(xp.astype(power / xp.where(total > 0, total, 1.0), xp.float64))
+        rows = np.asarray(from_tensor(xp.concat(leaders)))  # the ids may be text
+        return {"influential_rows": kernel["ids"][rows], "influence_share": xp.concat(shares)}
+
+
+def _largest(terms: AnyArray, count: int) -> tuple[AnyArray, AnyArray]:
+    """The columns of each row's largest terms, and their values. It may spoil ``terms``."""
+    if (xp := namespace(terms)) is not np:
+        columns = xp.argsort(-terms, axis=1)[:, :count]
+        return columns, xp.take_along_axis(terms, columns, axis=1)
+    flat, starts = terms.ravel(), np.arange(0, terms.size, terms.shape[1])
+    columns, values = np.empty((count, len(terms)), np.intp), np.empty((count, len(terms)))
+    for rank in range(count):  # a few scans beat a partition
+        cells = starts + terms.argmax(axis=1, out=columns[rank])
+        values[rank], flat[cells] = flat[cells], -1
+    return columns.T, values.T
 
 
 def _error(summary: sc.State, batch: sc.Batch) -> AnyArray:
@@ -120,7 +139,7 @@ def _error(summary: sc.State, batch: sc.Batch) -> AnyArray:
         # A secant, since the encoding's slope can be zero or infinite where ŷ is zero.
         encoded = head.encode(batch.prediction)
         error = (head.decode(encoded + error) - head.decode(encoded - error)) / 2
-    return xp.sqrt(xp.mean(xp.square(error / batch.output_scale), axis=1))
+    return xp.sqrt(row_means(xp.square(error / batch.output_scale)))
 
 
 @attrs.frozen

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import spread
+from spectracage.numerics import AnyArray, like, spread
 from spectracage_models import head_residuals, head_system
 
 _STORED_VALUES = 2**23  # of G, all of which is read to assess even one row
@@ -31,17 +31,22 @@ def fit_kernel(context: sc.FitContext, limit: int | None) -> sc.State:
     return context.once((__name__, limit), lambda: _fit(context, limit))
 
 
-def squared_influences(kernel: sc.State, batch: sc.Batch) -> Iterator[tuple[slice, sc.Array]]:
+def squared_influences(kernel: sc.State, batch: sc.Batch) -> Iterator[tuple[slice, AnyArray]]:
     """Yield a few rows of the batch at a time, with I²'s mean over outputs, ``(rows, kept)``."""
     kept, width = kernel["sensitivity"].shape
     # With a narrow head the product is cheap, and what counts is that K stays in the cache.
     size = max(1, _CHUNK_VALUES // kept, min(width, _MOST_CHUNK_ROWS))
-    for start in range(0, len(batch.X), size):
-        rows = slice(start, start + size)
-        values = project(batch.head_features[rows], kernel["mean"], kernel["sensitivity"])
-        values += 1 / kernel["total"]
-        np.square(values, out=values)
-        yield rows, np.multiply(values, kernel["size"], out=values)
+    xp, features = batch.xp, batch.head_features
+    size = size if xp is np else features.shape[0]
+    sensitivity = like(kernel["sensitivity"], features)
+    centred = xp.astype(features - like(kernel["mean"], features), sensitivity.dtype, copy=False)
+    for start in range(0, features.shape[0], size):
+        rows = slice(start, min(start + size, features.shape[0]))
+        values = centred[rows, :] @ sensitivity.T
+        values += 1 / int(kernel["total"])
+        values *= values
+        values *= like(kernel["size"], features)
+        yield rows, values
 
 
 def choose_rows(importance: sc.Array, limit: int) -> tuple[sc.Array, sc.Array]:
@@ -95,8 +100,3 @@ def _narrowest(sensitivity: sc.Array, probes: sc.Array) -> sc.Array:
         error = np.linalg.norm(probes.astype(np.float32) @ single.T - exact)
     harmless = error <= _SINGLE_TOLERANCE * np.linalg.norm(exact)
     return single if harmless else np.ascontiguousarray(sensitivity)
-
-
-def project(features: sc.Array, mean: sc.Array, sensitivity: sc.Array) -> sc.Array:
-    centred = np.subtract(features, mean, out=np.empty(features.shape, sensitivity.dtype))
-    return np.asarray(centred @ sensitivity.T)

@@ -46,17 +46,28 @@ def fit_summary(context: sc.FitContext) -> sc.State:
 
 def variance(summary: sc.State, batch: sc.Batch) -> AnyArray:
     """``(n, outputs)``"""
-    if summary["denoiser"] is None:
-        features = batch.head_features
-    else:
-        model = sc.capability(batch.model, sc.HasHead)
-        features = model.head_features(PCA(**summary["denoiser"]).denoised(batch.X))
+    features = batch.head_features if summary["denoiser"] is None else _denoised(summary, batch)
     mean, offsets, squares = (
         like(summary[key], features) for key in ("mean", "offsets", "squares")
     )
     moves = (features - mean) @ like(summary["heads"].T.astype(float, copy=False), features)
     moves += offsets
     return (moves * moves) @ batch.xp.astype(squares, moves.dtype, copy=False)
+
+
+def _denoised(summary: sc.State, batch: sc.Batch) -> AnyArray:
+    """The head's features for what the leading components describe of the rows."""
+    model, pca = sc.capability(batch.model, sc.HasHead), summary["denoiser"]
+    scores = batch.project(pca.projection) - like(pca.mean @ pca.projection, batch.X)
+    loadings, projection = pca.loadings.T * pca.scale, getattr(model, "projection", None)
+    if hasattr(model, "head_projected"):  # which needs no spectra
+        Z = scores @ like(loadings @ projection, scores) + like(pca.mean @ projection, scores)
+        return model.head_projected(Z)
+    return model.head_features(scores @ like(loadings, scores) + like(pca.mean, scores))
+
+
+def prepared(summary: sc.State) -> sc.State:
+    return {**summary, "denoiser": summary["denoiser"] and PCA(**summary["denoiser"])}
 
 
 def _bootstrap(context: sc.FitContext, root: sc.Array) -> sc.Array:

@@ -11,6 +11,7 @@ import numpy as np
 import spectracage as sc
 from attrs.validators import ge, in_, optional
 from spectracage.engine import with_repeats
+from spectracage.numerics import AnyArray, like
 from spectracage_preprocess import MOST_COMPONENTS, pls_curve
 
 from spectracage_models._chunks import REFITS
@@ -23,7 +24,7 @@ _NEGLIGIBLE = 1e-10
 _NEAR_ENOUGH = 0.01
 _CAPABILITIES = frozenset(
     {"refit", "sample-weights", "head", "activations", "linear", "gradients", "latent", "store"}
-    | {"portable"}
+    | {"portable", "projection"}
 )
 
 
@@ -47,6 +48,16 @@ class FittedPLS(LinearModel):
         return affine(X, *self.activation_map)
 
     activations = head_features
+
+    @property
+    def projection(self) -> sc.Array:
+        return self.rotation
+
+    def head_projected(self, Z: AnyArray) -> AnyArray:
+        return Z + like(self.activation_map[1], Z)
+
+    def predict_projected(self, X: AnyArray, Z: AnyArray) -> AnyArray:
+        return affine(Z, self.head.weights, self._map[1])
 
     @cached_property
     def activation_map(self) -> tuple[sc.Array, sc.Array]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
@@ -192,23 +193,44 @@ class Trees:
         counts = np.array([len(tree[0]) for tree in trees])
         roots = np.cumsum(counts) - counts
         children = np.column_stack([left, right]) + np.repeat(roots, counts)[:, None]
-        levels = [roots]
-        while len(level := levels[-1]):
-            levels.append(children[level[left[level] >= 0]].ravel())
-        order = np.concatenate(levels)
+        order, child = _level_by_level(roots, children, left >= 0)
         splits = left[order] >= 0
-        child = np.where(splits, len(roots) + 2 * (np.cumsum(splits) - 1), np.arange(len(order)))
         # Comparing a rounded row with a finer threshold is comparing it with that rounded down.
         exact = np.minimum(threshold[order], np.finfo(dtype).max)
         near: Array = exact.astype(dtype)
         return cls(
-            child.astype(np.int32),
+            child,
             np.where(splits, feature[order], 0).astype(np.int32),
             np.where(splits, np.where(near > exact, np.nextafter(near, -np.inf), near), np.inf),
             np.where(splits, 0.0, value[order].T).T.copy(),
             np.array([len(output) for output in outputs]),
             np.array(offset),
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Trees]) -> Trees:
+        """Put ensembles that read the same rows side by side, so that one walk serves all.
+
+        Parameters
+        ----------
+        parts : sequence of Trees
+            Their thresholds must have one dtype.
+
+        Returns
+        -------
+        Trees
+            Its outputs are those of the parts, in their order.
+        """
+        whole = {key: np.concat([one.state()[key] for one in parts]) for key in parts[0].state()}
+        starts = np.cumsum([0, *(len(one.child) for one in parts)])
+        roots = [
+            start + np.arange(one.sizes.sum()) for start, one in zip(starts, parts, strict=False)
+        ]
+        left = whole["child"] + starts[:-1].repeat(np.diff(starts))
+        splits = left != np.arange(len(left))
+        order, child = _level_by_level(np.concat(roots), np.column_stack([left, left + 1]), splits)
+        moved = {key: whole[key][order] for key in ("feature", "threshold", "value")}
+        return cls(**{**whole, **moved, "child": child})
 
     def _sums(self, X: AnyArray) -> AnyArray:
         xp, values = namespace(X), gather(self.value, self._leaves(X))
@@ -221,8 +243,9 @@ class Trees:
         X = xp.astype(X, getattr(xp, self.threshold.dtype.name), copy=False)
         above = xp.take(X, like(feature[:trees], X), axis=1) > like(self.threshold[:trees], X)
         nodes = like(child[:trees], X) + xp.astype(above, xp.int64)
+        cells = _cells_of(X)
         for _ in range(1, self._depth):
-            above = _cells(X, gather(feature, nodes)) > gather(self.threshold, nodes)
+            above = cells(gather(feature, nodes)) > gather(self.threshold, nodes)
             nodes = gather(child, nodes) + (above if xp is np else xp.astype(above, xp.int64))
         return nodes
 
@@ -254,10 +277,22 @@ class Trees:
         return depth
 
 
-def _cells(X: AnyArray, columns: AnyArray) -> AnyArray:
+def _level_by_level(roots: Array, children: Array, splits: Array) -> tuple[Array, Array]:
+    """The nodes in that order, and the place in it of each one's first child."""
+    levels = [roots]
+    while len(level := levels[-1]):
+        levels.append(children[level[splits[level]]].ravel())
+    order = np.concatenate(levels)
+    first = len(roots) + 2 * (np.cumsum(splits[order]) - 1)
+    return order, np.where(splits[order], first, np.arange(len(order))).astype(np.int32)
+
+
+def _cells_of(X: AnyArray) -> Callable[[AnyArray], AnyArray]:
+    """A function that picks some columns from each row."""
     if not isinstance(X, np.ndarray):
-        return namespace(X).take_along_axis(X, columns, axis=1)
-    return X.ravel().take(columns + np.arange(0, X.size, X.shape[1])[:, None])  # twice as fast
+        return partial(namespace(X).take_along_axis, X, axis=1)
+    flat, starts = X.ravel(), np.arange(0, X.size, X.shape[1])[:, None]
+    return lambda columns: flat.take(columns + starts)  # twice as fast
 
 
 def _sklearn_tree(tree: Any, value: Array, features: Array | None = None) -> _Tree:

@@ -14,9 +14,10 @@ from spectracage.numerics import conformal_quantile, like
 _LEAST_STRETCH = 1e-3
 
 
-def intervals(state: sc.State, prediction: sc.Array, reach: sc.Array) -> dict[str, sc.Array]:
-    below, above = reach[0, ...], reach[1, ...]
-    stretch, joint = like(state["stretch"], reach), like(state["joint_stretch"], reach)
+def intervals(
+    state: sc.State, prediction: sc.Array, below: sc.Array, above: sc.Array
+) -> dict[str, sc.Array]:
+    stretch, joint = like(state["stretch"], below), like(state["joint_stretch"], below)
     return {
         "lower": prediction - stretch * below,
         "upper": prediction + stretch * above,

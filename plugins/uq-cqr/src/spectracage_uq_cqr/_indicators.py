@@ -20,6 +20,7 @@ from spectracage.numerics import (
     conformal_rows_needed,
     like,
     namespace,
+    row_means,
     steady_rows,
 )
 
@@ -84,7 +85,7 @@ class DirectLoss(sc.Indicator):
 
         size = np.sqrt(np.square(errors).mean(axis=1))
         sizer = boost([(np.arcsinh(size / _typical(size)), None)], self.trees)
-        shape, shapers = self._fit_shape(errors / _size(sizer, features), boost)
+        shape, shapers = self._fit_shape(errors / _size(np.sinh(sizer.predict(features))), boost)
         unstretched = np.ones(errors.shape[1])
         return {
             **shape,
@@ -96,38 +97,44 @@ class DirectLoss(sc.Indicator):
 
     def prepare(self, state: sc.State) -> sc.State:
         basis = {name: PCA(**stored) for name, stored in state["basis"].items()}
-        return {**state, **basis, "trees": tuple(Trees(**stored) for stored in state["boosted"])}
+        trees = Trees.joined([Trees(**stored) for stored in state["boosted"]])
+        return {**state, **basis, "trees": trees}
 
     def projections(self, state: sc.State) -> Iterable[sc.Array]:
         return [state["inputs"].projection]
 
     def risk(self, state: sc.State, batch: sc.Batch) -> AnyArray:
-        return 2 * batch.xp.mean(self._reach(state, batch), axis=(0, 2))
+        below, above = self._reach(state, batch)
+        return row_means(below + above)
 
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
-        bounds = intervals(state, batch.prediction, self._reach(state, batch) * batch.output_scale)
+        below, above = (side * batch.output_scale for side in self._reach(state, batch))
+        bounds = intervals(state, batch.prediction, below, above)
         return {**bounds, "interval_level": batch.xp.full_like(batch.X[:, 0], self.level)}
 
     def calibrate(self, state: sc.State, held_out: sc.HeldOut) -> sc.State:
         return {**state, **stretches(held_out, reach_of(state, held_out), self.level)}
 
-    def _reach(self, state: sc.State, batch: sc.Batch) -> AnyArray:
-        """How far the interval extends below and above, ``(2, n, outputs)``, in output scales."""
+    def _reach(self, state: sc.State, batch: sc.Batch) -> list[AnyArray]:
+        """How far the interval extends below and above, each ``(n, outputs)``, in output scales."""
 
-        def compute() -> AnyArray:
+        def compute() -> list[AnyArray]:
             features = describe(
                 state["inputs"].split_once(batch), state["outputs"].split(batch.prediction)
             )
-            return _size(state["trees"][0], features) * self._shape(state, features)
+            boosted = batch.xp.sinh(state["trees"].predict(features))
+            size = _size(boosted)
+            return [size * side for side in self._shape(state, boosted)]
 
-        return batch.once(("uq-cqr", state["trees"]), compute)
+        return batch.once(state["trees"], compute)
 
     def _fit_shape(self, errors: sc.Array, boost: _Boost) -> tuple[sc.State, list[Trees]]:
         """Learn the interval of errors that are already divided by their predicted size."""
         return {"half": np.maximum(np.quantile(np.abs(errors), self.level, axis=0), _NO_ERROR)}, []
 
-    def _shape(self, state: sc.State, features: sc.Array) -> AnyArray:
-        return like(np.stack([state["half"]] * 2)[:, None], features)
+    def _shape(self, state: sc.State, boosted: AnyArray) -> list[AnyArray]:
+        """The reach for an error of size one. ``boosted`` has the size, and then any quantiles."""
+        return [like(state["half"], boosted)] * 2
 
 
 @attrs.frozen(kw_only=True)
@@ -174,16 +181,13 @@ class IntervalWidth(DirectLoss):
         }
         return shape, [boost(tasks, -(-self.trees // 3))]
 
-    def _shape(self, state: sc.State, features: sc.Array) -> AnyArray:
-        xp, count = namespace(features), len(state["loadings"])
-        loadings, usual, rest = (
-            like(state[key], features) for key in ("loadings", "centre", "rest")
-        )
-        quantiles = xp.sinh(state["trees"][1].predict(features))
-        low, high = quantiles[:, :count], quantiles[:, count:]
-        centre = usual + (low + high) / 2 @ loadings
-        half = xp.sqrt(xp.square((high - low) / 2) @ xp.square(loadings) + rest * rest)
-        return xp.maximum(xp.stack([half - centre, half + centre]), _LEAST_SIDE * half)
+    def _shape(self, state: sc.State, boosted: AnyArray) -> list[AnyArray]:
+        xp, halves = namespace(boosted), state["loadings"] / 2
+        low, high = boosted[:, 1 : 1 + len(halves)], boosted[:, 1 + len(halves) :]
+        centre = (low + high) @ like(halves, low) + like(state["centre"], low)
+        half = xp.sqrt(xp.square(high - low) @ like(halves**2, low) + like(state["rest"] ** 2, low))
+        least = _LEAST_SIDE * half
+        return [xp.maximum(half - centre, least), xp.maximum(half + centre, least)]
 
 
 @attrs.frozen(kw_only=True)
@@ -204,7 +208,8 @@ class SignalToNoise(IntervalWidth):
         xp, prediction = batch.xp, batch.prediction
         signal = xp.max(prediction, axis=1) - xp.min(prediction, axis=1)
         signal = signal if prediction.shape[1] > 1 else abs(prediction[:, 0])
-        return -signal / xp.mean(self._reach(state, batch) * batch.output_scale, axis=(0, 2))
+        below, above = self._reach(state, batch)
+        return -2 * signal / row_means((below + above) * batch.output_scale)
 
 
 def _typical(values: sc.Array) -> sc.Array:
@@ -214,6 +219,5 @@ def _typical(values: sc.Array) -> sc.Array:
     return np.asarray(2 * np.median(magnitude, axis=0) + 0.1 * magnitude.mean(axis=0) + _NO_ERROR)
 
 
-def _size(sizer: Trees, features: sc.Array) -> AnyArray:
-    xp = namespace(features)
-    return xp.maximum(xp.sinh(sizer.predict(features)), _LEAST_SIZE)
+def _size(boosted: AnyArray) -> AnyArray:
+    return namespace(boosted).maximum(boosted[:, :1], _LEAST_SIZE)
