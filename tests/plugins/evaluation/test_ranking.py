@@ -17,6 +17,10 @@ from spectracage_evaluation._ranking import spearman
 RNG = np.random.default_rng(0)
 
 
+def fused(state, risks):
+    return Auto().fuse(Auto().prepare(state), risks)
+
+
 def area(order, error, power):
     return np.mean(
         [np.mean(error[order[:k]] ** power) ** (1 / power) for k in range(1, len(order) + 1)]
@@ -105,7 +109,7 @@ def test_auto_is_not_dragged_down_by_useless_indicators():
     new, state = fusion(3001), Auto().fit(fusion(1000))
     best, learned, mean = (
         sc.cov_opt(risk, new.error)
-        for risk in (new.risks[:, 0], Auto().fuse(state, new.risks), new.risks.mean(axis=1))
+        for risk in (new.risks[:, 0], fused(state, new.risks), new.risks.mean(axis=1))
     )
     assert learned > best - 0.015 > mean + 0.03
 
@@ -133,13 +137,13 @@ def test_auto_shares_the_weight_of_equals_and_gives_a_constant_none():
 def test_no_learned_weight_switches_off_the_novelty_veto():
     context = fusion(2000)
     state = Auto().fit(context)
-    novel = Auto().fuse(state, np.array([[0.01, 0.01, 0.01, 1.1]]))
-    assert novel > np.quantile(Auto().fuse(state, context.risks), 0.995)
+    novel = fused(state, np.array([[0.01, 0.01, 0.01, 1.1]]))
+    assert novel > np.quantile(fused(state, context.risks), 0.995)
 
 
 def test_a_constant_novelty_indicator_vetoes_only_rows_that_differ():
     context = fusion(500)
     context.risks[:, 3] = 0.5
     state = Auto().fit(context)
-    assert np.median(Auto().fuse(state, context.risks)) == pytest.approx(0.5, abs=0.01)
-    assert Auto().fuse(state, np.array([[0.01, 0.01, 0.01, 1.5]])) > 1
+    assert np.median(fused(state, context.risks)) == pytest.approx(0.5, abs=0.01)
+    assert fused(state, np.array([[0.01, 0.01, 0.01, 1.5]])) > 1

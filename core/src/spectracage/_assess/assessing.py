@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -25,11 +26,12 @@ def assess(parts: FittedParts, rule: DecisionRule, data: Dataset, workers: Any) 
     if faults and any(one.described.ceiling < np.inf for one in parts.scorer.indicators.values()):
         readings = _elsewhere.with_absurd_rows(parts, data, readings, faults)
     with np.errstate(all="ignore"):
-        scaled, risk, accepted, error, details = judge(rule, readings, parts.reference.residual_rms)
+        judged = judge(rule, readings, parts.reference.residual_rms)
+    scaled, novelty, risk, accepted, error, details = judged
 
-    causes = dict.fromkeys(np.flatnonzero(accepted & (rule.novelty(scaled) > 1)).tolist(), UNUSUAL)
+    causes = dict.fromkeys((accepted & (novelty > 1)).nonzero()[0].tolist(), UNUSUAL)
     causes |= {row: unjudged(fault) for row, fault in faults.items()}
-    if rows := [row for row in np.flatnonzero(~accepted).tolist() if row not in faults]:
+    if rows := [row for row in (~accepted).nonzero()[0].tolist() if row not in faults]:
         found = [readings.findings.get(row, {}) for row in rows]
         causes |= zip(rows, reasons(parts, rule, data.X[rows], scaled[rows], found), strict=True)
     findings: list[tuple[Finding, ...]] = [()] * len(data)
@@ -60,23 +62,34 @@ def read_all(
 ) -> tuple[Readings, dict[int, Finding]]:
     """The readings, which are blank for some rows, and the reason for each of those."""
     faults = parts.schema.faults(data, masked=parts.guarded.filler is not None)
-    every = np.arange(len(data))
-    chunks = parts.scorer.chunks(np.delete(every, list(faults)) if faults else every)
-    read, pieces = [], (data if len(rows) == len(data) else data[as_slice(rows)] for rows in chunks)
-    for done, outcomes in enumerate(parallel_map(_read_chunk, parts, pieces, workers)):
-        for within, outcome in outcomes:
-            rows = chunks[done][within]
-            if isinstance(outcome, Finding):
-                faults |= dict.fromkeys(rows.tolist(), outcome)
-            else:
-                read.append((rows, outcome))
-        if len(chunks) > 1:
-            progress("Assessing", done + 1, len(chunks))
+    usable = np.delete(np.arange(len(data)), list(faults)) if faults else np.arange(len(data))
+    read = [*_read(parts, data, usable, workers, faults)]
+    if later := [rows[one.postponed] for rows, one in read if one.postponed is not None]:
+        read += _read(parts, data, np.sort(np.concatenate(later)), workers, faults)
     if faults and not read:  # a sound row shows which details there are, so the table keeps them
         ((_, sound),) = _read_chunk(parts, Dataset(parts.background[:1]))
         if isinstance(sound, Readings):
             read.append((np.arange(0), attrs.evolve(sound, findings={})))
-    return Readings.gather(read, parts.scorer.shape(len(data))), faults
+    readings = Readings.gather(read, parts.scorer.shape(len(data)))
+    if later:
+        readings.raw[list(faults)] = np.nan  # a row may have failed only when it was read again
+    return readings, faults
+
+
+def _read(
+    parts: FittedParts, data: Dataset, wanted: Array, workers: Any, faults: dict[int, Finding]
+) -> Iterator[tuple[Array, Readings]]:
+    """Rows that fail are added to ``faults``."""
+    chunks = parts.scorer.chunks(wanted)
+    pieces = (data if len(rows) == len(data) else data[as_slice(rows)] for rows in chunks)
+    for done, outcomes in enumerate(parallel_map(_read_chunk, parts, pieces, workers)):
+        for within, outcome in outcomes:
+            if isinstance(outcome, Finding):
+                faults |= dict.fromkeys(chunks[done][within].tolist(), outcome)
+            else:
+                yield chunks[done][within], outcome
+        if len(chunks) > 1:
+            progress("Assessing", done + 1, len(chunks))
 
 
 def _read_chunk(parts: FittedParts, data: Dataset) -> list[tuple[Array, Readings | Finding]]:

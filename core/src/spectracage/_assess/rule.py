@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, cast
@@ -14,9 +15,9 @@ from spectracage._base import Array, ConfigError, PluginError, read_only
 from spectracage._contracts import FusionContext
 from spectracage._data import Metric, generator
 from spectracage._plugins import Configured, Fitted, State, configure
-from spectracage._risk import CLEARLY_FOREIGN, Gate, Sample, apply_scale, apply_scales, columns
+from spectracage._risk import CLEARLY_FOREIGN, Gate, Sample, Scales, apply_scale, columns
 from spectracage._risk.fusion import fit_scale
-from spectracage.numerics import AnyArray, namespace
+from spectracage.numerics import AnyArray, may_hold, namespace
 
 if TYPE_CHECKING:
     from spectracage import Certificate
@@ -146,10 +147,15 @@ class DecisionRule:
         """On the common scale. A veto is 0, or infinite if breached; an unusable value is NaN."""
         xp = namespace(raw)
         with np.errstate(all="ignore"):
-            scaled = apply_scales(self.scales, raw)
-        breach = xp.where(raw > 0, np.inf, xp.zeros_like(raw))
-        scaled = xp.where(xp.asarray(self.having("veto")), breach, scaled)
+            scaled = self._scales(raw)
+        if "veto" in self.roles.values():
+            breach = xp.where(raw > 0, np.inf, xp.zeros_like(raw))
+            scaled = xp.where(xp.asarray(self.having("veto")), breach, scaled)
         return cast("Array", xp.where(xp.isfinite(raw), scaled, np.nan))
+
+    @cached_property
+    def _scales(self) -> Scales:
+        return Scales(self.scales)
 
     def risk(self, scaled: Array, excess_error: Array | None = None) -> Array:
         """Infinite for a row that is vetoed or cannot be judged, and never NaN.
@@ -160,7 +166,7 @@ class DecisionRule:
         usable = xp.where(finite := xp.isfinite(scaled), scaled, 0.5)
         risk, excess = self.fuse(usable), xp.max(usable - xp.asarray(self.limits), axis=1)
         excess = excess if excess_error is None else xp.maximum(excess, excess_error)
-        if np.isfinite(self.threshold):
+        if math.isfinite(self.threshold) and may_hold(excess > 0):
             stopped = self.threshold + xp.maximum(excess, _MARGIN * (1 + abs(self.threshold)))
             risk = xp.where(excess > 0, xp.maximum(risk, stopped), risk)
         return cast("Array", xp.where(xp.all(finite, axis=1) & xp.isfinite(risk), risk, np.inf))
@@ -169,7 +175,7 @@ class DecisionRule:
         """The risk with no regard to vetoes: the aggregator's, or a screen's highest novelty."""
         if self.gate.screens or not self.fused.any():
             return self.novelty(scaled)
-        aggregator, chosen = self.aggregator, columns(scaled, np.flatnonzero(self.fused))
+        aggregator, chosen = self.aggregator, columns(scaled, self.fused.nonzero()[0])
         fused: Array = namespace(scaled).asarray(aggregator.plugin.fuse(aggregator.working, chosen))
         if fused.shape != scaled.shape[:1]:
             raise PluginError(

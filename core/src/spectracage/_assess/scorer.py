@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any, cast
 
 import attrs
@@ -19,20 +19,26 @@ from spectracage._contracts import PER_OUTPUT, Access, Batch, GuardedModel, blam
 from spectracage._contracts.rows import Projections, Rows
 from spectracage._data import Dataset, sigma_of
 from spectracage._plugins import Fitted
-from spectracage.numerics import namespace
+from spectracage.numerics import AnyArray, like, namespace
 
 MODEL = "model"  # its key among the timings
+_MANY_ROWS, _FEW_FINDINGS = 512, 0.1
+Seconds = defaultdict[str, float]
 
 
 @attrs.frozen(eq=False)
 class Readings:
-    """``raw`` is ``(n, indicators)``. ``findings`` is keyed by row, and then by indicator."""
+    """``raw`` is ``(n, indicators)``. ``findings`` is keyed by row, and then by indicator.
+
+    The rows of the mask ``postponed`` must be read again for their findings.
+    """
 
     prediction: Array
     raw: Array
     details: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
     findings: Mapping[int, Mapping[str, Finding]] = attrs.field(factory=dict)
     seconds: Mapping[str, float] = attrs.field(factory=dict)
+    postponed: Array | None = None
 
     def variances(self, usual: Array) -> tuple[Array, Array]:
         """The first indicator's error variance, or else the ``usual``, and all added variance."""
@@ -108,8 +114,13 @@ class Scorer:
         return {is_raw: Projections(some) for is_raw, some in matrices.items()}
 
     @cached_property
-    def _with_findings(self) -> list[tuple[str, Fitted]]:
-        return [pair for pair in self.indicators.items() if pair[1].configured.defines("findings")]
+    def finding_levels(self) -> Array:
+        """For each indicator, the raw value above which it may have a finding. NaN for never."""
+        levels = np.full(len(self.indicators), np.nan)
+        for column, one in enumerate(self.indicators.values()):
+            if one.configured.defines("findings"):
+                levels[column] = one.described.findings_above(one.working)
+        return levels
 
     def with_alarms(self, values: Array) -> Scorer:
         """After ``set_alarm`` on held-out rows' values, ``(n, indicators)``."""
@@ -141,7 +152,7 @@ class Scorer:
         """
         try:
             with np.errstate(all="ignore"):
-                readings = self._read(self.rows(data, rows), details)
+                readings = self._read(self.rows(data, rows), details, patient=details)
         except _SomeRowsFail as error:
             yield rows[error.bad], error.finding
             if not error.bad.all():
@@ -184,39 +195,56 @@ class Scorer:
             return True
         return False
 
-    def score(self, rows: Rows, details: bool = True) -> Readings:
+    def score(self, rows: Rows) -> Readings:
         """All that the verdict rests on. With portable parts, this runs on any array library."""
-        risks, extras, seconds = [], {}, defaultdict[str, float](float)
-        for label, one in self.indicators.items():
-            with timed_and_blamed(label, seconds):
-                given = one.working, Batch(rows, self.access[label], self.probing)
-                risks.append(_shaped(one.described.risk(*given), rows.given.shape[:1], "risk"))
-                if details and (more := one.described.details(*given)):
-                    extras[label] = checked_details(more, rows.prediction.shape)
-        if details and self.guarded.filler is not None:
-            extras[MODEL] = {"added_variance": rows.masking_variance}
-        xp = namespace(rows.given)
-        regressor: Any = self.guarded.regressor
-        if details and "limits" in getattr(regressor, "capabilities", ()):
-            least, most = (0 * rows.prediction + xp.asarray(end) for end in regressor.limits)
-            extras.setdefault(MODEL, {}).update(least=least, most=most)
-        columns = [xp.astype(risk, xp.float64)[:, None] for risk in risks]
-        raw = xp.concat(columns or [rows.prediction[:, :0]], axis=1)
-        return Readings(rows.prediction, raw, extras, {}, seconds)
+        seconds: Seconds = defaultdict(float)
+        raw = self._risks(rows, seconds)
+        return Readings(rows.prediction, raw, self._details(rows, seconds, False), {}, {**seconds})
 
-    def _read(self, rows: Rows, details: bool) -> Readings:
+    def _read(self, rows: Rows, details: bool, patient: bool = False) -> Readings:
+        """For a ``patient`` caller, rows may be scored on a device, and findings be postponed."""
+        on_device = patient and getattr(self.guarded.regressor, "score_on_device", None)
+        if on_device and (readings := on_device(self, rows)):
+            return cast("Readings", readings)
         started = time.perf_counter()
         self._predict(rows)
         seconds = defaultdict(float, {MODEL: time.perf_counter() - started})
-        readings = self.score(rows, details)
-        seconds.update(readings.seconds)
-        findings: dict[int, dict[str, Finding]] = {}
-        for label, one in self._with_findings if details else ():
-            with timed_and_blamed(label, seconds):
-                found = one.described.findings(one.working, Batch(rows, self.access[label]))
-                for row, finding in found.items():
-                    findings.setdefault(int(row), {})[label] = finding
-        return attrs.evolve(readings, findings=findings, seconds=dict(seconds))
+        raw = self._risks(rows, seconds)
+        if not details:
+            return Readings(rows.prediction, raw, seconds={**seconds})
+        due: Any = np.where(rows.own_sigma is None, raw, np.inf) > self.finding_levels
+        # Naming a fault takes long for each batch, so a few rows among many wait for the others.
+        if patient and len(raw) >= _MANY_ROWS and due.any(axis=1).mean() < _FEW_FINDINGS:
+            extras = self._details(rows, seconds, False)
+            return Readings(rows.prediction, raw, extras, {}, {**seconds}, due.any(axis=1))
+        extras, findings = self._details(rows, seconds, True), dict[int, dict[str, Finding]]()
+        for label in compress(self.indicators, due.any(axis=0)):
+            for row, finding in self._ask(label, _findings, rows, seconds).items():
+                findings.setdefault(int(row), {})[label] = finding
+        return Readings(rows.prediction, raw, extras, findings, {**seconds})
+
+    def _ask(self, label: str, what: Any, rows: Rows, seconds: Seconds, worded: bool = True) -> Any:
+        batch = Batch(rows, self.access[label], self.probing, worded)
+        return timed_and_blamed(partial(what, self.indicators[label], batch), label, seconds)
+
+    def _risks(self, rows: Rows, seconds: Seconds) -> AnyArray:
+        columns = [self._ask(label, _risk, rows, seconds) for label in self.indicators]
+        return namespace(rows.given).concat(columns or [rows.prediction[:, :0]], axis=1)
+
+    def _details(self, rows: Rows, seconds: Seconds, worded: bool) -> dict[str, Any]:
+        asked = ((key, self._ask(key, _details, rows, seconds, worded)) for key in self._detailed)
+        details = {label: own for label, own in asked if own}
+        if self.guarded.filler is not None:
+            details[MODEL] = {"added_variance": rows.masking_variance}
+        regressor: Any = self.guarded.regressor
+        if "limits" in getattr(regressor, "capabilities", ()):
+            least, most = (0 * rows.prediction + like(end, rows.given) for end in regressor.limits)
+            details.setdefault(MODEL, {}).update(least=least, most=most)
+        return details
+
+    @cached_property
+    def _detailed(self) -> list[str]:
+        return [key for key, one in self.indicators.items() if one.configured.defines("details")]
 
     def _predict(self, rows: Rows) -> None:
         if self.guarded.has_steps and not np.isfinite(rows.inputs).all():
@@ -232,14 +260,25 @@ class Scorer:
         _require_finite(prediction, "model-failed", "the model")
 
 
-@contextmanager
-def timed_and_blamed(
-    label: str, seconds: defaultdict[str, float], what: str = "failed"
-) -> Iterator[None]:
-    """Around a call of an indicator: count its time, and name it in any error."""
+def _risk(indicator: Fitted, batch: Batch) -> AnyArray:
+    risk = _shaped(indicator.described.risk(indicator.working, batch), batch.X.shape[:1], "risk")
+    return (risk if risk.dtype == batch.X.dtype else batch.xp.astype(risk, batch.X.dtype))[:, None]
+
+
+def _details(indicator: Fitted, batch: Batch) -> dict[str, Array]:
+    details = indicator.described.details(indicator.working, batch)
+    return checked_details(details or {}, batch.prediction.shape)
+
+
+def _findings(indicator: Fitted, batch: Batch) -> Any:
+    return indicator.described.findings(indicator.working, batch)
+
+
+def timed_and_blamed(call: Any, label: str, seconds: Seconds, what: str = "failed") -> Any:
+    """Call a method of an indicator, count its time, and name it in any error."""
     started = time.perf_counter()
     try:
-        yield
+        answer = call()
     except PluginError:
         raise
     except Exception as error:
@@ -247,6 +286,7 @@ def timed_and_blamed(
             raise
         raise PluginError(f"The indicator {label} {what}: {briefly(error)}") from error
     seconds[label] += time.perf_counter() - started
+    return answer
 
 
 def as_slice(rows: Array) -> Array | slice:
@@ -256,7 +296,8 @@ def as_slice(rows: Array) -> Array | slice:
 
 
 def _require_finite(values: Array, code: str, what: str) -> None:
-    if (bad := np.asarray(~np.isfinite(values).all(axis=1))).any():
+    if not np.isfinite(values).all():
+        bad = np.asarray(~np.isfinite(values).all(axis=1))
         failure = _SomeRowsFail(
             f"{what.capitalize()} returned NaN or infinity for {bad.sum()} rows."
         )
@@ -268,13 +309,13 @@ def checked_details(details: Mapping[str, Any], shape: tuple[int, ...]) -> dict[
     """An indicator's details as arrays. ``shape`` is that of the prediction."""
     shapes = dict.fromkeys(PER_OUTPUT, shape) | {"interval_level": shape[:1]}
     return {
-        key: _shaped(values, shapes.get(key, (shape[0], *np.shape(values)[1:])), key)
+        key: _shaped(values, shapes.get(key) or (shape[0], *np.shape(values)[1:]), key)
         for key, values in details.items()
     }
 
 
 def _shaped(values: Any, shape: tuple[int, ...], what: str) -> Array:
-    values = values if is_array_api_obj(values) else np.asarray(values)
-    if tuple(values.shape) != tuple(shape):
+    values = values if type(values) is np.ndarray or is_array_api_obj(values) else np.array(values)
+    if values.shape != shape:
         raise ValueError(f"its {what} must have shape {shape}, got {values.shape}")
     return cast("Array", values)

@@ -144,7 +144,7 @@ class Verdict(Result):
         Verdict
             A copy with the same predictions and risks.
         """
-        details = widened(self.details, self.prediction, variance)
+        details = widened(self.details, self.prediction, np.asarray(variance))
         error = np.sqrt(np.square(self.expected_error) + variance)
         return attrs.evolve(self, expected_error=error, details=details)
 

@@ -154,7 +154,7 @@ class Schema:
             exempt = np.isnan(data.X) & (np.isnan(data.X).mean(axis=1)[:, None] <= _MOST_MASKED)
             sound |= exempt
         faults = {}
-        for row in np.flatnonzero(~sound.all(axis=1)).tolist():
+        for row in [] if sound.all() else np.flatnonzero(~sound.all(axis=1)).tolist():
             column, count = int(sound[row].argmin()), int((~sound[row]).sum())
             value, fields = data.X[row, column], {"feature": self.feature_names[column]}
             what = "is missing (NaN)" if np.isnan(value) else f"is {value:g}"

@@ -1,7 +1,7 @@
 """Fitting the indicators on all training rows, or on all but a fold of them."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import attrs
@@ -57,8 +57,8 @@ class Fold:
 
     def _fit(self, label: str, indicator: Configured) -> Fitted:
         context = self.context(Access(label, reads(indicator), indicator.described.raw))
-        with timed_and_blamed(label, self._trainer.seconds, "could not be fitted"):
-            state = indicator.plugin.fit(context)
+        fit = partial(indicator.plugin.fit, context)
+        state = timed_and_blamed(fit, label, self._trainer.seconds, "could not be fitted")
         if not isinstance(state, Mapping):
             raise PluginError(
                 f"The fit of {label} must return a mapping, got {type(state).__name__}."

@@ -1,5 +1,5 @@
+from spectracage._risk.fusion import Scales as Scales
 from spectracage._risk.fusion import apply_scale as apply_scale
-from spectracage._risk.fusion import apply_scales as apply_scales
 from spectracage._risk.fusion import columns as columns
 from spectracage._risk.gates import CLEARLY_FOREIGN as CLEARLY_FOREIGN
 from spectracage._risk.gates import Gate as Gate

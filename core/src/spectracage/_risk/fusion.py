@@ -10,7 +10,7 @@ import scipy
 from spectracage._base import Array
 from spectracage._contracts import Aggregator, FusionContext
 from spectracage._plugins import State
-from spectracage.numerics import interpolate, namespace, normal_quantile
+from spectracage.numerics import AnyArray, interpolate, may_hold, namespace, normal_quantile
 
 _ROUNDING = 1e-9
 
@@ -32,21 +32,26 @@ def fit_scale(reference: Array, ceiling: float = np.inf) -> State:
     return {"knots": knots, "levels": levels, "width": float(width)}
 
 
-def apply_scales(scales: Sequence[State], values: Array) -> Array:
-    """Each column on its scale: positive and strictly rising, also past the reference."""
-    xp, knots = namespace(values), [scale["knots"] for scale in scales]
-    inside = interpolate(values, knots, [scale["levels"] for scale in scales])
-    ends = np.array(
-        [[one[0], one[-1], scale["width"]] for one, scale in zip(knots, scales, strict=True)]
-    )
-    lowest, highest, width = map(xp.asarray, ends.T.copy())
-    above = xp.log(1 + xp.maximum(values - highest, 0.0) / width)
-    below = xp.log(1 + xp.maximum(lowest - values, 0.0) / width)
-    return cast("Array", inside / (1 + below) + above)
+class Scales:
+    """Puts each column on its scale: positive and strictly rising, also past the reference."""
+
+    def __init__(self, scales: Sequence[State]) -> None:
+        self._knots, self._levels = ([one[key] for one in scales] for key in ("knots", "levels"))
+        ends = [[one["knots"][0], one["knots"][-1], one["width"]] for one in scales]
+        self._ends = tuple(np.reshape(ends, (-1, 3)).T.copy())
+
+    def __call__(self, values: Array) -> AnyArray:
+        xp, inside = namespace(values), interpolate(values, self._knots, self._levels)
+        lowest, highest, width = map(xp.asarray, self._ends)
+        past = values - xp.minimum(xp.maximum(values, lowest), highest)
+        if not may_hold(past):
+            return inside
+        tail = xp.log(1 + abs(past) / width)
+        return xp.where(past < 0, inside / (1 + tail), inside + tail)
 
 
 def apply_scale(scale: State, values: Array) -> Array:
-    return apply_scales([scale], values[:, None])[:, 0]
+    return cast("Array", Scales([scale])(values[:, None])[:, 0])
 
 
 _TOP = 0.999
@@ -99,13 +104,17 @@ class Auto(Aggregator):
             "novelty_top": _tops(context.risks[:, novelty]),
         }
 
+    def prepare(self, state: State) -> State:
+        return {**state, "scales": Scales([state["scale"]])}
+
     def fuse(self, state: State, risks: Array) -> Array:
         xp, novelty = namespace(risks), state["novelty"]
-        learned = apply_scale(state["scale"], _normal_scores(risks) @ xp.asarray(state["weights"]))
+        score = _normal_scores(risks) @ xp.asarray(state["weights"][:, None])
+        learned: Array = state["scales"](score)[:, 0]
         if not len(novelty):
             return learned
         past = xp.max(columns(risks, novelty) - xp.asarray(state["novelty_top"]), axis=1)
-        vetoed = 1 + xp.where(past < 0, past * len(novelty) / self.veto, past)
+        vetoed = 1 + xp.where(past < 0, past * (len(novelty) / self.veto), past)
         return cast("Array", xp.maximum(learned, vetoed))
 
 
@@ -138,7 +147,8 @@ def _as_good_as_the_best(scores: Array, loss: Array) -> Array:
 
 
 def _normal_scores(risks: Array) -> Array:
-    capped = namespace(risks).clip(risks, 1 - _TOP, _TOP)
+    xp = namespace(risks)
+    capped = xp.minimum(xp.maximum(risks, 1 - _TOP), _TOP)
     return cast("Array", normal_quantile(capped) + 2 * (risks - capped))
 
 

@@ -84,6 +84,11 @@ class Gate(Component):
         return None
 
     @property
+    def worst(self) -> float | None:
+        """How many times the usual error a row's expected error may be, if that is limited."""
+        return None
+
+    @property
     def promise(self) -> str:
         """What it is for, as a sentence."""
         return ""

@@ -24,9 +24,13 @@ def _fit(plugin: Any, risks: Array = _RISKS, error: Array | None = _ERROR) -> St
     return state
 
 
+def _fuse(plugin: Any, state: State, risks: Array) -> Any:
+    return plugin.fuse(configure("aggregators", plugin).described.prepare(state), risks)
+
+
 def _fused(plugin: Any, state: State | None = None, risks: Array = _NEW) -> Array:
     state = _fit(plugin, _RISKS.copy(), _ERROR.copy()) if state is None else state
-    return np.asarray(plugin.fuse(state, risks.copy()))
+    return np.asarray(_fuse(plugin, state, risks.copy()))
 
 
 _check: checks.Checks[Any] = checks.Checks()
@@ -56,7 +60,7 @@ def _inputs_untouched(plugin: Any) -> None:
     checks.expect_untouched(
         lambda risks, error: _fit(plugin, risks, error), risks=_RISKS, error=_ERROR
     )
-    checks.expect_untouched(lambda risks: plugin.fuse(_fit(plugin), risks), risks=_NEW)
+    checks.expect_untouched(lambda risks: _fuse(plugin, _fit(plugin), risks), risks=_NEW)
 
 
 @_check

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import AnyArray, like, namespace
+from spectracage.numerics import AnyArray, like, may_hold, namespace
 
 _OUTWARD = np.array([[-1.0], [1.0]])
 _RIM = 0.15  # of the range: the part in which an end's crowding is counted
@@ -45,6 +45,8 @@ def fit_edges(limits: sc.Array, crowded: sc.Array, held_out: sc.HeldOut) -> sc.S
 def added_variance(limits: sc.Array, edges: sc.State, prediction: sc.Array) -> AnyArray:
     """``(n, outputs)``. Past an end, the error also grows by the distance from it."""
     xp, past = namespace(prediction), _past(limits, prediction)
+    if not may_hold(~(past <= -like(edges["reach"], past))):
+        return np.zeros(prediction.shape)
     return xp.sum(xp.square(_inside(edges, past) + xp.maximum(past, 0.0)), axis=1)
 
 

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 from attrs.validators import gt, lt
-from spectracage.numerics import AnyArray, like, namespace, steady_rows
+from spectracage.numerics import AnyArray, like, namespace, row_means, steady_rows
 
 _MOST_ROWS = 5000
 _WINDOWS = 64  # at least, where there are as many features
@@ -53,49 +53,53 @@ class Plainness(sc.Indicator):
         size = np.sqrt(np.square(_differences(X)).mean(axis=0))
         floor = _ROUNDING * np.abs(X).max() or 1.0
         weights = 1 / np.maximum(size, max(0.1 * np.median(size), floor)) ** 2 / len(size)
-        least, usual = np.quantile(_measure(X, weights), [_PLAINEST, 0.5], axis=0)
+        least, usual = np.quantile(_measure(X, weights), [_PLAINEST, 0.5], axis=1)
         # What is only rounding, as the detail of straight lines is, sets no limit.
         limits = np.where(least > [floor, 1e-3], self.margin * least, 0)
         return {"weights": weights, "limits": limits, "usual": usual}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> AnyArray:
         xp = batch.xp
-        shortfall = xp.max(_shortfalls(state, batch)[1], axis=1)
+        shortfall = xp.maximum(*_shortfalls(state, batch)[1])
         return xp.where(shortfall > 1, 1 + xp.log(xp.maximum(shortfall, 1.0)), 0.0)
+
+    def findings_above(self, state: sc.State) -> float:
+        return 0.0
 
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
         values, shortfalls = _shortfalls(state, batch)
         found = {}
-        for row in np.flatnonzero(shortfalls.max(axis=1) > 1).tolist():
-            kind = 0 if shortfalls[row, 0] > 1 else 1
-            share = round(float(values[row, kind] / state["usual"][kind]), 9)
+        for row in np.flatnonzero(np.maximum(*shortfalls) > 1).tolist():
+            kind = 0 if shortfalls[0][row] > 1 else 1
+            share = round(float(values[kind][row] / state["usual"][kind]), 9)
             lacks = ("contrast", "detail")[kind]
             found[row] = sc.Finding.of("too-plain", _SENTENCES[kind], lacks=lacks, share=share)
         return found
 
 
-def _shortfalls(state: sc.State, batch: sc.Batch) -> tuple[sc.Array, sc.Array]:
-    """Contrast and detail, ``(n, 2)``, and how many times each is under its limit."""
-
-    def compute() -> tuple[sc.Array, sc.Array]:
-        values, limits = _measure(batch.X, state["weights"]), like(state["limits"], batch.X)
-        return values, limits / batch.xp.maximum(values, 1e-4 * limits + 1e-300)
-
-    return batch.once(id(state["weights"]), compute)
+def _shortfalls(state: sc.State, batch: sc.Batch) -> tuple[list[AnyArray], list[AnyArray]]:
+    """Contrast and detail, and how many times each is under its limit."""
+    values = _measure(batch.X, state["weights"])
+    pairs = zip(values, state["limits"].tolist(), strict=True)
+    return values, [limit / batch.xp.maximum(one, 1e-4 * limit + 1e-300) for one, limit in pairs]
 
 
-def _measure(X: sc.Array, weights: sc.Array) -> AnyArray:
-    xp, differences = namespace(X), _differences(X)
-    squares = [xp.var(X[:, :: _stride(X)], axis=1), (differences * differences) @ like(weights, X)]
-    return xp.sqrt(xp.stack(squares, axis=1))
+def _measure(X: sc.Array, weights: sc.Array) -> list[AnyArray]:
+    xp, differences, some = namespace(X), _differences(X), X[:, :: _stride(X)]
+    centred = some - row_means(some)[:, None]
+    variance = xp.vecdot(centred, centred) / some.shape[1]
+    return [xp.sqrt(variance), xp.sqrt(xp.square(differences) @ like(weights, X))]
 
 
 def _differences(X: sc.Array) -> AnyArray:
     order = min(_ORDER, X.shape[1] // 2)
     starts, stride = X.shape[1] - order, _stride(X)
-    total = 1.0 * X[:, :starts:stride]
+    total = X[:, :starts:stride]
     for shift in range(1, order + 1):
-        total += (-1) ** shift * math.comb(order, shift) * X[:, shift : starts + shift : stride]
+        total = (
+            total
+            + (-1.0) ** shift * math.comb(order, shift) * X[:, shift : starts + shift : stride]
+        )
     return total
 
 

@@ -58,28 +58,27 @@ class TargetRange(sc.Indicator):
         return {**state, "edges": fit_edges(_limits(state), state["crowding"], held_out)}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> AnyArray:
-        xp = batch.xp
-        return xp.astype(xp.any(_excess(state, batch) > 0, axis=1), xp.float64)
+        xp, values = batch.xp, batch.prediction
+        outside = (values < like(state["least"], values)) | (values > like(state["most"], values))
+        return xp.astype(xp.any(outside, axis=1), xp.float64)
 
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
         if state["edges"] is None:
             return {}
         return {"added_variance": added_variance(_limits(state), state["edges"], batch.prediction)}
 
+    def findings_above(self, state: sc.State) -> float:
+        return 0.0
+
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
-        excess = _excess(state, batch)
+        least, most = _limits(state)
+        excess = np.maximum(least - batch.prediction, batch.prediction - most) / (most - least)
         rows = np.flatnonzero(excess.max(axis=1) > 0).tolist()
         return {row: _finding(state, excess[row], batch.prediction[row]) for row in rows}
 
 
 def _limits(state: sc.State) -> sc.Array:
     return np.array([state["least"], state["most"]])
-
-
-def _excess(state: sc.State, batch: sc.Batch) -> AnyArray:
-    values = batch.prediction
-    least, most = like(state["least"], values), like(state["most"], values)
-    return batch.xp.maximum(least - values, values - most) / (most - least)
 
 
 def _finding(state: sc.State, excess: sc.Array, prediction: sc.Array) -> sc.Finding:

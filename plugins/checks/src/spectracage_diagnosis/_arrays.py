@@ -1,7 +1,11 @@
-"""Reductions for any array library, in the form that is quickest on NumPy for a single row."""
+"""Reductions for any array library, in the form that is quickest on NumPy."""
 
 import numpy as np
 from spectracage.numerics import AnyArray, namespace
+
+_RUN = 16
+_RUNNING = np.triu(np.ones((_RUN, _RUN)))
+_FEW_VALUES = 2**13
 
 
 def dot(first: AnyArray, second: AnyArray) -> AnyArray:
@@ -21,7 +25,21 @@ def largest(values: AnyArray, axis: int) -> AnyArray:
 
 def smallest(values: AnyArray) -> AnyArray:
     """Of each row."""
-    return namespace(values).min(values, axis=1)
+    xp = namespace(values)
+    return np.minimum.reduce(values, 1) if xp is np else xp.min(values, axis=1)
+
+
+def running_sums(values: AnyArray) -> AnyArray:
+    """Along each row. NumPy adds one value at a time, so short runs are summed by a product."""
+    xp = namespace(values)
+    if xp is not np or values.size < _FEW_VALUES:
+        return xp.cumulative_sum(values, axis=1)
+    rows, bins = values.shape
+    runs = np.zeros((rows, -(-bins // _RUN), _RUN))
+    runs.reshape(rows, -1)[:, :bins] = values
+    totals = runs.reshape(-1, _RUN) @ _RUNNING[:, -1].copy()
+    runs[:, 1:, 0] += totals.reshape(rows, -1)[:, :-1].cumsum(axis=1)
+    return (runs.reshape(-1, _RUN) @ _RUNNING).reshape(rows, -1)[:, :bins]
 
 
 def at_columns(values: AnyArray, columns: AnyArray) -> AnyArray:

@@ -59,10 +59,21 @@ class Banded:
     def times(self, X: AnyArray) -> AnyArray:
         """The matrix times each of the rows ``(n, bins)``."""
         xp, (count, height, width) = namespace(X), self._tiles.shape
-        pieces = xp.reshape(xp.take(X, xp.asarray(self._sources), axis=1), (-1, count, height))
-        products = xp.permute_dims(pieces, (1, 0, 2)) @ xp.asarray(self._tiles)
-        padded = xp.reshape(xp.permute_dims(products, (1, 0, 2)), (-1, count * width))
-        return padded[:, : self.bands.shape[1]]
+        size, lags = self.bands.shape[1], len(self.bands) - 1
+        if xp is np:  # its views can overlap, which saves two copies
+            padded, products = (
+                np.zeros((len(X), count * width + height)),
+                np.empty((len(X), count, width)),
+            )
+            padded[:, lags : lags + size] = X
+            strides = 8 * width, padded.strides[0], 8
+            pieces = np.ndarray((count, len(X), height), float, padded, strides=strides)
+            np.matmul(pieces, self._tiles, out=products.swapaxes(0, 1))
+        else:
+            pieces = xp.reshape(xp.take(X, xp.asarray(self._sources), axis=1), (-1, count, height))
+            products = xp.permute_dims(pieces, (1, 0, 2)) @ xp.asarray(self._tiles)
+            products = xp.permute_dims(products, (1, 0, 2))
+        return xp.reshape(products, (-1, count * width))[:, :size]
 
 
 @lru_cache(maxsize=4)

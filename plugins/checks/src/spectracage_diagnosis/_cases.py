@@ -23,6 +23,7 @@ FOREIGN, UNKNOWN = "foreign", "unknown"
 _MATERIAL = 0.5  # an effect, in the model's usual errors
 _MOSTLY = 5  # a fault that divides the distance by this is the main thing wrong
 _DOUBTFUL = 4.0  # a bin whose stated variance is this many times its row's is not examined
+_SCREENED_AT_ONCE = 2**16  # values whose working arrays fit the cache
 _VALUES_AT_ONCE = 2**17  # a shift is tried in 17 sizes, so this is 18 MB an array
 
 
@@ -79,19 +80,30 @@ class Clinic:
 
     def risk(self, batch: sc.Batch) -> AnyArray:
         """By the screens alone. With the usual σ, it runs on any array library."""
-        if batch.xp is np and _differs(sigma := batch.sigma, batch.usual_sigma):
-            risk = np.empty(len(sigma))
-            for rows, look in self.looks(batch.X, sigma):
+        sigma, usual = batch.shared_sigma, batch.usual_sigma
+        if sigma is not usual and (usual != (batch.sigma if sigma is None else sigma)).any():
+            risk = np.empty(len(batch.X))
+            for rows, look in self.looks(batch.X, batch.sigma):
                 risk[rows] = self._risk([look] * len(self.screens))
             return risk
-        looks = zip(*(screen.looks(batch) for screen in self.screens), strict=True)
-        risks = [self._risk(one) for one in looks]
-        return risks[0] if len(risks) == 1 else np.concatenate(risks)
 
-    def _risk(self, looks: Sequence[Look]) -> AnyArray:
+        def of(rows: Any, patient: bool = False) -> AnyArray:
+            return self._risk([screen.look(batch, rows) for screen in self.screens], patient)
+
+        step = max(_SCREENED_AT_ONCE // batch.X.shape[1], 16)
+        if batch.xp is not np or len(batch.X) <= step:
+            return of(slice(None))
+        risk = np.concatenate(
+            [of(slice(at, at + step), True) for at in range(0, len(batch.X), step)]
+        )
+        for rows in _batches(np.flatnonzero(risk == np.inf), batch.X.shape[1]):
+            risk[rows] = of(rows)
+        return risk
+
+    def _risk(self, looks: Sequence[Look], patient: bool = False) -> AnyArray:
         """The highest of the screens', so that a further fault never clears a spectrum."""
-        xp = looks[0].xp
-        risk = reduce(xp.maximum, map(Screen.risk, self.screens, looks))
+        xp, pairs = looks[0].xp, zip(self.screens, looks, strict=True)
+        risk = reduce(xp.maximum, [screen.risk(look, patient) for screen, look in pairs])
         if self.slight is None:
             return risk
         slight = self.slight.estimated(looks[0])
@@ -254,10 +266,6 @@ def _judged_as(case: Case, risk: float) -> Case:
     """The case with the risk that the verdict rests on. Mild novelty is not called foreign."""
     name = UNKNOWN if case.name == FOREIGN and risk < HARMFUL else case.name
     return attrs.evolve(case, name=name, risk=risk)
-
-
-def _differs(sigma: Array, usual: Array) -> bool:
-    return bool(((sigma if sigma.strides[0] else sigma[:1]) != usual).any())
 
 
 def _batches(rows: Array, bins: int) -> Iterator[Array]:

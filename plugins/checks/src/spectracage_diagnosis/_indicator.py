@@ -249,11 +249,16 @@ class Diagnosis(sc.Indicator):
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, Array]:
         if batch.xp is not np or not self._names:
             return {}
-        cases = self._named(state, batch)
+        cases = self._named(state, batch) if batch.worded else {}
+        if not cases:
+            return {"fault": np.zeros(len(batch.X), dtype="U1")}
         names = np.array(["", *(case.name for case in cases.values())])
         which = np.zeros(len(batch.X), dtype=int)
         which[list(cases)] = 1 + np.arange(len(cases))
         return {"fault": names[which]}
+
+    def findings_above(self, state: sc.State) -> float:
+        return float(state["named_above"]) if state and self._names else np.inf
 
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
         cases = self._named(state, batch) if self._names else {}
@@ -272,7 +277,7 @@ class Diagnosis(sc.Indicator):
             return named(state, _examined(clinic, batch)[1])
 
         def examined() -> Mapping[int, Case]:
-            rows = np.flatnonzero(self.risk(state, batch) > state["named_above"])
+            (rows,) = (self.risk(state, batch) > state["named_above"]).nonzero()
             if not rows.size:
                 return {}
             cases = clinic.examine(batch.model, batch.X[rows], batch.sigma[rows])[1]

@@ -344,7 +344,9 @@ class Look:
     @cached_property
     def squares(self) -> AnyArray:
         """``(n, bins)``: the fall in ``rᵀΩr`` if that bin alone were free."""
-        return self.xp.square(self.pull) * self.xp.asarray(self.ordinary.noise**2)
+        squares = self.pull * self.xp.asarray(self.ordinary.noise)
+        squares *= squares
+        return squares
 
     @cached_property
     def highest(self) -> AnyArray:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import spectracage as sc
 from spectracage import Array
-from spectracage.numerics import AnyArray
+from spectracage.numerics import AnyArray, may_hold
 
 from spectracage_diagnosis._arrays import largest, stacked
 from spectracage_diagnosis._examiner import GROSS, OVERALL, Examiner
@@ -22,7 +21,7 @@ _CLOSE = 0.85  # of what the best fault explains: with this much, another may be
 _PLAIN = 2.0  # the same for noise, which any rough fault resembles
 _FAINT = 0.03  # the same for an elusive fault, whose shape explains little of a large one
 _SLACK = 1.1  # what a fault explains is only estimated
-_VALUES_AT_ONCE = 2**16
+_FEW_ALARMS = 0.25
 _LINEAR = ("tests", "effects")  # the entries of a fault's state that the pull is multiplied by
 
 
@@ -74,28 +73,39 @@ class Screen:
         self.projection = ordinary.grid.placed(weights, features)
         self._offset = (np.arange(start) == 0) - ordinary.mean @ weights
 
-    def looks(self, batch: sc.Batch) -> Iterator[Look]:
-        """At rows with the usual σ, in order. NumPy gets as many at a time as fit the cache."""
-        xp, X = batch.xp, self.ordinary.grid.take(batch.X)
-        product, offset = batch.project(self.projection), xp.asarray(self._offset)
-        if xp is not np:
-            yield _ProjectedLook(self, X, product + offset)
-            return
-        step = max(_VALUES_AT_ONCE // X.shape[1], 16)
-        for at in range(0, max(len(X), 1), step):
-            yield _ProjectedLook(self, X[at : at + step], product[at : at + step] + offset)
+    def look(self, batch: sc.Batch, rows: Any) -> Look:
+        """At some rows that have the usual σ."""
+        X, product = batch.X[rows, ...], batch.project(self.projection)[rows, ...]
+        return _ProjectedLook(
+            self, self.ordinary.grid.take(X), product + batch.xp.asarray(self._offset)
+        )
 
-    def risk(self, look: Look) -> AnyArray:
+    def risk(self, look: Look, patient: bool = False) -> AnyArray:
+        """For a ``patient`` caller it is infinite where a few rows raise an alarm.
+
+        Weighing faults takes nearly as long for one row as for many, so it saves to gather those.
+        """
         xp, overall = look.xp, stacked([look.distance, look.inner])
         drops = [fault.drop(state, look) for fault, state in self._shaped]
         scans = [fault.scan(state, look) for fault, state in self._faults[len(drops) :]]
         signs = [xp.log(1 + overall), *map(xp.sqrt, self._evidence(look, drops, scans))]
         scores = (xp.concat(signs) - xp.asarray(self._usual)) / xp.asarray(self._reach)
         score = largest(scores, axis=0)
-        alarm = xp.maximum(score, 1.0)
-        harmless, excess = xp.minimum(score, 1.5 - 0.5 / alarm), overall / xp.asarray(self._gross)
+        if not may_hold(is_alarm := score > 1):
+            return score
+        if patient and is_alarm.mean() < _FEW_ALARMS:
+            return np.where(is_alarm, np.inf, score)
+        return xp.where(is_alarm, self._weighed(look, overall, drops + scans, scores), score)
+
+    def _weighed(
+        self, look: Look, overall: AnyArray, sizes: list[AnyArray], scores: AnyArray
+    ) -> AnyArray:
+        """The risk of rows that raise an alarm, by whether their faults do harm."""
+        xp = look.xp
+        alarm = xp.maximum(largest(scores, axis=0), 1.0)
+        harmless, excess = 1.5 - 0.5 / alarm, overall / xp.asarray(self._gross)
         if self._faults:
-            explained, harms = self._estimated(look, drops + scans)
+            explained, harms = self._estimated(look, sizes)
             alarmed = xp.astype(scores[OVERALL:, :] > 1, xp.float64)
             unexplained = self._unexplained(look, explained, alarmed)
             explained = alarmed * explained
@@ -110,8 +120,7 @@ class Screen:
                 removed = largest(present * explained * xp.asarray(self._removed), axis=0)
                 is_removed = removed > _CLOSE * largest(explained, axis=0)
                 harmless = xp.where(is_removed, 0.5, harmless)
-        is_harmful = (largest(excess, axis=0) > 1) & (score > 1)
-        return xp.where(is_harmful, HARMFUL + xp.log(alarm), harmless)
+        return xp.where(largest(excess, axis=0) > 1, HARMFUL + xp.log(alarm), harmless)
 
     def _unexplained(self, look: Look, explained: AnyArray, alarmed: AnyArray) -> AnyArray:
         """The share of each shape's drop that the likeliest shape cannot account for.

@@ -80,8 +80,12 @@ class ErrorBars(sc.Indicator):
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
         if (variances := _variances(state, batch)) is None:
             none = batch.xp.zeros_like(batch.prediction)
-            return {"added_variance": none, "noise_variances": batch.xp.stack([none, none], axis=1)}
+            both = batch.xp.concat([none[:, None, :]] * 2, axis=1)
+            return {"added_variance": none, "noise_variances": both}
         return {"added_variance": _added(state, variances), "noise_variances": variances}
+
+    def findings_above(self, state: sc.State) -> float:
+        return -np.inf if _was_quieter(state) else 0.0
 
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
         if (variances := _variances(state, batch)) is None:
@@ -119,7 +123,7 @@ def _variances(state: sc.State, batch: sc.Batch) -> sc.Array | None:
         sigma, usual, correlation = batch.sigma, batch.usual_sigma[None], batch.correlation
         sigma = sigma[:1] if sigma.strides[0] == 0 else sigma
         differs = (np.abs(sigma - usual) > _SAME_SIGMA * usual).any(axis=1)
-        if correlation is not None or state["calibrated_noise"].min() < _QUIETER:
+        if correlation is not None or _was_quieter(state):
             differs[:] = True
         elif not differs.any():
             return None
@@ -135,7 +139,13 @@ def _variances(state: sc.State, batch: sc.Batch) -> sc.Array | None:
 
     if batch.xp is not np:  # other libraries' rows bring no σ
         return None
+    if batch.shared_sigma is batch.usual_sigma and not _was_quieter(state):
+        return None
     return batch.once(("error bars", id(state)), compute)
+
+
+def _was_quieter(state: sc.State) -> bool:
+    return bool(min(state["calibrated_noise"].tolist()) < _QUIETER)
 
 
 def _added(state: sc.State, variances: sc.Array) -> sc.Array:

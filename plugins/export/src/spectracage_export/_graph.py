@@ -65,7 +65,7 @@ def _outputs(cage: sc.Cage, given: Any) -> dict[str, Any]:
         ~usable,
         ~judged | xp.any(xp.isnan(found.scaled), axis=1),
         risk == np.inf,
-        rule.novelty(found.scaled) >= (-np.inf if cage.gate.screens else 1),
+        found.novelty >= (-np.inf if cage.gate.screens else 1),
     )
     outputs |= {"risk": risk, "accepted": accepted, "code": _first_true(causes)}
     if limits_of(cage) is not None:

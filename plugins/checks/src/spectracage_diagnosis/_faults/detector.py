@@ -7,7 +7,7 @@ from functools import lru_cache
 import attrs
 import numpy as np
 from spectracage import Array, State
-from spectracage.numerics import AnyArray
+from spectracage.numerics import AnyArray, may_hold
 
 from spectracage_diagnosis._arrays import smallest
 from spectracage_diagnosis._fault import Fault, Mend
@@ -47,7 +47,9 @@ class Stuck(Fault):
         if state["each_run"]:
             equal = look.X[:, 1:] == look.X[:, :-1]
             return self._possible(equal) * self._flat(look.X, equal, state["surprise"])[1]
-        continued, runs = look.once("ties", lambda: _ties(look, state["weights"]))
+        if (ties := look.once("ties", lambda: _ties(look, state["weights"]))) is None:
+            return np.zeros(len(look.X))
+        continued, runs = ties
         # Two equal bins prove nothing, and nor do more in a spectrum that has ties all over.
         surprise = self._surprise(state, look, continued, runs) - _SURPRISE
         return look.xp.maximum(surprise, 0.0) / look.xp.maximum(runs - 2, 1.0)
@@ -139,9 +141,10 @@ class Clipped(Stuck):
         return flat, _beyond_rounding((flat.sum(axis=1) - 1) * surprise.mean(), flat, equal)
 
 
-def _ties(look: Look, weights: Array) -> tuple[AnyArray, AnyArray]:
+def _ties(look: Look, weights: Array) -> tuple[AnyArray, AnyArray] | None:
     """The surprise of all ties that continue a run of equal bins, and the number of runs."""
-    equal = look.X[:, 1:] == look.X[:, :-1]
+    if not may_hold(equal := look.X[:, 1:] == look.X[:, :-1]):
+        return None
     continued = _total(look, equal[:, 1:] & equal[:, :-1], weights)
     return continued[:, 0], _total(look, equal, _ones(len(look.grid) - 1)) - continued[:, 1]
 

@@ -9,7 +9,7 @@ import numpy as np
 from spectracage import Array, State
 from spectracage.numerics import AnyArray
 
-from spectracage_diagnosis._arrays import at_columns, dot, largest
+from spectracage_diagnosis._arrays import at_columns, dot, largest, running_sums
 from spectracage_diagnosis._banded import entries
 from spectracage_diagnosis._fault import Estimate, Fault, Mend
 from spectracage_diagnosis._ordinary import Look, Ordinary
@@ -170,10 +170,12 @@ class Step(Fault):
 
         def compute() -> tuple[AnyArray, AnyArray]:
             xp, weights, shared = look.xp, state["weights"], state["shared"]
-            below = xp.cumulative_sum(look.pull, axis=1)
+            below = running_sums(look.pull)
             total = below[:, -1]
-            scores = below * xp.asarray(weights) - total[:, None] * xp.asarray(shared)
-            return scores * scores, total
+            scores = below * xp.asarray(weights)
+            scores -= total[:, None] * xp.asarray(shared)
+            scores *= scores
+            return scores, total
 
         return look.once("steps", compute)
 
