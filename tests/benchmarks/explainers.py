@@ -2,12 +2,17 @@
 
 The network has the PERTURB-c paper's shape and is trained here on simulated spectra. The soil
 spectra are measured, and are read from ../shared/data if they are there.
+
+Usage: python tests/benchmarks/explainers.py [overhead]
+
+With "overhead", only the cost against bare forward passes is measured.
 """
 
+import sys
 import time
 import tracemalloc
 import warnings
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +22,8 @@ import spectracage as sc
 import spectracage_perturb_c as pc
 import torch
 from captum.attr import Occlusion
+from sklearn.neural_network import MLPRegressor
+from threadpoolctl import threadpool_limits
 
 SOIL = Path(__file__).parents[3] / "shared" / "data" / "soil" / "soil.csv"
 BINS, PRIORS, SPECIES = 100, 3, 10
@@ -59,16 +66,16 @@ def as_function(network):
     return predict
 
 
-def seconds(jobs, rounds=4):
+def seconds(jobs, rounds=4, clock=time.perf_counter):
     """The best time of each job, after a warm-up. They take turns, so all meet the same load."""
     best = dict.fromkeys(jobs, np.inf)
     for turn in range(rounds + 1):
         for name, job in jobs.items():
-            began = time.perf_counter()
-            while (start := time.perf_counter()) - began < 0.2:
+            began = clock()
+            while (start := clock()) - began < 0.2:
                 job()
                 if turn:
-                    best[name] = min(best[name], time.perf_counter() - start)
+                    best[name] = min(best[name], clock() - start)
     return best
 
 
@@ -83,7 +90,6 @@ def speed(network, background, x):
     kernel = shap.KernelExplainer(f, background[:100])
     permutation = shap.Explainer(f, background[:100])
     occlusion, tensor = Occlusion(network), torch.tensor(x[None], dtype=torch.float32)
-    probes = x + SIGMA * np.random.default_rng(0).normal(size=(2000 * len(x), len(x)))
 
     def ours(**options):
         return lambda: sc.explain(network, x, sigma=SIGMA, axis=AXIS, **options)
@@ -99,10 +105,6 @@ def speed(network, background, x):
             "captum occlusion, all outputs": occlude,
             "tier 1": ours(),
             "tier 2": ours(tier=2),
-            "tier 1, random": ours(sampling="random"),
-            "50 bare passes a bin": lambda: f(probes[: 50 * len(x)]),
-            "tier 2, random": ours(tier=2, sampling="random"),
-            "2,000 bare passes a bin": lambda: [f(part) for part in np.array_split(probes, 40)],
         }
     )
     rows = [(name, f"{1e3 * time:,.2f}") for name, time in took.items()]
@@ -112,11 +114,57 @@ def speed(network, background, x):
         ("shap permutation", "tier 1", "≥ 50"),
         ("shap KernelExplainer", "tier 2", "≥ 60"),
         ("captum occlusion, all outputs", "tier 1", "none"),
-        ("tier 1, random", "50 bare passes a bin", "≤ 1.5"),
-        ("tier 2, random", "2,000 bare passes a bin", "≤ 1.5"),
     ]
     rows = [(f"{a} / {b}", target, f"{took[a] / took[b]:,.2f}") for a, b, target in ratios]
     table("Ratios of time", ["Ratio", "Target", "Measured"], rows)
+
+
+def small_networks(x):
+    """One network of 52-64-64-5 in three forms, each with its bare forward pass."""
+    X, y, _ = simulate(2000, seed=3)
+    fitted = MLPRegressor(hidden_layer_sizes=(64, 64), max_iter=30, random_state=0)
+    fitted.fit(X[:, : len(x)], y[:, :5])
+    weights, layers = [*zip(fitted.coefs_, fitted.intercepts_, strict=True)], []
+    for matrix, bias in weights:
+        layers += [layer := torch.nn.Linear(*matrix.shape), torch.nn.ReLU()]
+        layer.load_state_dict({"weight": torch.tensor(matrix.T), "bias": torch.tensor(bias)})
+    network = torch.nn.Sequential(*layers[:-1]).eval()
+
+    def function(X):
+        for matrix, bias in weights[:-1]:
+            X = np.maximum(X @ matrix + bias, 0)
+        return X @ weights[-1][0] + weights[-1][1]
+
+    return {
+        "52-64-64-5, torch": (network, as_function(network), x),
+        "52-64-64-5, NumPy": (function, function, x),
+        "52-64-64-5, scikit-learn": (fitted, fitted.predict, x),
+    }
+
+
+def against_bare_passes(model, bare, x, **options):
+    """The rows, and the seconds of the explanation and of the quickest way to predict as many."""
+    given = {"sigma": SIGMA[: len(x)], "axis": AXIS[: len(x)], **options}
+    count = sc.explain(model, x, **given).model_rows
+    probes = x + given["sigma"] * np.random.default_rng(0).normal(size=(count, len(x)))
+    jobs = {"ours": lambda: sc.explain(model, x, **given)}
+    for batches in {1, -(-count // 2048), -(-count // 8192)}:
+        parts = np.array_split(probes, batches)
+        jobs[batches] = lambda parts=parts: [bare(part) for part in parts]
+    with threadpool_limits(1):  # idle threads spin, and that would count as processor time
+        took = seconds(jobs, clock=time.process_time)
+    return count, took.pop("ours"), min(took.values())
+
+
+def overhead(network, x):
+    models = {"The paper's, torch": (network, as_function(network), x)} | small_networks(x[:52])
+    rows = []
+    for (name, case), tier, sampling in product(models.items(), (1, 2), ("quadrature", "random")):
+        count, ours, bare = against_bare_passes(*case, tier=tier, sampling=sampling)
+        times = f"{1e3 * ours:.2f}", f"{1e3 * bare:.2f}", f"{ours / bare:.2f}"
+        rows.append((name, tier, sampling, f"{count:,}", *times))
+    header = ["Network", "Tier", "Sampling", "Rows", "ms", "Bare, ms", "Ratio (target ≤ 1.25)"]
+    table("`sc.explain` against as many bare forward passes", header, rows)
 
 
 def accuracy(network, spectra):
@@ -210,11 +258,14 @@ def soil_bumps(trials=30, explainer=None, model="pls", seed=0, **options):
     return hits / trials
 
 
-def main():
+def main(only=None):
     warnings.simplefilter("ignore", UserWarning)
     background, y, opacity = simulate(10_000, seed=1)
     network = train(background, y)
     X, truth, _ = simulate(200, seed=2)
+    overhead(network, X[0])
+    if only == "overhead":
+        return
     speed(network, background, X[0])
     accuracy(network, X[:6])
     planner(network, X[:5])
@@ -225,4 +276,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
