@@ -124,3 +124,9 @@ def test_shuffled_answers_are_never_taken_in_their_order(linear, tmp_path, answe
     np.testing.assert_allclose(pc.read_answers(tmp_path, haze).values, exact)
     with pytest.raises(sc.DataError, match="out of order"):
         pc.read_answers(tmp_path, haze.rename_axis(None).to_frame())
+
+
+def test_the_probes_do_not_depend_on_the_size_of_batches(tmp_path):
+    # Probes that went out under an earlier release hold x once for every 2**20 values.
+    path = pc.write_probes(np.ones(5), tmp_path, sigma=0.1, sampling="random", samples=1000)
+    assert len(pd.read_csv(path)) == 1 + 5 * 1000

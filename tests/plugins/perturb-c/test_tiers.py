@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.ensemble import RandomForestRegressor
 from spectracage.testing import check_explainer
+from spectracage_perturb_c._curves import resample
 
 
 @pytest.mark.parametrize(
@@ -258,3 +259,30 @@ def test_the_slopes_of_tier_2_do_not_depend_on_its_grid(options):
 
 def test_a_short_span_is_owned_up_to():
     assert "within ±1 σ" in sc.explain(np.tanh, [0.0], sigma=1, tier=2, span=1).notes[0]
+
+
+@given(seed=st.integers(0, 1000), count=st.integers(4, 30), shift=st.sampled_from([-3, 0, 3]))
+def test_random_curves_join_the_draws_and_the_origin(seed, count, shift):
+    rng, steps = np.random.default_rng(seed), np.linspace(-4, 4, 33)
+    draws, responses = np.sort(rng.normal(shift, size=(3, count))), rng.normal(size=(3, count, 2))
+    found = resample(draws, responses, steps)
+    for centre, output in np.ndindex(3, 2):
+        points = sorted([(0, 0), *zip(draws[centre], responses[centre, :, output], strict=True)])
+        expected = np.interp(steps, *np.transpose(points), np.nan, np.nan)
+        np.testing.assert_allclose(found[centre, :, output], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("tier", [1, 2])
+def test_the_size_of_batches_changes_only_the_calls(tier):
+    sizes = []
+
+    def f(X):
+        sizes.append(len(X))
+        return np.sin(X[:, :3] * X[:, 3:6])
+
+    options = {"sigma": 0.3, "tier": tier, "sampling": "random", "samples": 40}
+    small = sc.explain(f, np.ones(9), batch_rows=100, **options)
+    assert max(sizes) == 1 + 2 * 40
+    whole = sc.explain(f, np.ones(9), **options)
+    assert max(sizes) == 1 + 9 * 40
+    np.testing.assert_allclose(small.values, whole.values, atol=1e-14)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import spectracage as sc
 
-from spectracage_perturb_c._prober import Prober
+from spectracage_perturb_c._prober import Prober, blank_curves
 
 #: A straight line stands in for a stretch of curve if it errs by less than this share of the
 #: largest response of that output.
@@ -13,7 +13,7 @@ _STRAIGHT = 3e-4
 
 
 def trace(prober: Prober, steps: sc.Array, refine: bool) -> tuple[sc.Array, sc.Array]:
-    """``f(x)`` and the curves, ``(features, steps, outputs)``, on an odd number of steps.
+    """``f(x)`` and the curves, ``(features, steps, outputs)``, on an odd number of even steps.
 
     With ``refine``, every other step is asked for only where the curve bends.
     """
@@ -21,16 +21,15 @@ def trace(prober: Prober, steps: sc.Array, refine: bool) -> tuple[sc.Array, sc.A
         return prober.respond(steps)
     knots, between = steps[::2], steps[1::2]
     base, coarse = prober.respond(knots)
-    widths = np.diff(knots)[:, None]
-    gradient = np.diff(coarse, axis=1) / widths
-    curves = np.empty((len(coarse), len(steps), len(base)))
+    curves = blank_curves(len(coarse), len(steps), len(base))
     curves[:, ::2] = coarse
-    curves[:, 1::2] = coarse[:, :-1] + gradient * (between - knots[:-1])[:, None]
+    curves[:, 1::2] = (coarse[:, :-1] + coarse[:, 1:]) / 2
 
     # A change of gradient g at a knot puts a chord of width h off by about g·h / 8.
-    sag = np.abs(np.diff(gradient, axis=1)) * (widths[1:] + widths[:-1]) / 16
-    bends = (sag > _STRAIGHT * np.abs(coarse).max(axis=1).max(axis=0)).any(axis=2)
-    centres, cells = np.nonzero(np.pad(bends, [(0, 0), (1, 0)]) | np.pad(bends, [(0, 0), (0, 1)]))
+    sag = np.abs(np.diff(coarse, 2, axis=1)) / 8
+    bends = np.zeros((len(coarse), len(knots)), dtype=bool)
+    bends[:, 1:-1] = (sag > _STRAIGHT * np.abs(coarse).max(axis=(0, 1))).any(axis=2)
+    centres, cells = np.nonzero(bends[:, :-1] | bends[:, 1:])
     if len(centres):
         curves[centres, 2 * cells + 1] = prober.respond(between[cells, None], centres)[1][:, 0]
     return base, curves
@@ -38,13 +37,20 @@ def trace(prober: Prober, steps: sc.Array, refine: bool) -> tuple[sc.Array, sc.A
 
 def resample(draws: sc.Array, responses: sc.Array, steps: sc.Array) -> sc.Array:
     """Curves on ``steps`` through sorted draws and the origin; NaN past the outermost draws."""
-    curves = np.empty((len(draws), len(steps), responses.shape[2]))
-    for centre, (drawn, response) in enumerate(zip(draws, responses, strict=True)):
-        origin = int(np.searchsorted(drawn, 0))
-        drawn, response = np.insert(drawn, origin, 0), np.insert(response, origin, 0, axis=0)
-        for output, values in enumerate(response.T):
-            curves[centre, :, output] = np.interp(steps, drawn, values, np.nan, np.nan)
-    return curves
+    after = np.array([drawn.searchsorted(steps) for drawn in draws])
+    centres = np.arange(len(draws))[:, None]
+
+    def neighbour(place: sc.Array, side: int) -> tuple[sc.Array, sc.Array]:
+        """The nearest known point on one side of each step: a draw, or else the origin."""
+        inside = place.clip(0, draws.shape[1] - 1)
+        drawn = np.where(inside == place, draws[centres, inside], np.nan)
+        is_origin = (side * steps <= 0) & ~(side * drawn < 0)
+        response = np.where(is_origin[..., None], 0, responses[centres, inside])
+        return np.where(is_origin, 0, drawn), response
+
+    (low, at_low), (high, at_high) = neighbour(after - 1, -1), neighbour(after, 1)
+    share = (steps - low) / np.where(high == low, 1, high - low)
+    return np.asarray(at_low + share[..., None] * (at_high - at_low))
 
 
 def limits(

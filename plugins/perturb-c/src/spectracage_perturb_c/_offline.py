@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from spectracage_perturb_c._answers import KEY, as_answers
 from spectracage_perturb_c._references import reference_rows
 from spectracage_perturb_c._subject import dataset_of, listen
+from spectracage_perturb_c._windows import ANY_NUMBER
 
 _KIND, _VERSION = "probes", 1
 _QUESTION = "question.zip"
@@ -141,6 +142,8 @@ def _pose(
     if names is not None:
         data = attrs.evolve(data, y=np.zeros((len(data), len(names))), target_names=names)
     spec, background = question["explainer"], question["background"]
+    if spec["name"] == "perturb-c":  # every batch repeats x, so their size is part of the format
+        spec = {**spec, "batch_rows": ANY_NUMBER}
     return sc.explain(_Recall(model), data, spec, background=background, seed=question["seed"])
 
 

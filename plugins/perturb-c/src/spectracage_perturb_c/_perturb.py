@@ -72,6 +72,9 @@ class PerturbC(sc.Explainer):
         range probed.
     accuracy, z
         ``draws_needed`` random draws give a slope to this share, at ``z`` standard errors.
+    batch_rows : int
+        The most probes in one call of the model, though a bin's are kept together. The default
+        suits a processor's cache. Raise it for a model on a GPU, or one that is slow to start.
 
     Notes
     -----
@@ -118,6 +121,7 @@ class PerturbC(sc.Explainer):
     relative: str | None = None
     accuracy: float = attrs.field(default=0.1, validator=[sc.finite_number, gt(0)])
     z: float = attrs.field(default=2.0, validator=[sc.finite_number, gt(0)])
+    batch_rows: int = attrs.field(default=4096, validator=[sc.whole_number, ge(1)])
 
     def __attrs_post_init__(self) -> None:
         if self.tolerance is not None:
@@ -138,11 +142,14 @@ class PerturbC(sc.Explainer):
             32.0 * len(sigma) * (self.samples or 0), "The probes", "use fewer samples"
         )
         epsilon = choose_epsilon(query, self.epsilon, DEFAULT_EPSILON)
-        scales = (sigma, None) if self.noise == "centre" else (np.ones(len(sigma)), sigma)
-        prober = Prober(model, query.x, Windows.of(query, epsilon, self.fwhm), *scales)
+        by_centre, by_bin = (
+            (sigma, None) if self.noise == "centre" else (np.ones(len(sigma)), sigma)
+        )
+        windows = Windows.of(query, epsilon, self.fwhm)
+        prober = Prober(model, query.x, windows, by_centre, by_bin, self.batch_rows)
         info: dict[str, Any] = {"label": "change per σ", "sampling": self.sampling}
         info |= {"epsilon": epsilon} if self.fwhm is None else {"fwhm": self.fwhm}
-        arrays = {"segment": prober.windows.segment}
+        arrays = {"segment": windows.segment}
 
         if self.tier == 2:
             slopes, base, curves = self._curves(prober, query)

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 import spectracage as sc
 
-from spectracage_perturb_c._windows import Windows, chunks
+from spectracage_perturb_c._windows import ANY_NUMBER, Windows, chunks
 
-#: A job of fewer batches is over before a progress bar could show.
-_LONG_JOB = 20
+#: A job of fewer values is over before a progress bar could show.
+_LONG_JOB = 20 * 2**20
 
 
 @attrs.frozen(eq=False)
@@ -21,6 +21,7 @@ class Prober:
     windows: Windows
     centre_scale: sc.Array
     bin_scale: sc.Array | None = None
+    batch_rows: int = ANY_NUMBER
 
     def respond(
         self, steps: sc.Array, centres: sc.Array | None = None
@@ -28,13 +29,15 @@ class Prober:
         """``f(x)``, ``(outputs,)``, and the responses, ``(centres, k, outputs)``.
 
         ``steps`` holds the values of z: ``(k,)`` for all centres alike, or ``(centres, k)``.
+        Each curve is contiguous in memory, since NumPy is slow along a short last axis.
         """
         features = len(self.x)
         centres = np.arange(features) if centres is None else centres
         steps = np.broadcast_to(steps, (len(centres), steps.shape[-1]))
         moving = np.flatnonzero(self.centre_scale[centres])
         columns = chunks(steps.shape[1], features)
-        parts = chunks(len(moving), steps.shape[1] * features) or [slice(0)]
+        most = self.batch_rows // steps.shape[1]
+        parts = chunks(len(moving), steps.shape[1] * features, most) or [slice(0)]
         if len(parts) == len(columns) == 1 and len(moving) == len(centres):
             return self._batch(self._shapes(centres), steps)
         responses = None
@@ -44,9 +47,9 @@ class Prober:
             for column in columns:
                 base, response = self._batch(shapes, steps[rows, column])
                 if responses is None:
-                    responses = _allocate((*steps.shape, len(base)))
+                    responses = blank_curves(len(centres), steps.shape[1], len(base))
                 responses[rows, column] = response
-            if len(parts) >= _LONG_JOB:
+            if steps.size * features >= _LONG_JOB:
                 sc.progress("Probing", done, len(parts))
         assert responses is not None
         return base, responses
@@ -67,14 +70,13 @@ class Prober:
         parts[:, 0], parts[:, 1] = shapes, self.x
         np.matmul(amounts, parts, out=probes[1:].reshape(*steps.shape, len(self.x)))
         answers = self.model.predict(probes)
-        return answers[0], (answers[1:] - answers[0]).reshape(*steps.shape, answers.shape[1])
+        responses = np.subtract(answers[1:], answers[0], order="F")
+        return answers[0], responses.reshape(*steps.shape, answers.shape[1])
 
 
-def _allocate(shape: tuple[int, ...]) -> sc.Array:
+def blank_curves(centres: int, steps: int, outputs: int) -> sc.Array:
+    """Zeros, ``(centres, steps, outputs)``, with each curve contiguous in memory."""
     copies = 4  # what the statistics of the responses take at their peak
-    sc.require_memory(
-        8.0 * copies * shape[0] * shape[1] * shape[2],
-        "Keeping the responses",
-        "ask for fewer samples",
-    )
-    return np.zeros(shape)
+    needed = 8.0 * copies * centres * steps * outputs
+    sc.require_memory(needed, "Keeping the responses", "ask for fewer samples")
+    return np.zeros((outputs, centres, steps)).transpose(1, 2, 0)

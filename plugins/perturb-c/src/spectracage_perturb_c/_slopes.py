@@ -106,22 +106,18 @@ def _has_fine_steps(prober: Prober, error: sc.Array) -> bool:
 def _moments(
     steps: sc.Array, weights: sc.Array, responses: sc.Array
 ) -> tuple[sc.Array, sc.Array, sc.Array]:
-    # The weights of E[·], E[z·] and E[z²·], so that one product gives several means.
-    means = np.empty((*steps.shape[:-1], 3, len(weights)))
-    means[..., 0, :], means[..., 1, :], means[..., 2, :] = (
-        weights,
-        weights * steps,
-        weights * steps**2,
-    )
-    _, centre, power = means.sum(axis=-1).T[..., None]
-    offset, slope = (means[..., :2, :] @ responses).swapaxes(0, 1)
-    slope = slope / power
-    residual = steps[..., None] @ slope[:, None]
-    residual -= responses
-    square, scatter = (means[..., ::2, :] @ np.square(residual, out=residual)).swapaxes(0, 1)
-    variance = square - np.square(offset - slope * centre)
-    straight = np.square(slope) * (power - np.square(centre))
-    return slope, _ratio(variance, straight), scatter / np.square(power)
+    """The slope, nonlinearity and scatter. ``steps`` is ``(k,)`` or ``(features, k)``."""
+    curves, weighted = responses.transpose(2, 0, 1), weights * steps
+    power = np.vecdot(weighted, steps)
+    slope = np.vecdot(curves, weighted) / power
+    residual = slope[..., None] * steps
+    residual -= curves
+    offset = residual @ weights
+    squares = np.square(residual, out=residual)
+    variance = squares @ weights - np.square(offset)
+    straight = np.square(slope) * (power - np.square(steps @ weights))
+    scatter = np.vecdot(squares, weighted * steps) / np.square(power)
+    return slope.T, _ratio(variance, straight).T, scatter.T
 
 
 def _ratio(top: sc.Array, bottom: sc.Array) -> sc.Array:

@@ -17,11 +17,13 @@ _GAP = 3.0
 #: Below exp(-37) a weight is lost in rounding, and only slows the arithmetic.
 _NEGLIGIBLE = 37.0
 _CHUNK_VALUES = 2**20
+#: A limit on a number of items that never binds before the one on their values does.
+ANY_NUMBER = _CHUNK_VALUES
 
 
-def chunks(count: int, values_each: int) -> list[slice]:
-    """Split ``count`` items so that those handled together take a few megabytes."""
-    size = max(1, _CHUNK_VALUES // values_each)
+def chunks(count: int, values_each: int, most: int = ANY_NUMBER) -> list[slice]:
+    """Split ``count`` items so that those handled together take a few megabytes, at most."""
+    size = max(1, min(_CHUNK_VALUES // values_each, most))
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
