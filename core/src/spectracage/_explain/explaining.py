@@ -88,7 +88,8 @@ def explain(
         output_names=data.target_names,
         seed=seed,
         domain=_elsewhere.domain_of(reference) if check_probes else None,
-        bounded=has_steps(subject),
+        # Listing an estimator's capabilities takes longer than a quick explanation does.
+        bounded=getattr(subject, "regressor", None) is not subject and has_steps(subject),
     )
     return job.run(data, workers)
 

@@ -36,21 +36,21 @@ class WatchedModel:
         return output_labels(names if len(names or ()) == outputs else None, outputs)
 
     def predict(self, X: Array) -> Array:
-        X = np.asarray(X)
-        self.rows += len(X)
+        self.rows += len(X := np.asarray(X))
         if self.tally:
             self.tally.add(X)
         starts_with_x = self._at_x is None and np.array_equal(X[:1], self._x[None])
         prediction = self._ask(X)
         # Outputs that grow with the batch, as a slip in broadcasting gives, show only on x alone.
-        if starts_with_x and prediction.shape[1] < len(X):
+        if starts_with_x and (len(X) == 1 or prediction.shape[1] < len(X)):
             self._at_x = _finite(prediction[:1], near=False)[0].copy()
         if prediction.shape[1] != (outputs := len(self.at_x())):
             raise ModelError(
                 f"The model returned {outputs} output(s) for x, but shape {prediction.shape} for "
                 f"{len(X)} probes. It must return (rows, {outputs}) for a batch of any size."
             )
-        self._response = np.fmax(self._response, np.abs(prediction - self.at_x()).max(0, initial=0))
+        change = np.abs(np.asfortranarray(prediction) - self.at_x())  # quicker with few outputs
+        self._response = np.fmax(self._response, change.max(0, initial=0))
         return _finite(prediction, near=True)
 
     def require_steady(self) -> None:

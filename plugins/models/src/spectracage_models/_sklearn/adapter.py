@@ -120,7 +120,8 @@ class SklearnModel:
 
     @cached_property
     def regressor(self) -> SklearnModel:
-        return SklearnModel(structure.split(self.estimator)[1], form=self._handover)
+        final = structure.split(self.estimator)[1]
+        return self if final is self.estimator else SklearnModel(final, form=self._handover)
 
     @property
     def head(self) -> sc.Head:
@@ -221,7 +222,7 @@ class SklearnModel:
             return np.array(X).reshape(-1, *shape)
         chosen = _columns.select(X, columns, getattr(self.estimator, "n_features_in_", None))
         if not is_table and (wanted := _WITNESSES - len(self._witnesses)) > 0:
-            self._witnesses.extend(np.array([row for row in X[:wanted] if np.isfinite(row).all()]))
+            self._witnesses.extend(X[:wanted][np.isfinite(X[:wanted]).all(axis=1)])
         return _columns.table(chosen, self.feature_names or self._form.get("names"))
 
 

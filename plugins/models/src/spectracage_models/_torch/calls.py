@@ -70,6 +70,8 @@ def own_generators(seed: int | None = None, *, cpu_only: bool = False) -> Iterat
 def is_random(forward: Forward, batch: torch.Tensor) -> bool:
     with own_generators():
         first, second = (forward(batch.clone()).detach().double() for _ in range(2))
+    if torch.equal(first, second):  # the usual case, at a fraction of the cost
+        return False
     noticeable = 1e-5 * float(first.nan_to_num(0, 0, 0).abs().max())  # a GPU's sums may vary
     return not torch.allclose(first, second, 0, noticeable, equal_nan=True)
 

@@ -253,7 +253,8 @@ class TorchModel:
         if self.returns.form == "samples":
             centre = (draws := self._draws(batch)).mean(1)
         else:
-            centre = self._steadily(self._centre, batch.clone())
+            is_plain = self._random is not None and self.returns.form != "distribution"
+            centre = self._steadily(self._centre, batch if is_plain else batch.clone())
             if not self._multimodal:
                 return centre
             draws = torch.cat([self._draws(part) for part in torch.split(batch, _SAMPLED_ROWS)])
