@@ -47,7 +47,11 @@ def _outputs(cage: sc.Cage, given: Any) -> dict[str, Any]:
     X: Any = xp.where(usable[:, None], given, cage.background[0])
 
     guarded = attrs.evolve(cage.parts.guarded, model=_with_graph_merged(cage.model))
-    scorer = attrs.evolve(cage.parts.scorer, guarded=guarded)
+    fitted = cage.parts.scorer.indicators.items()  # a graph names no training rows
+    indicators = {
+        label: one.with_state(one.described.shareable(one.state)) for label, one in fitted
+    }
+    scorer = attrs.evolve(cage.parts.scorer, guarded=guarded, indicators=indicators)
     readings = scorer.score(Rows(guarded, X, projections=scorer.projections))
     found: Any = judge(rule, readings, cage.held_out_error)
     prediction: Any = readings.prediction

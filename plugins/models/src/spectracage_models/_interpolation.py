@@ -32,7 +32,7 @@ def interpolate(values: Any, knots: Sequence[sc.Array], levels: Sequence[sc.Arra
         heights[column, : len(x)] = y
         slopes[column, : len(x) - 1] = np.diff(y) / np.diff(x)
     lowest, highest = (xp.asarray(np.array([x[end] for x in knots], float)) for end in (0, -1))
-    values = xp.where(values < lowest, lowest, xp.where(values > highest, highest, values))
+    values = xp.minimum(xp.maximum(values, lowest), highest)
 
     def passed(edges: Any) -> Any:
         return xp.sum(xp.astype(values[:, :, None] >= edges, xp.int64), axis=2)
@@ -40,6 +40,6 @@ def interpolate(values: Any, knots: Sequence[sc.Array], levels: Sequence[sc.Arra
     blocks = starts.reshape(columns, side, side)
     block = passed(xp.asarray(blocks[:, 1:, 0].copy())) + xp.asarray(side * np.arange(columns))
     knot = side * block + passed(gather(blocks.reshape(-1, side)[:, 1:].copy(), block))
-    line = gather(np.stack([starts, heights, slopes], axis=2).reshape(-1, 3), knot)
-    result: sc.Array = line[:, :, 1] + (values - line[:, :, 0]) * line[:, :, 2]
+    start, height, slope = (gather(table.ravel(), knot) for table in (starts, heights, slopes))
+    result: sc.Array = height + (values - start) * slope
     return result

@@ -202,7 +202,7 @@ def _answer(state: sc.State, batch: sc.Batch) -> _Answer:
     disagreement = blend.disagreement(opinions)
     unit, excess = scale**2, at_least(disagreement - like(blend.usual_disagreement, X), 0)
     if state["blend"] is None:  # the forecast has learned from neither
-        shift = apart = 0 * prediction
+        shift = apart = batch.xp.zeros_like(prediction)
         visible = excess / unit
     else:
         shift = weighted_sum(state["trust"], (opinions - prediction) / scale)

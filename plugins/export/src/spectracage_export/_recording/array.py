@@ -14,6 +14,7 @@ import spectracage as sc
 from spectracage_export._recording.tape import Tape
 
 _FAR = np.iinfo(np.int64).max
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 
 
 def elementwise(operator: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -22,9 +23,30 @@ def elementwise(operator: str, function: Callable[..., Any]) -> Callable[..., An
     def call(*operands: Any) -> Any:
         dtype = np.result_type(*(getattr(one, "dtype", one) for one in operands))
         dtype = np.result_type(dtype, 1.0) if operator == "Div" else dtype
-        return record(operator, function, [astype(one, dtype) for one in operands])
+        return broadcasting(operator, function, [astype(one, dtype) for one in operands])
 
     return call
+
+
+def broadcasting(operator: str, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    """As ``record``, but what is the same for all rows is a constant, and 0 or 1 may drop out."""
+    result, constants = record(operator, function, operands), [*map(_constant, operands)]
+    varying = [one for one in constants if isinstance(one, Recorded)]
+    if not varying or (folded := record(operator, function, constants)).shape != result.shape:
+        return result
+    if operator in _NEUTRAL and len(varying) == 1 and varying[0].shape == result.shape:
+        others = constants if operator in ("Add", "Mul") else constants[1:]
+        if any(one is not varying[0] and (one == _NEUTRAL[operator]).all() for one in others):
+            return varying[0]
+    return folded
+
+
+def _constant(x: Any) -> Any:
+    """One row of a value that is the same for all rows. Any other stays as it is."""
+    if not isinstance(x, Recorded) or x.varies:
+        return x
+    row = x.samples[0][tuple(slice(size or 1) for size in x.shape)]
+    return row if (row == x.samples[0]).all() else x
 
 
 def _both_ways(operator: str, function: Callable[..., Any]) -> tuple[Any, Any]:
@@ -37,12 +59,15 @@ class Recorded:
     """A value in the graph, with what NumPy makes of it on two batches of unlike length.
 
     Those ``samples`` tell its type and shape. A size in which they differ is None. Constants stay
-    NumPy arrays, so whatever is made of constants alone is worked out at once.
+    NumPy arrays, so whatever is made of constants alone is worked out at once. Unless it
+    ``varies``, only its shape depends on the rows. It may be a ``base`` in another shape.
     """
 
     tape: Tape
     name: str
     samples: tuple[sc.Array, ...]
+    varies: bool = True
+    base: Recorded | None = None
 
     device = "cpu"
     __array_ufunc__ = None  # so that NumPy's operators give way to these
@@ -128,7 +153,18 @@ def record(
     both = (one.samples if isinstance(one, Recorded) else (one, one) for one in operands)
     with np.errstate(all="ignore"):
         samples = tuple(np.asarray(function(*given)) for given in zip(*both, strict=True))
-    return Recorded(tape, tape.node(operator, names, **attributes), samples)
+    varies = any(one.varies for one in operands if isinstance(one, Recorded))
+    return Recorded(tape, tape.node(operator, names, **attributes), samples, varies)
+
+
+def reshaped(x: Any, result: Any) -> Any:
+    """``result``, which has the values of ``x`` in their order, by one node at most."""
+    if not isinstance(x, Recorded) or result.shape.count(None) > 1 or 0 in result.shape:
+        return result
+    if (base := x if x.base is None else x.base).shape == result.shape:
+        return base
+    shape = x.tape.constant(np.array([size or -1 for size in result.shape], np.int64))
+    return attrs.evolve(result, name=x.tape.node("Reshape", [base.name, shape]), base=base)
 
 
 def astype(x: Any, dtype: Any, copy: bool = True) -> Any:
@@ -140,15 +176,21 @@ def astype(x: Any, dtype: Any, copy: bool = True) -> Any:
 
 def take(x: Any, indices: Any, axis: int = 0) -> Any:
     places = astype(indices, np.int64)
-    return record("Gather", lambda x, at: np.take(x, at, axis), [x, places], axis=axis)
+    result = record("Gather", lambda x, at: np.take(x, at, axis), [x, places], axis=axis)
+    if isinstance(places, Recorded):  # Gather takes places of any shape
+        return result if places.base is None else reshaped(take(x, places.base, axis), result)
+    return reshaped(x, result) if x.shape[axis] == places.size == 1 else result
 
 
 def expand_dims(x: Any, axis: int | tuple[int, ...] = 0) -> Any:
-    return record("Unsqueeze", lambda x: np.expand_dims(x, axis), [x], np.atleast_1d(axis))
+    result = record("Unsqueeze", lambda x: np.expand_dims(x, axis), [x], np.atleast_1d(axis))
+    return reshaped(x, result)
 
 
 def permute_dims(x: Any, axes: tuple[int, ...]) -> Any:
-    return record("Transpose", lambda x: x.transpose(axes), [x], perm=axes)
+    result = record("Transpose", lambda x: x.transpose(axes), [x], perm=axes)
+    moved = [axis for axis in axes if x.shape[axis] != 1]
+    return reshaped(x, result) if moved == sorted(moved) else result
 
 
 def _sliced(x: Any, axis: int, part: slice) -> Any:

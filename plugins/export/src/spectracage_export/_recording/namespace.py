@@ -12,7 +12,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from spectracage_export._recording.array import Recorded, elementwise, record
+from spectracage_export._recording.array import (
+    Recorded,
+    broadcasting,
+    elementwise,
+    record,
+    reshaped,
+)
 from spectracage_export._recording.array import astype as astype
 from spectracage_export._recording.array import expand_dims as expand_dims
 from spectracage_export._recording.array import permute_dims as permute_dims
@@ -42,6 +48,7 @@ def asarray(x: Any, dtype: Any = None, device: object = None) -> Any:
 
 def full_like(x: Any, fill_value: float, dtype: Any = None) -> Any:
     zeros = astype(x < x, x.dtype if dtype is None else dtype)
+    zeros = attrs.evolve(zeros, varies=False) if isinstance(zeros, Recorded) else zeros
     return zeros + fill_value if fill_value else zeros
 
 
@@ -98,15 +105,20 @@ def where(condition: Any, x: Any, y: Any) -> Any:
     dtype = np.result_type(*(getattr(one, "dtype", one) for one in (x, y)))
     if dtype.kind == "b":  # which onnxruntime's Where does not take
         return (condition & x) | (~condition & y)
-    return record("Where", np.where, [condition, astype(x, dtype), astype(y, dtype)])
+    result = broadcasting("Where", np.where, [condition, astype(x, dtype), astype(y, dtype)])
+    if isinstance(condition, Recorded) and len(usual := np.unique(condition.samples[0])) == 1:
+        needed, common = (~condition, x) if usual[0] else (condition, y)
+        if isinstance(common, Recorded) and (common.shape, common.dtype) == (result.shape, dtype):
+            result.tape.seldom(result.described(result.name), any(needed).name, common.name)
+    return result
 
 
 def reshape(x: Any, shape: tuple[int, ...]) -> Any:
-    return record("Reshape", lambda x: np.reshape(x, shape), [x], shape)
+    return reshaped(x, record("Reshape", lambda x: np.reshape(x, shape), [x], shape))
 
 
 def squeeze(x: Any, axis: int) -> Any:
-    return record("Squeeze", lambda x: np.squeeze(x, axis), [x], [axis])
+    return reshaped(x, record("Squeeze", lambda x: np.squeeze(x, axis), [x], [axis]))
 
 
 def concat(arrays: Sequence[Any], axis: int = 0) -> Any:
@@ -138,7 +150,9 @@ def sort(x: Any, axis: int = -1) -> Any:
 
 def argsort(x: Any, axis: int = -1) -> Any:
     places = tuple(np.argsort(sample, axis, stable=True) for sample in x.samples)
-    return attrs.evolve(x, name=f"{sort(x, axis).name}-places", samples=places)
+    return attrs.evolve(
+        x, name=f"{sort(x, axis).name}-places", samples=places, varies=x.varies, base=None
+    )
 
 
 def _reduction(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -150,7 +164,8 @@ def _reduction(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
         if name.startswith("Arg"):
             return record(name, reduce, [x], axis=axis, keepdims=int(keepdims))
-        return record(name, reduce, [x], axes, keepdims=int(keepdims))
+        result = record(name, reduce, [x], axes, keepdims=int(keepdims))
+        return reshaped(x, result) if {x.shape[one] for one in axes} == {1} else result
 
     return call
 
@@ -160,7 +175,7 @@ def _keeping_nan(reduce: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(x: Any, axis: Axes = None, keepdims: bool = False) -> Any:
         found = reduce(x, axis, keepdims)
-        if x.dtype.kind != "f":
+        if x.dtype.kind != "f" or found.samples[0].size == x.samples[0].size:
             return found
         return where(isnan(sum(abs(x), axis, keepdims)), np.nan, found)
 

@@ -1,13 +1,21 @@
 """The nodes of a graph while it is recorded."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from graphlib import TopologicalSorter
+from typing import Any, NamedTuple
 
 import onnx
 import spectracage as sc
 from onnx import helper
 
 _OPSET = 18
+_WORTH_SKIPPING = 16  # nodes, which take longer than a branch does
+
+
+class _Choice(NamedTuple):
+    result: onnx.ValueInfoProto
+    needed: str
+    usual: str
 
 
 class Tape:
@@ -18,6 +26,7 @@ class Tape:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._merged: list[onnx.ModelProto] = []
+        self._choices: dict[str, _Choice] = {}
 
     def constant(self, values: sc.Array) -> str:
         key = values.dtype, values.shape, values.tobytes()
@@ -34,6 +43,10 @@ class Tape:
             self._nodes.append(helper.make_node(operator, inputs, outputs, **attributes))
         return self._names[key]
 
+    def seldom(self, result: onnx.ValueInfoProto, needed: str, usual: str) -> None:
+        """Say that a value equals ``usual`` unless the scalar ``needed`` is true, as is rare."""
+        self._choices[result.name] = _Choice(result, needed, usual)
+
     def merge(self, model: onnx.ModelProto, inputs: Mapping[str, str]) -> str:
         """Copy a model in, with our values at its inputs. Returns the prefix of all its names."""
         prefix = f"model{len(self._merged)}/"
@@ -49,16 +62,16 @@ class Tape:
         self, given: onnx.ValueInfoProto, outputs: Sequence[tuple[str, onnx.ValueInfoProto]]
     ) -> onnx.ModelProto:
         """The model, without what no output needs. Each comes with its recorded name."""
-        nodes = [helper.make_node("Identity", [name], [end.name]) for name, end in outputs]
-        needed = {name for name, _ in outputs}
-        for node in reversed(self._nodes):
-            if any(name in needed or name.startswith("model") for name in node.output):
-                needed.update(node.input)
-                nodes.append(node)
-        constants = [c for c in self._constants if c.name in needed or c.name.startswith("model")]
-        graph = helper.make_graph(
-            nodes[::-1], "cage", [given], [end for _, end in outputs], constants
-        )
+        ends = [helper.make_node("Identity", [name], [end.name]) for name, end in outputs]
+        wanted = [end.name for _, end in outputs]
+        makers = {name: node for node in (*self._nodes, *ends) for name in node.output if name}
+        wanted += [name for name in makers if name.startswith("model")]
+        for name, choice in reversed(self._choices.items()):
+            _skip_if_worthwhile(makers, wanted, name, choice)
+        nodes = _needed(makers, wanted)
+        read = {name for node in nodes for name in _inputs(node)}
+        constants = [c for c in self._constants if c.name in read or c.name.startswith("model")]
+        graph = helper.make_graph(nodes, "cage", [given], [end for _, end in outputs], constants)
         first = self._merged[:1]  # any others are copies of it
         versions = {"": _OPSET} | (_opsets(first[0]) if first else {})
         opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
@@ -70,6 +83,47 @@ class Tape:
 
     def _name(self, key: Hashable) -> str:
         return self._names.setdefault(key, f"v{len(self._names)}")
+
+
+def _skip_if_worthwhile(
+    makers: dict[str, onnx.NodeProto], wanted: Sequence[str], name: str, choice: _Choice
+) -> None:
+    """Move the nodes that only a rare choice needs into a branch, which ordinary rows skip."""
+    stub = helper.make_node("If", [choice.needed, choice.usual], [name])
+    anyway = {id(node) for node in _needed(makers | {name: stub}, wanted)}
+    own = [node for node in _needed(makers, [name]) if id(node) not in anyway]
+    if id(stub) not in anyway or len(own) < _WORTH_SKIPPING:
+        return
+
+    def branch(label: str, nodes: list[onnx.NodeProto]) -> onnx.GraphProto:
+        graph = helper.make_graph(nodes, label, [], [choice.result])
+        graph.node[-1].output[0] = graph.output[0].name = f"{name}-{label}"
+        return graph
+
+    usual = branch("usual", [helper.make_node("Identity", [choice.usual], [name])])
+    makers[name] = helper.make_node(
+        "If", [choice.needed], [name], then_branch=branch("rare", own), else_branch=usual
+    )
+
+
+def _needed(makers: Mapping[str, onnx.NodeProto], wanted: Sequence[str]) -> list[onnx.NodeProto]:
+    """The nodes that these values come from, in an order in which they can run."""
+    sources: dict[str, list[str]] = {}
+    pending = [*wanted]
+    while pending:
+        if (node := makers.get(pending.pop())) and node.output[0] not in sources:
+            sources[node.output[0]] = [
+                makers[one].output[0] for one in _inputs(node) if one in makers
+            ]
+            pending += sources[node.output[0]]
+    return [makers[name] for name in TopologicalSorter(sources).static_order()]
+
+
+def _inputs(node: onnx.NodeProto) -> list[str]:
+    """With those that its branches read from outside."""
+    inner = [one for attribute in node.attribute for one in attribute.g.node]
+    made = {name for one in inner for name in one.output}
+    return [*node.input, *(name for one in inner for name in _inputs(one) if name not in made)]
 
 
 def _opsets(model: onnx.ModelProto) -> dict[str, int]:
