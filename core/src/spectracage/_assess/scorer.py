@@ -16,6 +16,7 @@ from array_api_compat import is_array_api_obj
 from spectracage import _elsewhere
 from spectracage._base import Array, Finding, ModelError, PluginError, SpectracageError, briefly
 from spectracage._contracts import PER_OUTPUT, Access, Batch, GuardedModel, blaming_the_model, reads
+from spectracage._contracts.adapting import taken_apart
 from spectracage._contracts.rows import Projections, Rows
 from spectracage._data import Dataset, sigma_of
 from spectracage._plugins import Fitted
@@ -203,7 +204,7 @@ class Scorer:
 
     def _read(self, rows: Rows, details: bool, patient: bool = False) -> Readings:
         """For a ``patient`` caller, rows may be scored on a device, and findings be postponed."""
-        on_device = patient and getattr(self.guarded.regressor, "score_on_device", None)
+        on_device = patient and getattr(taken_apart(self.guarded.model)[1], "score_on_device", None)
         if on_device and (readings := on_device(self, rows)):
             return cast("Readings", readings)
         started = time.perf_counter()

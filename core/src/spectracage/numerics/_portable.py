@@ -48,7 +48,8 @@ def like(constant: Any, rows: AnyArray) -> AnyArray:
     """
     if isinstance(rows, np.ndarray):
         return constant
-    return array_namespace(rows).asarray(np.array(constant), device=device(rows))
+    constant = np.require(constant, requirements="C")  # torch takes no reversed view
+    return array_namespace(rows).asarray(constant, device=device(rows), copy=True)
 
 
 def may_hold(condition: AnyArray) -> bool:

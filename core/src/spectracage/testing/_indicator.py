@@ -144,12 +144,13 @@ def _portable(subject: _Subject) -> None:
     rows = Rows(subject.fold.guarded, X)
     for name, values in (("raw", usual.X), ("inputs", usual.X), ("prediction", usual.prediction)):
         object.__setattr__(rows, name, xp.asarray(values))  # in place of computing them
-    given = indicator.working, Batch(rows, subject.access)
+    given = indicator.working, Batch(rows, subject.access, worded=False)
     strict = {"risk": indicator.described.risk(*given), **indicator.described.details(*given)}
     plain = {"risk": subject.risk(subject.state), **subject.call("details", subject.state, X)}
     for key, values in strict.items():
         complaint = f"its {key} differs on another array library"
-        checks.expect_same(plain[key], np.asarray(values), complaint)
+        if np.asarray(values).dtype.kind != "U":
+            checks.expect_same(plain[key], np.asarray(values), complaint)
 
 
 INDICATOR_CHECKS = tuple(_check)

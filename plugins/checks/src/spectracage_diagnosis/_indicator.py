@@ -247,11 +247,11 @@ class Diagnosis(sc.Indicator):
         return state and {**state, "named_above": float(np.clip(level, 1, most))}
 
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, Array]:
-        if batch.xp is not np or not self._names:
+        if not self._names or batch.X.shape[0] is None:  # a graph has no text
             return {}
         cases = self._named(state, batch) if batch.worded else {}
         if not cases:
-            return {"fault": np.zeros(len(batch.X), dtype="U1")}
+            return {"fault": np.zeros(batch.X.shape[0], dtype="U1")}
         names = np.array(["", *(case.name for case in cases.values())])
         which = np.zeros(len(batch.X), dtype=int)
         which[list(cases)] = 1 + np.arange(len(cases))

@@ -40,7 +40,7 @@ def __getattr__(name: str) -> Any:
     return getattr(np, name)
 
 
-def asarray(x: Any, dtype: Any = None, device: object = None) -> Any:
+def asarray(x: Any, dtype: Any = None, device: object = None, copy: object = None) -> Any:
     if isinstance(x, Recorded):
         return astype(x, x.dtype if dtype is None else dtype)
     return np.asarray(x, dtype)

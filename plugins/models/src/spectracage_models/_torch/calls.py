@@ -6,12 +6,16 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import spectracage as sc
 import torch
+from spectracage.numerics import AnyArray
+
+from spectracage_models._chunks import in_chunks
 
 #: A forward hook: given the layer, its inputs and its output, it may return another output.
 Hook = Callable[[Any, tuple[Any, ...], Any], Any]
@@ -42,7 +46,7 @@ def evaluating(
             undo.enter_context(layer.register_forward_hook(hook))
         like = _like(module, layers)
         try:
-            yield lambda X: like.new_tensor(np.ascontiguousarray(X))
+            yield partial(_copied_like, like)
         except sc.SpectracageError:
             raise
         except (RuntimeError, ValueError, IndexError, AssertionError) as error:
@@ -93,12 +97,32 @@ def one_by_one(forward: Forward, batch: torch.Tensor) -> torch.Tensor:
     return torch.cat(outputs)
 
 
-def as_rows(output: Any, rows: int) -> sc.Array:
-    """A tensor as a new float64 array, ``(rows, everything else)``."""
+def as_rows(output: Any, given: AnyArray) -> AnyArray:
+    """A tensor as new float64 values ``(rows, everything else)``, in the library of ``given``."""
+    rows = len(given)
     if not isinstance(output, torch.Tensor) or (rows > 1 and output.shape[:1] != (rows,)):
         got = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
         raise sc.ModelError(f"Given {rows} rows, the layer gives {got}. Choose another.")
+    if isinstance(given, torch.Tensor):
+        return output.to(given.device, torch.float64, copy=True).reshape(rows, -1)
     return to_array(output).astype(np.float64).reshape(rows, -1)
+
+
+def in_parts(function: Callable[[AnyArray], AnyArray], X: AnyArray, rows: int) -> AnyArray:
+    """``in_chunks``, also for a tensor."""
+    if isinstance(X, torch.Tensor):
+        return torch.cat([function(part) for part in torch.split(X, rows)])
+    return in_chunks(function, X, rows)
+
+
+def device_of(module: torch.nn.Module) -> torch.device:
+    return _like(module, list(module.modules())).device
+
+
+def _copied_like(like: torch.Tensor, X: AnyArray) -> torch.Tensor:
+    if isinstance(X, torch.Tensor):
+        return X.to(like, copy=True)
+    return like.new_tensor(np.ascontiguousarray(X))
 
 
 def to_array(tensor: torch.Tensor) -> sc.Array:

@@ -32,7 +32,7 @@ class Tap:
         def keep(_: Any, inputs: tuple[Any, ...], output: Any) -> None:
             value = inputs[0] if self.before else output
             # Copied at once, because an in-place activation may come next.
-            seen.append(as_rows(value[0] if isinstance(value, tuple) else value, len(X)))
+            seen.append(as_rows(value[0] if isinstance(value, tuple) else value, X))
 
         run(X, [(self.layer, keep)])
         if not seen:

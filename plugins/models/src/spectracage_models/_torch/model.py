@@ -13,12 +13,13 @@ import attrs
 import numpy as np
 import spectracage as sc
 import torch
+from spectracage.engine import Readings, Rows, Scorer
 from torch import nn
 
 from spectracage_models._chunks import in_chunks
 from spectracage_models._distributions import Returns
 from spectracage_models._modes import mode_weights, two_modes
-from spectracage_models._torch import calls, outputs
+from spectracage_models._torch import calls, device, outputs
 from spectracage_models._torch.calls import Hooks, evaluating
 from spectracage_models._torch.inputs import Inputs
 from spectracage_models._torch.layout import (
@@ -93,11 +94,18 @@ class TorchModel:
     def predict(self, X: sc.Array) -> sc.Array:
         def run(rows: sc.Array) -> sc.Array:
             with evaluating(self.module, rows.shape) as tensor:
-                return calls.as_rows(self._prediction(tensor(rows)), len(rows))
+                return calls.as_rows(self._prediction(tensor(rows)), rows)
 
-        prediction = in_chunks(run, X, self._rows_at_once(X))
+        prediction: sc.Array = calls.in_parts(run, X, self._rows_at_once(X))
         self._width = X.shape[1]
         return prediction
+
+    def score_on_device(self, scorer: Scorer, rows: Rows) -> Readings | None:
+        """A cage's readings, made where the module is. None unless that is a GPU."""
+        where = calls.device_of(self.module)
+        return (
+            device.score_on(where, scorer, rows) if where.type in device.SCORING_DEVICES else None
+        )
 
     def predict_cloud(self, X: sc.Array, sigma: sc.Array, steps: sc.Array) -> sc.Array:
         """The moved rows are made on the module's device, and only predictions come back."""
@@ -279,16 +287,16 @@ class TorchModel:
     def _run(self, X: sc.Array, hooks: Hooks = ()) -> sc.Array:
         with evaluating(self.module, X.shape, hooks) as tensor:
             run = calls.one_by_one if hooks and self._random else self._steadily  # not in vmap
-            return calls.as_rows(run(self._centre, tensor(X)), len(X))
+            return calls.as_rows(run(self._centre, tensor(X)), X)
 
     def _read(self, tap: Tap | None, X: sc.Array) -> sc.Array:
         if tap is None:
             raise sc.ModelError(f"{self} has no such layer. It offers {set(self.capabilities)}.")
         if self._random is None:
             self._run(X[:2])
-        return in_chunks(
-            partial(tap.read, self._run), X, 1 if self._random else self._rows_at_once(X)
-        )
+        rows = 1 if self._random else self._rows_at_once(X)
+        values: sc.Array = calls.in_parts(partial(tap.read, self._run), X, rows)
+        return values
 
     def _rows_at_once(self, X: sc.Array) -> int:
         if self.returns.form == "samples" or self._multimodal:
