@@ -287,8 +287,8 @@ def _names(source: Any, given: Any, count: int, what: str) -> tuple[str, ...] | 
     names = tuple(map(str, given))
     if len(names) != count:
         raise DataError(f"{what} must hold {count} names, got {len(names)}.")
-    name, repeats = Counter(names).most_common(1)[0]
-    if repeats > 1:
+    if len(set(names)) < count:
+        name, repeats = Counter(names).most_common(1)[0]
         raise DataError(f"{what} must differ, but {name!r} stands {repeats} times. Rename them.")
     return names
 

@@ -109,12 +109,18 @@ class _Body:
         return all(any(map(is_number, row)) and not can_be_header for row in unlabelled)
 
     def block(self, part: Block | list[Row]) -> Block:
-        if isinstance(part, Block):
-            for cells in part.apart.values():
-                if "'" in "".join(cells):
-                    cells[:] = list(map(unescaped, cells))
-            return part
-        return self._lined_up([row for row in part if self._is_data(*row)])
+        block = part if isinstance(part, Block) else self._of_rows(part)
+        for cells in block.apart.values() if block is part else [block.matrix.ravel()]:
+            if "'" in "".join(cell for cell in cells.tolist() if isinstance(cell, str)):
+                cells[:] = list(map(unescaped, cells))
+        return block
+
+    def _of_rows(self, rows: list[Row]) -> Block:
+        """Rows are looked at one by one only if some may be no data."""
+        are_even = all(len(cells) == self.header.width for _, cells in rows)
+        if are_even and self.is_tidy(block := self._lined_up(rows)):
+            return block
+        return self._lined_up([row for row in rows if self._is_data(*row)])
 
     def _is_data(self, number: int, row: list[Any]) -> bool:
         if not any(map(text, row)):
@@ -149,17 +155,20 @@ class _Body:
         return False
 
     def _lined_up(self, rows: list[Row]) -> Block:
-        width = self.header.width
-        block = Block(np.array([n for n, _ in rows], int), np.full((len(rows), width), "", object))
+        width, lines = self.header.width, [cells for _, cells in rows]
+        faults = np.full(len(rows), "", object)
+        odd = [row for row, cells in enumerate(lines) if len(cells) != width]
         # Cells may trail only where the usual rows all end in one place: else they hide a shift.
-        ends = set(map(self._end, self.usual))
-        for row, (number, cells) in enumerate(rows):
-            if len(cells) != width and ends != {self._end(cells)}:
+        ends = set(map(self._end, self.usual if odd else ()))
+        for row in odd:
+            number, cells = rows[row]
+            if ends != {self._end(cells)}:
                 # Nothing says which cell is missing or extra, so only the label is kept.
                 place = self.place.format(number)
-                block.faults[row], cells = f"{place} has {len(cells)} cells, not {width}", cells[:1]
-            block.matrix[row, : len(cells)] = list(map(unescaped, cells[:width]))
-        return block
+                faults[row], cells = f"{place} has {len(cells)} cells, not {width}", cells[:1]
+            lines[row] = (cells + [""] * width)[:width]
+        matrix = np.fromiter(chain.from_iterable(lines), object).reshape(-1, width)
+        return Block(np.array([number for number, _ in rows], int), matrix, faults=faults)
 
     def _end(self, row: list[Any]) -> int:
         """Where the row's values end. Words at its end are a remark, unless they have a name."""

@@ -109,10 +109,15 @@ class Notation:
 
     def number(self, cell: Any) -> float:
         """The cell's value, or NaN if it has none or might have two."""
+        decimal = self.decimal or "."
+        other = "," if decimal == "." else "."
+        if isinstance(cell, str) and other not in cell:
+            try:  # Most cells are plain, also in a row that has an odd one.
+                return float(cell.replace(",", "."))
+            except ValueError:
+                pass
         if isinstance(cell, str | bytes):
             cell = _spelling(cell)
-            decimal = self.decimal or "."
-            other = "," if decimal == "." else "."
             if _AMBIGUOUS.fullmatch(cell) and other in cell and not self.has_thousands:
                 return math.nan
             if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{decimal}]\d*)?", cell):

@@ -158,7 +158,8 @@ def _file_keys(
     if not main.aliases:
         return None
     names = {_file_key(name) for names in main.aliases.values() for name in names}
-    free = [column for column in side.filled if column not in used or side.holds_text(column)]
+    taken = set(used)
+    free = [column for column in side.filled if column not in taken or side.holds_text(column)]
     likely = guess_id(side, used)
 
     def merit(column: int) -> tuple[bool, int, bool]:
@@ -202,9 +203,8 @@ def _possible_keys(
         if side_id is not None and _are_its_ids(main, ours, side, side_id):
             yield main_id, side_id
         return
-    for column in range(len(side.columns)):
-        is_free = column not in used and not counts_rows(side, column)
-        if is_free and ours == set(_keys(side.head, column)):
+    for column in sorted(set(range(len(side.columns))).difference(used)):
+        if not counts_rows(side, column) and ours == set(_keys(side.head, column)):
             yield main_id, column
     if side_id is not None and not _numbers_rows(side, side_id):
         yield main_id, side_id

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import islice
 
 import spectracage as sc
 
@@ -108,10 +107,10 @@ def counts_rows(table: Table, column: int) -> bool:
 
 def _possible_ids(table: Table, taken: list[int]) -> Iterator[int]:
     """Columns named like an id, then leading ones of labels, all different if they have a name."""
-    others = {*taken, *table.long_run}
-    free = [column for column in range(len(table.columns)) if column not in others]
+    untaken = set(range(len(table.columns))).difference(taken)
+    free = sorted(untaken - table.long_run)
     yield from (c for c in free if is_id_name(table.columns[c]) and any(table.head.texts(c)))
-    for column in islice((c for c in range(len(table.columns)) if c not in taken), 2):
+    for column in sorted(untaken)[:2]:
         is_text = column in free and table.holds_text(column)
         is_leading = column == 0 and len(free) > 1 and not (table.has_header or table.is_array)
         is_label = is_text or is_index_name(table.columns[column])
@@ -132,17 +131,18 @@ def is_label(table: Table, column: int) -> bool:
     name = table.columns[column]
     if column in table.long_run:
         return False
-    return is_index_name(name) or is_key_name(name) or table.holds_text(column)
+    is_named_so = table.has_header and (is_index_name(name) or is_key_name(name))
+    return is_named_so or table.holds_text(column)
 
 
 def require_distinct(table: Table, columns: list[int], names: list[str]) -> None:
-    for name, count in Counter(names).most_common(1):
-        if count > 1:
-            places = [str(c) for c, other in zip(columns, names, strict=True) if other == name]
-            raise sc.DataError(
-                f"{table.title} has {count} columns named {name!r} (at {', '.join(places[:5])}, "
-                "counting from 0). Rename or remove all but one."
-            )
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        places = [str(c) for c, other in zip(columns, names, strict=True) if other == name]
+        raise sc.DataError(
+            f"{table.title} has {count} columns named {name!r} (at {', '.join(places[:5])}, "
+            "counting from 0). Rename or remove all but one."
+        )
 
 
 def not_found(option: str, selector: str, tables: list[Table]) -> MissingColumnError:

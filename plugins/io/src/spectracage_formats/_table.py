@@ -147,7 +147,8 @@ class Table:
     @cached_property
     def long_run(self) -> frozenset[int]:
         """The numbered columns that are too many to be anything but a spectrum."""
-        return frozenset(c for f in self.families[:1] if len(f.columns) > FEW for c in f.columns)
+        columns = self.families[0].columns if self.families else []
+        return frozenset(columns if len(columns) > FEW else ())
 
     @cached_property
     def filled(self) -> list[int]:
@@ -176,6 +177,8 @@ class Table:
         return Notation.of([*self.spelled, *cells.ravel().tolist()])
 
     def holds_text(self, column: int) -> bool:
+        if self.head.column(column).dtype.kind in "fiu":
+            return False
         cells = self.head.column(column)[:: max(1, len(self.head) // 30)].tolist()
         words = sum(is_word(cell) and not isinstance(cell, float) for cell in cells)
         return words > 0 and words > sum(map(is_number, cells))

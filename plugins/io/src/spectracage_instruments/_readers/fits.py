@@ -65,8 +65,8 @@ def read(path: Path) -> Reading:
 
 def _require_whole(path: Path, units: Any) -> None:
     """Only the padding at the end may be missing. astropy passes over a header that is cut."""
-    for number, unit in enumerate(units):
-        start, span = (units.fileinfo(number)[key] for key in ("datLoc", "datSpan"))
+    for unit in units:
+        start, span = (unit.fileinfo()[key] for key in ("datLoc", "datSpan"))
         require_bytes(path, start + min(unit.size, span))
     with path.open("rb") as file:
         file.seek(start + span)
