@@ -48,6 +48,7 @@ def test_assessing_imports_nothing_that_it_does_not_use(spawn):
     assert Path("v.csv").exists()
     heavy = ("matplotlib", "rich.", "sklearn", "scipy.linalg", "scipy.sparse", "scipy.special")
     assert not [name for name in imported if name.startswith(heavy)]
+    assert "pandas" not in imported
 
 
 def test_another_plugin_s_command_runs(spawn, third_party):

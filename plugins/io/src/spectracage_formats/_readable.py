@@ -1,15 +1,17 @@
 """A table of verdicts as people read it: the answer first, with the digits that mean something."""
 
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from spectracage import Array
 
 from spectracage_formats._options import PathLike
-from spectracage_formats._write import write_table
+from spectracage_formats._write import Column, Frame, parts_of, write_columns
 
 #: They stay where they lead a table.
 _LABELS = ("number", "time", "id", "row")
@@ -23,13 +25,14 @@ _VALUES_OF = {
 }
 
 
-def write_verdicts(frames: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> int:
+def write_verdicts(frames: Frame | Iterable[Frame], path: PathLike) -> int:
     """Write a table of verdicts, with the id, value, error, verdict, decision and reason first.
 
     Parameters
     ----------
     frames
-        What ``verdict.to_frame()`` gives, with any further columns, or a stream of such frames.
+        What ``verdict.to_frame()`` or ``verdict.columns()`` gives, with any further columns, or a
+        stream of such tables.
     path
         A .csv file has each value to the second digit of its error. A .parquet file has all digits.
 
@@ -38,46 +41,48 @@ def write_verdicts(frames: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike
     int
         The number of rows.
     """
-    tables = map(_answer_first, [frames] if isinstance(frames, pd.DataFrame) else frames)
+    parts = map(_answer_first, parts_of(frames))
     is_for_people = Path(path).suffix.lower() == ".csv"
-    return write_table(map(_rounded, tables) if is_for_people else tables, path)
+    return write_columns(map(_rounded, parts) if is_for_people else parts, path)
 
 
-def _targets(table: pd.DataFrame) -> Iterator[str]:
-    for column in map(str, table.columns):
-        target = column.removeprefix("prediction_")
-        if target != column and f"expected_error_{target}" in table:
+def _targets(names: Collection[Any]) -> Iterator[str]:
+    for name in map(str, names):
+        target = name.removeprefix("prediction_")
+        if target != name and f"expected_error_{target}" in names:
             yield target
 
 
-def _answer_first(table: pd.DataFrame) -> pd.DataFrame:
+def _answer_first(part: list[Column]) -> list[Column]:
+    names = dict.fromkeys(column.name for column in part if not column.is_index)
+
     def of_each_target(*keys: str) -> list[str]:
-        return [f"{key}_{target}" for target in _targets(table) for key in keys]
+        return [f"{key}_{target}" for target in _targets(names) for key in keys]
 
     first = [
-        *takewhile(_LABELS.__contains__, table.columns),
+        *takewhile(_LABELS.__contains__, names),
         *of_each_target("prediction", "expected_error"),
         *_OUTCOMES,
         *of_each_target("fallback", "fallback_error"),
     ]
-    return table[[name for name in dict.fromkeys([*first, *table.columns]) if name in table]]
+    places = {name: place for place, name in enumerate(dict.fromkeys([*first, *names]))}
+    return sorted(part, key=lambda column: -1 if column.is_index else places[column.name])
 
 
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    rounded = {}
-    for target in _targets(table):
+def _rounded(part: list[Column]) -> list[Column]:
+    by_name = {column.name: column for column in part}
+    errors: dict[str, Array] = {}
+    for target in _targets(by_name):
         for error_key, value_keys in _VALUES_OF.items():
-            if f"{error_key}_{target}" not in table:
-                continue
-            error = _numbers(table, f"{error_key}_{target}")
-            for name in (f"{key}_{target}" for key in (error_key, *value_keys)):
-                if name in table:
-                    rounded[name] = _to_the_error(_numbers(table, name), error)
-    return table.assign(**rounded)
-
-
-def _numbers(table: pd.DataFrame, column: str) -> Array:
-    return table[column].to_numpy(dtype=float, na_value=np.nan)
+            if error := by_name.get(f"{error_key}_{target}"):
+                names = (f"{key}_{target}" for key in (error_key, *value_keys))
+                errors |= dict.fromkeys(names, error.cells().astype(float))
+    return [
+        one._replace(values=_to_the_error(one.cells().astype(float), errors[one.name]))
+        if one.name in errors
+        else one
+        for one in part
+    ]
 
 
 def _to_the_error(values: Array, error: Array) -> Array:

@@ -67,6 +67,42 @@ def test_a_stream_of_frames_is_one_table(name, tmp_path):
     assert back["reason"].fillna("").tolist() == ["", "", "far, away"]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_plain_columns_are_written_as_their_frame_is(suffix, tmp_path):
+    columns = {
+        "id": np.array(["=a", "b,c", ""]),
+        "risk": np.array([[1.0, 0], [np.nan, 0], [1e-7, 0]])[:, 0],
+        "probability": [1.0, 0.25, np.nan],
+        "accepted": np.array([True, False, True]),
+        "reason": ["far", None, ""],
+        "count": pd.Series([-1, None, 3], [9, 9, 0], "Int64"),
+    }
+    frame = pd.DataFrame(columns | {"count": columns["count"].array})
+    ours, theirs = tmp_path / f"columns.{suffix}", tmp_path / f"frame.{suffix}"
+    assert write_table(columns, ours) == write_table(frame, theirs) == 3
+    assert ours.read_bytes() == theirs.read_bytes()
+    with pytest.raises(sc.DataError, match=r"lengths \[2, 3\]"):
+        write_table(columns | {"short": [1, 2]}, ours)
+
+
+def test_every_kind_of_gap_is_a_blank_cell(tmp_path):
+    kinds = [
+        "float32",
+        "Float64",
+        "Int64",
+        "boolean",
+        "string",
+        "category",
+        "datetime64[s]",
+        object,
+    ]
+    write_table(
+        pd.DataFrame(dict(enumerate(pd.array([None], one) for one in kinds))),
+        path := tmp_path / "a.csv",
+    )
+    assert path.read_text().splitlines()[1] == ",,,,,,,"
+
+
 def test_text_never_becomes_a_formula(tmp_path):
     texts = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "a\r=1", "-5", "plain"]
     frame = pd.DataFrame({"=x": pd.Categorical(texts), "n": -1.5}, pd.Index(texts, name="id"))

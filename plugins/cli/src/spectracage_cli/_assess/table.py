@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import spectracage as sc
 import spectracage_formats
 
@@ -19,13 +20,16 @@ class Part(NamedTuple):
     extensions: Sequence[Extension]
     conclusions: Mapping[str, Sequence[Any]] = {}
 
-    def to_frame(self) -> Any:
-        frame = self.verdict.to_frame().rename_axis("id")
-        for more in (extension.to_frame() for extension in self.extensions):
-            frame = frame.assign(**{name: more[name].array for name in more})
-        for name, values in self.conclusions.items():
-            frame.insert(frame.columns.get_loc("code"), name, values)
-        return frame
+    def columns(self) -> dict[str, Any]:
+        ids = self.verdict.ids
+        table: dict[str, Any] = {"id": np.arange(len(self.verdict)) if ids is None else ids}
+        for name, values in self.verdict.columns().items():
+            if name == "code":
+                table |= self.conclusions
+            table[name] = values
+        for extension in self.extensions:
+            table |= extension.to_frame().items()
+        return table
 
     def to_records(self) -> list[dict[str, Any]]:
         records = self.verdict.to_records()
@@ -43,7 +47,7 @@ def write_verdicts(parts: Iterable[Part], out: Path) -> None:
         case ".json":
             _write_json((record for part in parts for record in part.to_records()), out)
         case ".csv" | ".parquet":
-            spectracage_formats.write_verdicts((part.to_frame() for part in parts), out)
+            spectracage_formats.write_verdicts((part.columns() for part in parts), out)
         case _:
             raise sc.ConfigError(
                 f"Verdicts are written to a .json, .csv or .parquet file, got {out.name!r}."
