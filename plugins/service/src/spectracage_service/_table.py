@@ -54,9 +54,9 @@ class Table:
                 write_verdicts(
                     self._frames(self._up_to, last, columns), part := Path(folder, "part.csv")
                 )
-                write_verdicts(pd.DataFrame(columns=columns), head := Path(folder, "head.csv"))
-                with self._path.open("ab") as file:
-                    file.write(part.read_bytes()[head.stat().st_size :])
+                with part.open(encoding="utf-8", newline="") as rows, self._path.open("ab") as file:
+                    next(csv.reader(rows))  # the header
+                    file.write(rows.read().encode())
         self._up_to, self._written = last, self._stamp()
 
     def _require_a_copy(self) -> None:
