@@ -48,6 +48,23 @@ def test_run_does_what_each_table_asks(cli):
 
 
 @pytest.mark.slow
+def test_assess_takes_the_group_of_the_data_where_its_file_has_one(cli):
+    tables = RUN.partition("[explain]")[0].replace('"fat"', '"fat"\ngroup = "batch"')
+    write("jobs/run.toml", tables + "by_sample = true\n")
+    for name in ("train.csv", "new.csv"):
+        frame = pd.read_csv(name)
+        frame.assign(batch=frame.index // 5).to_csv(name, index=False)
+    cli("run jobs/run.toml --out result")
+    assert pd.read_csv("result/verdicts.csv")["id"].tolist() == [*range(10)]
+
+    frame.to_csv("new.csv", index=False)
+    assert "no group column" in cli("run jobs/run.toml --out result").err
+    assert len(pd.read_csv("result/verdicts.csv")) == 50
+    write("jobs/run.toml", tables + 'group = "batch"\n')
+    assert "no such column" in cli("run jobs/run.toml --out result", status=1).err
+
+
+@pytest.mark.slow
 def test_run_streams_and_reports_on_a_random_part(cli, monkeypatch):
     monkeypatch.setattr(excerpt, "_MOST_ROWS", 12)
     tables = "part_rows = 10\n[save]\nkeep_rows = true\n"

@@ -90,15 +90,14 @@ class RunFile:
         if "path" not in first:
             raise sc.ConfigError(f'{path.name} needs a table [data], with path = "FILE".')
         data = Source(Path(first["path"]), build(Labelled, first))
-        bare, assess, explain = (
-            data.having(target=None, targets_from=None, group=None, weights=None),
-            None,
-            None,
-        )
+        bare = data.having(target=None, targets_from=None, weights=None)
+        assess = explain = None
         if "assess" in settings:
             assess = _further(settings["assess"], bare)
+            if "group" not in settings["assess"]:  # routine spectra may have no such column
+                assess = dataclasses.replace(assess, optional=("group",))
         if "explain" in settings:
-            explain = _further(settings["explain"], assess or bare)
+            explain = _further(settings["explain"], (assess or bare).having(group=None))
         calibration = _named(table.get("calibration"), data, "calibration")
         study = _study(settings["evaluate"], data) if "evaluate" in settings else None
         return cls(settings, data if "path" in table else None, calibration, assess, explain, study)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -66,10 +67,7 @@ class Source:
         try:
             reading = spectracage_formats.read(self.path, **self._keywords(like))
         except spectracage_formats.MissingColumnError as error:
-            if error.option not in self.optional:
-                raise
-            warn(f"{self.path} has no {error.option} column, and is used without.")
-            return self.having(**{error.option: None}).read(like, role)
+            return self._without(error).read(like, role)
         reading = self._adapted(reading, like)
         self._describe(reading.summary, role)
         return reading.data
@@ -90,7 +88,13 @@ class Source:
             The next rows.
         """
         summary: Sequence[str] = ()
-        for chunk in spectracage_formats.read_chunks(self.path, rows=rows, **self._keywords(like)):
+        chunks = spectracage_formats.read_chunks(self.path, rows=rows, **self._keywords(like))
+        try:
+            first = next(chunks)
+        except spectracage_formats.MissingColumnError as error:
+            yield from self._without(error).chunks(like, rows)
+            return
+        for chunk in chain([first], chunks):
             reading = self._adapted(chunk, like)
             summary = reading.summary
             yield reading.data
@@ -171,6 +175,12 @@ class Source:
         """
         own = self.options.keywords.keys() & {"where", "targets_from", "weights"}
         return Source(path, self.options).having(**dict.fromkeys(own))
+
+    def _without(self, missing: spectracage_formats.MissingColumnError) -> Source:
+        if missing.option not in self.optional:
+            raise missing
+        warn(f"{self.path} has no {missing.option} column, and is used without.")
+        return self.having(**{missing.option: None})
 
     def _keywords(self, like: Like) -> dict[str, Any]:
         invocation().inputs.add(self)
