@@ -62,7 +62,7 @@ def _with_only(scorer: Scorer, labels: Iterable[str]) -> Scorer:
 
 def _fetched(scorer: Scorer, rows: Rows, device: torch.device) -> Readings:
     with _Constants(device), torch.no_grad():
-        given = torch.tensor(rows.given, device=device)
+        given: Any = torch.tensor(rows.given, device=device)
         readings = scorer.score(attrs.evolve(rows, given=given))
     details = {
         label: {key: _on_host(values) for key, values in own.items()}

@@ -27,7 +27,7 @@ class Tap:
     before: bool = False
 
     def read(self, run: Callable[..., sc.Array], X: sc.Array) -> sc.Array:
-        seen = []
+        seen: list[sc.Array] = []
 
         def keep(_: Any, inputs: tuple[Any, ...], output: Any) -> None:
             value = inputs[0] if self.before else output

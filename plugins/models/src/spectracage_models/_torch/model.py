@@ -14,6 +14,7 @@ import numpy as np
 import spectracage as sc
 import torch
 from spectracage.engine import Readings, Rows, Scorer
+from spectracage.numerics import AnyArray
 from torch import nn
 
 from spectracage_models._chunks import in_chunks
@@ -92,7 +93,7 @@ class TorchModel:
         return attrs.evolve(self, dealer=dealer, width=count)
 
     def predict(self, X: sc.Array) -> sc.Array:
-        def run(rows: sc.Array) -> sc.Array:
+        def run(rows: AnyArray) -> AnyArray:
             with evaluating(self.module, rows.shape) as tensor:
                 return calls.as_rows(self._prediction(tensor(rows)), rows)
 
@@ -284,7 +285,7 @@ class TorchModel:
             self._random = calls.is_random(self._stacked, batch[:2].detach())
         return calls.with_common_draws(forward, batch) if self._random else forward(batch)
 
-    def _run(self, X: sc.Array, hooks: Hooks = ()) -> sc.Array:
+    def _run(self, X: AnyArray, hooks: Hooks = ()) -> AnyArray:
         with evaluating(self.module, X.shape, hooks) as tensor:
             run = calls.one_by_one if hooks and self._random else self._steadily  # not in vmap
             return calls.as_rows(run(self._centre, tensor(X)), X)
