@@ -246,3 +246,18 @@ def test_a_warning_points_at_the_users_line(spectra):
     with pytest.warns(sc.SpectracageWarning) as caught:
         sc.Runner(first_two, ["applicability.q"], gate=sc.Coverage()).fit(spectra())
     assert [one.filename for one in caught] == [__file__]
+
+
+@pytest.mark.parametrize(("preprocess", "times"), [([], 1), ([BestColumns()], 6)])
+def test_folds_share_work_on_spectra_unless_each_has_its_own_steps(spectra, preprocess, times):
+    done = []
+
+    def fit(context):
+        every = context.all_folds
+        every.once("work", lambda: done.append(len(every.X)))
+        assert np.array_equal(every.X[every.places], context.X)
+        assert np.array_equal(every.groups[every.places], context.groups)
+        return {}
+
+    sc.Runner("ridge", [indicator(fit=fit)], preprocess=preprocess).fit(spectra())
+    assert len(done) == times

@@ -124,3 +124,14 @@ def test_indicators_do_not_hang_on_the_seed_or_the_order_of_rows():
     second = attrs.evolve(runner, seed=1).fit(shuffled, held).assess(new.X)
     for name, values in first.indicator_values.items():
         assert_allclose(second.indicator_values[name], values, rtol=1e-4, err_msg=name)
+
+
+@pytest.mark.slow
+def test_no_indicator_that_scores_a_held_out_row_knows_its_label():
+    data = mixtures(240, 30, 1)  # enough for the folds to share their work
+    y = data.y.copy()
+    y[0] += 0.3
+    runner = sc.Runner("ridge", keep_bad_rows=True)
+    before, after = (runner.fit(one).parts.reference.raw for one in (data, attrs.evolve(data, y=y)))
+    assert_array_equal(before[0], after[0])
+    assert (before != after).any(axis=1).mean() == pytest.approx(0.8)

@@ -195,6 +195,38 @@ class Batch:
         return once(self._rows.cache, ("raw", key) if is_apart else key, compute)
 
 
+@attrs.frozen(eq=False, repr=False)
+class AllFolds:
+    """The spectra of all folds, without their targets, for work that the folds' fits can share.
+
+    A fit is judged on the fold that it lacks. So take from here only what does not make those rows
+    look more ordinary than new ones, such as a basis to regress on. The fit's own rows are
+    ``X[places]``.
+    """
+
+    X: Array
+    groups: Array
+    places: Array
+    _cache: dict[Hashable, Any]
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something once for all folds. No target or model may have a part in it.
+
+        Parameters
+        ----------
+        key : hashable
+            A name for the result.
+        compute : function
+            It takes no arguments, and is called only the first time that ``key`` is asked for.
+
+        Returns
+        -------
+        object
+            What ``compute`` returned.
+        """
+        return once(self._cache, key, compute)
+
+
 class TrainingQuantities(Protocol):
     """Training quantities, computed on first use."""
 
@@ -220,6 +252,9 @@ class FitContext:
         As in a ``Dataset``. Each may be None.
     all_rows : int
         The number of rows in the final fit. Size things by it, so that all folds are alike.
+    all_folds : AllFolds
+        ``X`` and ``groups`` of all folds, and ``once`` for work on them that reads no target. Where
+        each fold has its own preprocessing, they are this context's rows.
     capabilities : frozenset of str
         What an indicator can ask for here: the model's capabilities, ``"labels"`` and ``"errors"``.
     metric : function
@@ -242,6 +277,7 @@ class FitContext:
     blocks: Array | None
     weights: Array | None
     all_rows: int
+    all_folds: AllFolds
     feature_names: tuple[str, ...]
     target_names: tuple[str, ...]
     model: Model

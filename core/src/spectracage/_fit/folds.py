@@ -12,6 +12,7 @@ from spectracage._assess import MODEL, Scorer, timed_and_blamed
 from spectracage._base import PluginError
 from spectracage._contracts import Access, FitContext, GuardedModel, HeldOut, capabilities, reads
 from spectracage._contracts.adapting import has_steps, inputs_of, predict, stages_of
+from spectracage._contracts.context import AllFolds
 from spectracage._contracts.rows import Members, Rows
 from spectracage._data import Dataset, Metric, feature_labels, generator, output_labels, sigma_of
 from spectracage._fit.checking import filled
@@ -37,7 +38,10 @@ class Fold:
         self._data, self._folds = self._plan.data[rows], self._plan.folds[rows]
         self._errors_from = None if errors_from is None or errors_from.y is None else errors_from
         self._model = trainer.without(*self._left_out)
-        raw = filled(self._data, self._plan.inputs.filler)
+        every = filled(self._plan.data, self._plan.inputs.filler)
+        places = np.arange(len(every))[rows]
+        raw = self._data if every is self._plan.data else every[rows]
+        self._all_folds = AllFolds(every.X, np.asarray(every.groups), places, trainer.shared)
         self._views = {
             True: raw,
             False: _elsewhere.through(self._model, raw) if has_steps(self._model) else raw,
@@ -80,11 +84,12 @@ class Fold:
     def context(self, access: Access) -> FitContext:
         data, guarded, offered = self._views[access.raw], self.guarded, self._plan.inputs.offered
         model, ids = guarded.model if access.raw else guarded.regressor, np.asarray(data.ids)
-        rows = self.rows(slice(None), members=False)
+        rows, groups = self.rows(slice(None), members=False), np.asarray(data.groups)
+        alone = AllFolds(data.X, groups, np.arange(len(data)), {})
         return FitContext(
             X=data.X,
             y=data.y,
-            groups=np.asarray(data.groups),
+            groups=groups,
             folds=self._folds,
             ids=ids if ids.dtype.kind in "iu" else ids.astype(str),
             sigma=rows.sigma if access.raw else rows.input_sigma,
@@ -93,6 +98,7 @@ class Fold:
             blocks=data.blocks,
             weights=data.weights,
             all_rows=len(self._plan.data),
+            all_folds=self._all_folds if data is self._views[True] else alone,
             feature_names=feature_labels(data),
             target_names=output_labels(self._plan.target_names, len(guarded.metric.spread)),
             model=model,

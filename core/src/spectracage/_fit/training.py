@@ -35,6 +35,8 @@ def train(plan: Plan, models: dict[Hashable, Model]) -> "Trainer":
 class Trainer:
     """Trains each model once, and keeps the ``seconds`` that it and each indicator took.
 
+    ``shared`` holds the work that an indicator does once for all folds.
+
     A fold's model is also a member of the final ensemble, and the member of fold j that lacks
     fold k is the member of k that lacks j. So five folds take 16 fits where nesting would take 36.
     """
@@ -42,6 +44,7 @@ class Trainer:
     plan: Plan
     models: dict[Hashable, Model]
     seconds: defaultdict[str, float] = attrs.field(factory=lambda: defaultdict(float))
+    shared: dict[Hashable, Any] = attrs.field(factory=dict)
     steps: Iterator[int] = attrs.field(factory=lambda: itertools.count(1))
 
     def without(self, *folds: int) -> Model:

@@ -111,10 +111,10 @@ class PCA:
         centred = (X - mean) / scale
         # The smaller Gram matrix has the same eigenvalues, and costs far less than an SVD.
         gram = centred.T @ centred if features <= rows else centred @ centred.T
-        size = len(gram)
-        top = (size - min(components, size), size - 1)
-        energies, vectors = scipy.linalg.eigh(gram, subset_by_index=top, check_finite=False)
-        energies, vectors = energies[::-1], vectors[:, ::-1]
+        top = {"subset_by_index": (len(gram) - components, len(gram) - 1)}
+        how = top if 10 * components < len(gram) else {"driver": "evd"}  # then all come quicker
+        energies, vectors = scipy.linalg.eigh(gram, check_finite=False, **how)
+        energies, vectors = energies[::-1][:components], vectors[:, ::-1][:, :components]
         if not energies[0] > 0:
             return cls(mean, scale, np.eye(features, 1), np.ones(1))
         kept = energies > 1e-12 * energies[0]

@@ -40,6 +40,7 @@ class _Subject:
         return Access(one.name, reads(one), one.described.raw)
 
     def fit(self, **changes: Any) -> State:
+        self.trainer.shared.clear()
         context = attrs.evolve(self.fold.context(self.access), cache={}, **changes)
         state: State = self.indicator.plugin.fit(context)
         return state

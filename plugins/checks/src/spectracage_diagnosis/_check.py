@@ -13,7 +13,7 @@ from spectracage import Array, testing
 from spectracage_diagnosis._fault import Mend
 from spectracage_diagnosis._grid import Grid
 from spectracage_diagnosis._ignored import Ignored
-from spectracage_diagnosis._learning import learn
+from spectracage_diagnosis._learning import Densities
 from spectracage_diagnosis._ordinary import Look, Ordinary
 from spectracage_diagnosis._wording import fields_of
 
@@ -49,8 +49,8 @@ class _Subject:
     def ordinary(self) -> Ordinary:
         data, rows = self.data[_HELD_OUT:], np.arange(len(self.data) - _HELD_OUT)
         grid = Grid.of(data.X, np.ptp(data.X, axis=0) > 0, data.axis, data.axis_unit, data.blocks)
-        no_outputs, rng = np.empty((len(rows), 0)), np.random.default_rng(0)
-        return learn(grid, grid.take(data.X), no_outputs, rows, rows % 3, Ignored(), 12, rng)[0]
+        densities = Densities(grid, grid.take(data.X), rows, Ignored(), 12)
+        return densities.learn(rows, np.empty((len(rows), 0)), rows % 3, np.inf)[0]
 
     @cached_property
     def state(self) -> Any:

@@ -18,7 +18,7 @@ from spectracage_diagnosis._examiner import Examiner, with_faults
 from spectracage_diagnosis._fault import Fault
 from spectracage_diagnosis._grid import Grid
 from spectracage_diagnosis._ignored import cropped_by, ignored_by, passed_by, predicted
-from spectracage_diagnosis._learning import learn
+from spectracage_diagnosis._learning import Densities
 from spectracage_diagnosis._ordinary import Ordinary
 from spectracage_diagnosis._response import Response
 from spectracage_diagnosis._screen import HARMFUL, Screen
@@ -57,7 +57,7 @@ class Diagnosis(sc.Indicator):
     rank
         The most components in the model of ordinary spectra.
     rows
-        The most training rows to learn it from.
+        The most training rows to learn it from. Under 20 counts as 20.
 
     Notes
     -----
@@ -139,7 +139,10 @@ class Diagnosis(sc.Indicator):
         return None
 
     def fit(self, context: sc.FitContext) -> sc.State:
-        chosen, rng = steady_rows(context.X, most=self.rows), np.random.default_rng(0)
+        every, rng = context.all_folds, np.random.default_rng(0)
+        sample = steady_rows(every.X, most=max(self.rows, _FEWEST_IN_ALL))
+        own = np.flatnonzero(np.isin(sample, every.places))
+        chosen = np.searchsorted(every.places, sample[own])
         X, folds = context.X[chosen], context.folds[chosen]
         if self._folds:
             folds = np.unique(folds, return_inverse=True)[1] % self._folds
@@ -157,11 +160,17 @@ class Diagnosis(sc.Indicator):
         sigma = context.sigma if context.sigma.ndim == 1 else context.sigma[chosen]
         usual = grid.take(context.batch(slice(1)).usual_sigma)
         bins, ignored, faults = grid.take(X), ignored_by(context.model, X, grid), self._plugins()
-        prediction, groups = predicted(context.model, X), context.groups[chosen]
+        prediction = predicted(context.model, X)
+        densities = every.once(
+            ("diagnosis", self.rank, len(sample), grid.columns.tobytes(), grid.spectral, ignored),
+            lambda: Densities(
+                grid, grid.take(every.X[sample]), every.groups[sample], ignored, self.rank
+            ),
+        )
         # A fit without one of the folds only scores that fold. It never names or mends.
         is_final = len(context.X) >= context.all_rows
         enough = _HELD_OUT if is_final else _HELD_OUT_IN_A_FOLD
-        whole, parts = learn(grid, bins, prediction, groups, folds, ignored, self.rank, rng, enough)
+        whole, parts = densities.learn(own, prediction, folds, enough)
         error, passed = _usual_error(context, chosen, prediction), passed_by(context.model, X)
         response, built_in = Response.measure(context.model, whole, X, error, passed), None
         examiner = _weighed(_tuned(faults, whole, parts, bins, sigma, usual), response)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from spectracage import Array
 
@@ -23,55 +24,62 @@ _ANALYTE = 3.0  # the spread along what the model predicts, against the training
 _FREE = 100.0  # the spread along what the model ignores, in the spectra's own sizes
 
 
-def learn(
-    grid: Grid,
-    X: Array,
-    prediction: Array,
-    groups: Array,
-    folds: Array,
-    ignored: Ignored,
-    most_rank: int,
-    rng: np.random.Generator,
-    enough: float = np.inf,
-) -> tuple[Ordinary, Sequence[tuple[Array, Ordinary]]]:
-    """The density of all rows, and some folds' rows, each with the density of the others.
+class Densities:
+    """The spectra ``X`` of all folds. The axes of any set of them are found once.
 
-    In-sample variances are far too small beyond the axes, so all densities take theirs from the
-    rows that were left out. Along an axis the larger of the two holds, since the training
-    rows must look ordinary too. No further fold is left out once ``enough`` groups have been.
+    So a fold's density has the axes that the final fit finds without that fold, if the samples are
+    enough for both to have the full rank.
     """
-    polynomials = np.linalg.qr(np.vander(grid.span, ignored.terms, increasing=True))[0].T
-    height = float(max(np.median(np.ptp(X, axis=1)), 4 * np.median(X.std(axis=0))))
-    if ignored.terms:
-        X = X - X @ polynomials.T @ polynomials
-    if ignored.gain:
-        sizes = size_of(X, polynomials)
-        X = X * (np.median(sizes) / np.maximum(sizes, 1e-6 * sizes.max()))[:, None]
-    weights = _trust(X)
-    samples = max(len(np.unique(groups)), len(X) // _REPEATS)
-    rank = max(min(most_rank, samples // _GROUPS_PER_AXIS, 2 * len(grid) // 3), 1)
-    held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-    so_far = np.cumsum([len(np.unique(groups[rows])) for rows in held])
-    held = held[: 1 + np.searchsorted(so_far, enough)]
-    parts = [
-        _Axes.fit(np.delete(X, rows, 0), np.delete(weights, rows), rank, grid.spectral, rng)
-        for rows in held
-    ]
-    squares = np.vstack([part.squares(X[rows]) for part, rows in zip(parts, held, strict=True)])
-    variances = np.average(squares, axis=0, weights=weights[np.concatenate(held)] ** 2)
-    variances[-1] = max(np.median(squares[:, -1]), 1e-6)
-    variances = np.maximum.accumulate(variances[::-1])[::-1]
-    whole = _Axes.fit(X, weights, rank, grid.spectral, rng)
 
-    def density(axes: _Axes, rows: Array) -> Ordinary:
-        ordinary = axes.density(grid, variances, height, polynomials, ignored.gain)
-        return _with_any_analyte(ordinary, X[rows], prediction[rows])
+    def __init__(
+        self, grid: Grid, X: Array, groups: Array, ignored: Ignored, most_rank: int
+    ) -> None:
+        polynomials = np.linalg.qr(np.vander(grid.span, ignored.terms, increasing=True))[0].T
+        self._height = float(max(np.median(np.ptp(X, axis=1)), 4 * np.median(X.std(axis=0))))
+        if ignored.terms:
+            X = X - X @ polynomials.T @ polynomials
+        if ignored.gain:
+            sizes = size_of(X, polynomials)
+            X = X * (np.median(sizes) / np.maximum(sizes, 1e-6 * sizes.max()))[:, None]
+        self._grid, self._X, self._groups, self._weights = grid, X, groups, _trust(X)
+        self._polynomials, self._gain = polynomials, ignored.gain
+        self._most_rank = min(most_rank, 2 * len(grid) // 3)
+        self._found: dict[tuple[bytes, int], _Axes] = {}
 
-    every = np.arange(len(X))
-    return density(whole, every), [
-        (rows, density(part, np.delete(every, rows)))
-        for part, rows in zip(parts, held, strict=True)
-    ]
+    def learn(
+        self, own: Array, prediction: Array, folds: Array, enough: float
+    ) -> tuple[Ordinary, Sequence[tuple[Array, Ordinary]]]:
+        """The density of the ``own`` rows, and some of their folds, each with that of the others.
+
+        In-sample variances are far too small beyond the axes, so all densities take theirs from the
+        rows that were left out. Along an axis the larger of the two holds, since the training
+        rows must look ordinary too. No further fold is left out once ``enough`` groups have been.
+        """
+        X, weights, every = self._X[own], self._weights[own], np.arange(len(own))
+        samples = max(len(np.unique(self._groups[own])), len(X) // _REPEATS)
+        rank = max(min(self._most_rank, samples // _GROUPS_PER_AXIS), 1)
+        held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        so_far = np.cumsum([len(np.unique(self._groups[own[rows]])) for rows in held])
+        held = held[: 1 + np.searchsorted(so_far, enough)]
+        parts = [(rows, self._axes(np.delete(own, rows), rank)) for rows in held]
+        squares = np.vstack([axes.squares(X[rows]) for rows, axes in parts])
+        variances = np.average(squares, axis=0, weights=weights[np.concatenate(held)] ** 2)
+        variances[-1] = max(np.median(squares[:, -1]), 1e-6)
+        variances = np.maximum.accumulate(variances[::-1])[::-1]
+
+        def density(rows: Array) -> Ordinary:
+            ordinary = self._axes(own[rows], rank).density(
+                self._grid, variances, self._height, self._polynomials, self._gain
+            )
+            return _with_any_analyte(ordinary, X[rows], prediction[rows])
+
+        return density(every), [(rows, density(np.delete(every, rows))) for rows in held]
+
+    def _axes(self, rows: Array, rank: int) -> _Axes:
+        if (key := (rows.tobytes(), rank)) not in self._found:
+            X, weights = self._X[rows], self._weights[rows]
+            self._found[key] = _Axes.fit(X, weights, rank, self._grid.spectral)
+        return self._found[key]
 
 
 def _with_any_analyte(ordinary: Ordinary, X: Array, prediction: Array) -> Ordinary:
@@ -98,13 +106,12 @@ class _Axes:
     variances: Array
 
     @classmethod
-    def fit(
-        cls, X: Array, weights: Array, rank: int, spectral: bool, rng: np.random.Generator
-    ) -> _Axes:
+    def fit(cls, X: Array, weights: Array, rank: int, spectral: bool) -> _Axes:
         mean = np.average(X, axis=0, weights=weights**2)
         centred = (X - mean) * weights[:, None]
         spread = _floored(np.sqrt(np.square(centred).mean(axis=0)))
-        rows = _leading_rows(centred / spread, rng.normal(size=(len(X), rank)))
+        start = np.random.default_rng(0).normal(size=(len(X), rank))
+        rows = _leading_rows(centred / spread, start)
         remainder = centred - rows @ (rows.T @ centred)
         noise = np.maximum(np.sqrt(np.square(remainder).mean(axis=0)), 1e-6 * spread)
         whitener = _autoregression(remainder, noise, min(_LAGS, X.shape[1] // 4) * spectral)
@@ -155,9 +162,9 @@ def _floored(sizes: Array) -> Array:
 
 def _leading_rows(X: Array, start: Array) -> Array:
     """An orthonormal basis near the leading left singular vectors, by subspace iteration."""
-    for _ in range(2):
-        start = np.linalg.qr(X @ np.linalg.qr(X.T @ start)[0])[0]
-    return start
+    for matrix in (X.T, X, X.T):  # LU keeps the columns apart as QR would, in a third of the time
+        start = scipy.linalg.lu(matrix @ start, permute_l=True, check_finite=False)[0]
+    return np.linalg.qr(X @ start)[0]
 
 
 def _autoregression(remainder: Array, noise: Array, lags: int) -> Array:

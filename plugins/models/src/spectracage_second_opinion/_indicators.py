@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import ClassVar, NamedTuple, Protocol
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 import attrs
 import numpy as np
 import spectracage as sc
 from attrs.validators import ge, instance_of, le
 from spectracage.numerics import PCA, AnyArray, like, namespace, row_means, steady_rows
-from spectracage_models.blend import Blend, Budget, Prior, Scores, fit_blend, weighted_sum
+from spectracage_models.blend import (
+    Blend,
+    Budget,
+    Layout,
+    Library,
+    Prior,
+    Scores,
+    fit_blend,
+    weighted_sum,
+)
 
 from spectracage_second_opinion._calibration import advice, calibrated, scaled, uncalibrated
 from spectracage_second_opinion._migration import from_first_version
 from spectracage_second_opinion._sizes import Forecast, at_least
-from spectracage_second_opinion._traits import Seen, fit_shapes, rms, traits
+from spectracage_second_opinion._traits import Seen, fit_shapes, rms, shape_scores, traits
 from spectracage_second_opinion._trust import credence, fit_trust
 
 _MOST_ROWS = 10_000
+_SHARED_FROM = 200  # samples
 _OUTPUT_COMPONENTS = 3
 _FEW_LANDMARKS, _SIZE_LANDMARKS = 96, 128
 _EQUAL_AT = 1500  # with this many rows, the error's direct forecast counts as much as its parts'
@@ -34,6 +44,8 @@ _BUDGET = Budget(
     priors=(Prior(0.1, softened=True),),
     stretched_from=0,
 )
+
+T = TypeVar("T")
 
 
 class Blended(Protocol):
@@ -72,7 +84,8 @@ class SecondOpinion(sc.Indicator):
     -----
     The expected error is the root of the squares of the move and of the forecast, scaled on the
     held-out rows. Where the second opinion's held-out RMSE is at least a fifth lower than the
-    model's, the finding ``better-model`` says so. It learns from at most 10,000 rows.
+    model's, the finding ``better-model`` says so. It learns from at most 10,000 rows. From
+    200 samples, a cage's folds share the principal components, which no target shaped.
 
     Around ``auto``, let D be the mean square distance of the members from the prediction, with
     weights that fall with the sixth power of their errors. ``excess_disagreement`` is what D
@@ -103,8 +116,7 @@ class SecondOpinion(sc.Indicator):
 
         blend, trust, shift, disagreement = None, None, np.zeros(y.shape), np.zeros(y.shape)
         if not isinstance(getattr(context.model, "blend", None), Blend):
-            budget = attrs.evolve(self._budget, landmarks=self.landmarks)
-            blend, left_out = fit_blend(X, y, groups, budget, context.axis, context.blocks)
+            blend, left_out = fit_blend(*self._library(context, rows), y)
             gaps = (left_out - prediction) / scale
             trust = fit_trust(gaps, errors, len(first))
             if X.shape[1] > len(X):
@@ -112,7 +124,9 @@ class SecondOpinion(sc.Indicator):
                 trust *= credence(gaps, gaps - own, trust)
             shift, disagreement = weighted_sum(trust, gaps), blend.disagreement(left_out) / scale**2
 
-        shapes = fit_shapes(X, inputs)
+        shapes = shape_scores(
+            _shared(context, rows, "shapes", lambda X, _: fit_shapes(X))[0], inputs
+        )
         seen = Seen(*inputs.split(X), shapes(X), prediction, scale, shift, disagreement)
         outputs = PCA.fit(prediction, _OUTPUT_COMPONENTS, standardise=True)
         rest = np.abs(errors - shift)
@@ -137,6 +151,14 @@ class SecondOpinion(sc.Indicator):
             "calibration": uncalibrated(y.shape[1]),
             "targets": list(context.target_names),
         }
+
+    def _library(self, context: sc.FitContext, rows: sc.Array) -> tuple[Library, sc.Array]:
+        budget = attrs.evolve(self._budget, landmarks=self.landmarks)
+
+        def build(X: sc.Array, groups: sc.Array) -> Library:
+            return Library(X, None, groups, Layout.of(X, context.axis, context.blocks), budget)
+
+        return _shared(context, rows, budget, build)
 
     def migrate(self, state: sc.State, version: int) -> sc.State:
         return from_first_version(state)
@@ -189,6 +211,22 @@ class QuickOpinion(SecondOpinion):
     landmarks: int = attrs.field(
         default=_FEW_LANDMARKS, validator=[instance_of(int), ge(8), le(4096)]
     )
+
+
+def _shared(
+    context: sc.FitContext, rows: sc.Array, key: Hashable, build: Callable[[sc.Array, sc.Array], T]
+) -> tuple[T, sc.Array]:
+    """What ``build`` makes of spectra and their groups, and where these held-out rows are in those.
+
+    Where they are the training rows, it is built once, from the spectra of all folds. But a few
+    samples shape their components so much that a fold would no longer behave like new rows.
+    """
+    held, every = context.held_out, context.all_folds
+    suits = len(np.unique(every.groups)) >= _SHARED_FROM and len(every.X) <= _MOST_ROWS
+    if not (suits and np.array_equal(held.X, context.X)):
+        return build(held.X[rows], held.groups[rows]), np.arange(len(rows))
+    built = every.once(("second-opinion", key), lambda: build(every.X, every.groups))
+    return built, every.places[rows]
 
 
 def _answer_once(state: sc.State, batch: sc.Batch) -> _Answer:

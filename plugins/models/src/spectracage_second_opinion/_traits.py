@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import PCA, AnyArray, namespace, row_means
+from spectracage.numerics import PCA, AnyArray, namespace, row_means, spread, steady_rows
 from spectracage_models.blend import Scores
 
 from spectracage_second_opinion._sizes import at_least
@@ -58,13 +58,12 @@ def rms(values: AnyArray) -> AnyArray:
     return namespace(values).sqrt(row_means(values * values))
 
 
-def fit_shapes(X: sc.Array, inputs: PCA) -> Scores:
-    """The leading principal scores of the spectra after SNV."""
-    sample = X[:: -(-len(X) // _MOST_SHAPE_ROWS)]
+def fit_shapes(X: sc.Array) -> PCA:
+    """The leading principal components of the spectra after SNV."""
+    sample = X[steady_rows(X, most=_MOST_SHAPE_ROWS)]
     sample = sample - sample.mean(axis=1, keepdims=True)
-    sample /= np.hypot(rms(sample), _least_size(inputs))[:, None]
-    pca = PCA.fit(sample, min(SHAPE_TRAITS, -(-len(X) // 3)), standardise=True)
-    return shape_scores(pca, inputs)
+    sample /= np.hypot(rms(sample), _least_size(spread(X)))[:, None]
+    return PCA.fit(sample, min(SHAPE_TRAITS, -(-len(X) // 3)), standardise=True)
 
 
 def principal_scores(pca: PCA) -> Scores:
@@ -76,8 +75,10 @@ def shape_scores(pca: PCA, inputs: PCA) -> Scores:
     """The scores of a PCA after SNV, from the spectra as they come."""
     plain = principal_scores(pca)
     loadings = plain.loadings - plain.loadings.mean(axis=0)
-    return attrs.evolve(plain, loadings=loadings, size="spread", least_size=_least_size(inputs))
+    return attrs.evolve(
+        plain, loadings=loadings, size="spread", least_size=_least_size(inputs.scale)
+    )
 
 
-def _least_size(inputs: PCA) -> float:
-    return _BLANK * float(np.median(inputs.scale))
+def _least_size(spreads: sc.Array) -> float:
+    return _BLANK * float(np.median(spreads))

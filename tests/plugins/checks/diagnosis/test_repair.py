@@ -244,7 +244,7 @@ def test_a_sound_sample_of_unusual_composition_is_not_mended(part):
 def test_a_faint_fault_s_effect_is_part_of_the_expected_error(mixtures):
     cage = sc.Runner("pls", ["diagnosis"], gate=sc.Screen()).fit(mixtures())
     new = mixtures(100, seed=1)
-    faint, plain = (repair(cage, new.X + size * (new.axis == 1230)) for size in (0.014, 0.5))
+    faint, plain = (repair(cage, new.X + size * (new.axis == 1230)) for size in (0.02, 0.5))
     shares = []
     for done in (faint, plain):
         added = done.verdict.expected_error**2 - cage.assess(done.X).expected_error ** 2

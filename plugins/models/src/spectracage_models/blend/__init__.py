@@ -6,7 +6,8 @@ and weigh the members; and ``model`` is the plugin.
 """
 
 from spectracage_models.blend.designs import Prior
-from spectracage_models.blend.library import Budget
+from spectracage_models.blend.layout import Layout
+from spectracage_models.blend.library import Budget, Library
 from spectracage_models.blend.ridge import Landmarks, Targets, regress
 from spectracage_models.blend.scoring import Blend, Kernel, Member, Scores, weighted_sum
 from spectracage_models.blend.search import fit_blend
@@ -16,6 +17,8 @@ __all__ = [
     "Budget",
     "Kernel",
     "Landmarks",
+    "Layout",
+    "Library",
     "Member",
     "Prior",
     "Scores",

@@ -15,6 +15,8 @@ from spectracage_models.blend.views import Basis
 
 _LANDMARK_ROWS = 5000
 
+Rows = sc.Array | slice
+
 
 class Shape(NamedTuple):
     """A kernel. ``radius`` is that of the rows about their mean, in widths of the kernel."""
@@ -74,7 +76,7 @@ class Design:
         marks = Landmarks.among(points[few], groups[few], landmarks).extrapolating(points[few])
         return cls(basis, softening, metric, marks, np.hstack([scores, marks.features(points)]))
 
-    def ridges(self, priors: Sequence[Prior], rows: sc.Array, targets: Targets) -> list[Ridge]:
+    def ridges(self, priors: Sequence[Prior], rows: Rows, targets: Targets) -> list[Ridge]:
         """One for each prior, on these rows, with slopes for all the features."""
         features, count, fits = self.features[rows], len(self.softening), []
         for prior in priors:

@@ -11,7 +11,7 @@ import spectracage as sc
 from spectracage.numerics import steady_rows
 
 from spectracage_models._chunks import in_chunks
-from spectracage_models.blend.designs import Design, Prior, Shape
+from spectracage_models.blend.designs import Design, Prior, Rows, Shape
 from spectracage_models.blend.layout import Layout
 from spectracage_models.blend.views import Basis, Scaling, View
 
@@ -80,43 +80,51 @@ class Candidate(NamedTuple):
 class Library:
     """Rows stand in an ``order`` that their values decide, so that shuffling changes nothing.
 
-    Candidates are screened on the ``sample``, which keeps the time linear in the rows.
+    Candidates are screened on the ``sample``, which keeps the time linear in the rows. ``y`` only
+    orders equal spectra.
     """
 
     def __init__(
-        self, X: sc.Array, y: sc.Array, groups: sc.Array, layout: Layout, budget: Budget
+        self, X: sc.Array, y: sc.Array | None, groups: sc.Array, layout: Layout, budget: Budget
     ) -> None:
-        self.layout, self.budget, self.order, self._X = layout, budget, steady_rows(X, y), X
+        self.layout, self.budget, self._X = layout, budget, X
+        self.order = steady_rows(X) if y is None else steady_rows(X, y)
         _, first, codes = np.unique(groups[self.order], return_index=True, return_inverse=True)
         self.groups: sc.Array = first[codes]
         count = min(len(X), SCREENED_ROWS)
         self.sample: sc.Array = _evenly(self.groups, count)
         self._sampled = np.asfortranarray(X[self.order[self.sample]])
-        wanted = max(len(X) // budget.rows_a_landmark, _FEW_LANDMARKS)
-        self.landmarks = min(wanted, budget.landmarks, 2 * len(X))
         # With many rows a member gains more from landmarks than the blend does from members.
-        affordable = max(budget.members * _USUAL_LANDMARKS // self.landmarks, _FEW_MEMBERS)
+        affordable = max(budget.members * _USUAL_LANDMARKS // self._landmarks(len(X)), _FEW_MEMBERS)
         self.members = min(budget.members, affordable)
         self.filter = cache(layout.filter)
         self.basis = cache(self._basis)
         self.sketch = cache(self._sketch)
         kept = lru_cache(maxsize=None if len(X) <= KEPT_ROWS else 1)
         self.scores = kept(self._scores)
-        self.design = kept(self.stretched)
+        self.design = kept(self._full)
 
-    def stretched(self, candidate: Candidate, stretch: sc.Array | None = None) -> Design:
-        """The full design, on all rows."""
-        return self._design(candidate, self.landmarks, stretch)
+    def stretched(self, candidate: Candidate, stretch: sc.Array, rows: sc.Array) -> Design:
+        """The full design of one fit, on its rows alone."""
+        return self._design(candidate, rows, self._landmarks(len(rows)), stretch)
 
     def rough(self, candidate: Candidate) -> Design:
         """A small design, on all rows."""
-        return self._design(candidate, _FEW_LANDMARKS, None)
+        return self._design(candidate, slice(None), _FEW_LANDMARKS)
 
-    def _design(self, candidate: Candidate, landmarks: int, stretch: sc.Array | None) -> Design:
-        view, shape = candidate.view, self._shape(candidate)
-        return Design.of(
-            self.basis(view), self.scores(view), self.groups, shape, landmarks, stretch
-        )
+    def _full(self, candidate: Candidate) -> Design:
+        return self._design(candidate, slice(None), self._landmarks(len(self._X)))
+
+    def _landmarks(self, rows: int) -> int:
+        wanted = max(rows // self.budget.rows_a_landmark, _FEW_LANDMARKS)
+        return min(wanted, self.budget.landmarks, 2 * rows)
+
+    def _design(
+        self, candidate: Candidate, rows: Rows, landmarks: int, stretch: sc.Array | None = None
+    ) -> Design:
+        basis, scores = self.basis(candidate.view), self.scores(candidate.view)[rows]
+        shape = self._shape(candidate)
+        return Design.of(basis, scores, self.groups[rows], shape, landmarks, stretch)
 
     def _shape(self, candidate: Candidate) -> Shape:
         shape = candidate.shape

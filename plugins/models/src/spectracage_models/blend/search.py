@@ -12,8 +12,7 @@ from spectracage.numerics import PCA
 
 from spectracage_models.blend import weighing
 from spectracage_models.blend.designs import Design, Prior, Shape
-from spectracage_models.blend.layout import Layout
-from spectracage_models.blend.library import Budget, Candidate, Library
+from spectracage_models.blend.library import Candidate, Library
 from spectracage_models.blend.ridge import Ridge, Targets
 from spectracage_models.blend.scoring import Blend, Member
 from spectracage_models.blend.views import View, regions_of, whole_views
@@ -48,26 +47,17 @@ class Fit(NamedTuple):
     best_linear: View | None
 
 
-def fit_blend(
-    X: sc.Array,
-    y: sc.Array,
-    groups: sc.Array,
-    budget: Budget,
-    axis: sc.Array | None = None,
-    blocks: sc.Array | None = None,
-) -> tuple[Blend, sc.Array]:
-    """Fit a blend of ridge regressions over views of the spectra.
+def fit_blend(library: Library, rows: sc.Array, y: sc.Array) -> tuple[Blend, sc.Array]:
+    """Fit a blend of ridge regressions to some of a library's spectra.
 
     Parameters
     ----------
-    X : (n, features)
+    library
+        The spectra, their groups, and how widely to search.
+    rows : (n,) int
+        Which of them to fit to, by their places in the spectra that the library was given.
     y : (n, outputs)
-    groups : (n,)
-        Rows with one label are left out together.
-    budget
-        How widely to search.
-    axis, blocks : (features,) or None
-        As in a ``Dataset``.
+        Their targets.
 
     Returns
     -------
@@ -75,9 +65,11 @@ def fit_blend(
     left_out : (members, n, outputs)
         The members' predictions of each row, from fits without its group.
     """
-    library = Library(X, y, groups, Layout.of(X, axis, blocks), budget)
-    fit = search(library, y[library.order], np.ones(len(y)))
-    return fit.blend, fit.left_out[:, library.order.argsort()]
+    places = library.order.argsort()[rows]
+    targets, weights = np.zeros((len(library.order), y.shape[1])), np.zeros(len(library.order))
+    targets[places], weights[places] = y, 1
+    fit = search(library, targets, weights)
+    return fit.blend, fit.left_out[:, places.argsort().argsort()]
 
 
 def search(
@@ -100,10 +92,11 @@ def search(
     budget, designs, ridges = library.budget, [], []
     for one in candidates:
         if len(y) >= budget.stretched_from:
-            design = library.stretched(one, screen.stretch(one))
+            design = library.stretched(one, screen.stretch(one), rows)
+            ridges.append(design.ridges(budget.priors, slice(None), targets))
         else:
             design = library.design(one)
-        ridges.append(design.ridges(budget.priors, rows, targets))
+            ridges.append(design.ridges(budget.priors, rows, targets))
         designs.append(attrs.evolve(design, features=np.empty(0)))
     shares = _shares(candidates, ridges, targets)
     is_curved = np.array([prior.curved for prior in budget.priors])
