@@ -1,7 +1,7 @@
 """Fitting a cage, step by step. Each step has a module of its own."""
 
 from collections.abc import Hashable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 from spectracage import _elsewhere
 from spectracage._assess import FittedParts
@@ -31,18 +31,23 @@ def fit_parts(
     ``models`` lets several fits that differ only in their metric share the trained models.
     ``target_names`` serves rows that have no targets.
     """
-    inputs = screen_rows(settings, data, calibration)
+    with _threads_for(None, calibration if data is None else data):
+        inputs = screen_rows(settings, data, calibration)
     if inputs.calibration is not None and not (inputs.labelled or inputs.frozen):
         # Intervals take labels to calibrate, so they are set on the training rows first.
         parts, gate = fit_parts(settings, data, None, models=models)
         return _elsewhere.recalibrated(parts, inputs.calibration, gate), gate
-    plan = plan_rows(settings, inputs, target_names)
-    limited = "threads_for" in dir(_elsewhere)
-    with _elsewhere.threads_for(inputs.source, plan.data) if limited else nullcontext():
+    with _threads_for(inputs.source, inputs.data):
+        plan = plan_rows(settings, inputs, target_names)
         trainer = train(plan, {} if models is None else models)
         held_out = without_constants(score_held_out(trainer), settings.indicators)
         parts = calibrate(trainer, held_out)
     return parts if parts.trained_here else check_users_model(parts, trainer), plan.gate
+
+
+def _threads_for(model: object, data: object) -> AbstractContextManager[object]:
+    limited = "threads_for" in dir(_elsewhere)
+    return _elsewhere.threads_for(model, data) if limited else nullcontext()
 
 
 def screen_rows(settings: Settings, data: Dataset | None, calibration: Dataset | None) -> Inputs:

@@ -17,8 +17,10 @@ _SMALL_VALUES, _SMALL_BYTES = 2**21, 2**29
 _pools = cache(ThreadpoolController)
 
 
-def threads_for(model: Any, data: sc.Dataset) -> Any:
+def threads_for(model: Any, data: object) -> Any:
     """A context for the fit of a cage. A large one keeps all the threads that it is allowed."""
+    if not isinstance(data, sc.Dataset):  # the fit will say so
+        return nullcontext()
     (rows, features), outputs = data.X.shape, 1 if data.y is None else data.y.shape[1]
     memory = model.memory(rows, features, outputs) if isinstance(model, sc.Learner) else 0
     is_small = data.X.size <= _SMALL_VALUES and memory <= _SMALL_BYTES
