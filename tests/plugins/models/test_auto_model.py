@@ -216,7 +216,7 @@ def test_left_out_values_equal_weighted_refits_without_the_group(sizes, monkeypa
         weighted = design[rows].T * weights[rows]
         return design @ np.linalg.solve(weighted @ design[rows] + prior, weighted @ y[rows])
 
-    assert_allclose(marks.parts(fit.slopes)[1](points) + fit.intercept, refit(...), atol=1e-5)
+    assert_allclose(marks.kernel(fit.slopes)(points) + fit.intercept, refit(...), atol=1e-5)
     for group in range(len(sizes)):
         left = groups == group
         assert_allclose(fit.left_out[left], refit(~left)[left], atol=1e-4)

@@ -118,9 +118,9 @@ class _Axes:
 
         white = lower_times(whitener, centred)
         rows = _leading_rows(white, rows)
-        turn, sizes, axes = np.linalg.svd(rows.T @ white, full_matrices=False)
-        loadings = (rows @ turn).T @ centred / np.maximum(sizes, 1e-6)[:, None]
-        return cls(mean, whitener, axes, loadings, sizes**2 / len(X))
+        axes, sizes, turn = np.linalg.svd(white.T @ rows, full_matrices=False)
+        loadings = turn @ rows.T @ centred / np.maximum(sizes, 1e-6)[:, None]
+        return cls(mean, whitener, axes.T, loadings, sizes**2 / len(X))
 
     def squares(self, X: Array) -> Array:
         """The squared score along each axis, and last the mean square of what is left."""
@@ -186,6 +186,6 @@ def _autoregression(remainder: Array, noise: Array, lags: int) -> Array:
         moments = (sums[high] - sums[low]) / (high - low)[:, None, None]
         moments *= exists[:, :, None] & exists[:, None, :]
     moments += _RIDGE * np.eye(lags + 1)
-    first = np.linalg.inv(moments)[:, 0].T
+    first = np.linalg.solve(moments, np.eye(lags + 1)[0]).T
     scale = sliding_window_view(np.pad(noise, (lags, 0), mode="edge"), lags + 1)[:, ::-1].T
     return np.asarray(first / np.sqrt(first[0]) / scale)

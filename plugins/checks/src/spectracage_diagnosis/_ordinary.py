@@ -163,7 +163,8 @@ class Ordinary:
         Ordinary
             The copy, whose loadings are turned to be orthogonal once whitened.
         """
-        turn = np.linalg.svd(lower_times(self.whitener, loadings), full_matrices=False)[0]
+        white = lower_times(self.whitener, loadings)
+        turn = np.linalg.svd(np.transpose(np.linalg.qr(white.T, mode="r")))[0]
         return attrs.evolve(self, loadings=turn.T @ loadings)
 
     @cached_property

@@ -40,7 +40,7 @@ class Forecast:
         usual = np.where(roots.any(axis=0), roots.mean(axis=0), 1)
         marks = Landmarks.among(points, groups, landmarks)
         fit = regress(marks.features(points), Targets.of(roots / usual, groups))
-        shapes, (_, kernel) = _squared(fit.left_out), marks.parts(fit.slopes)
+        shapes, kernel = _squared(fit.left_out), marks.kernel(fit.slopes)
         unit = sizes.mean(axis=0) / shapes.mean(axis=0)
         return cls(centre, scale, relevance, kernel, fit.intercept, unit), shapes * unit
 

@@ -78,16 +78,23 @@ class Design:
 
     def ridges(self, priors: Sequence[Prior], rows: Rows, targets: Targets) -> list[Ridge]:
         """One for each prior, on these rows, with slopes for all the features."""
-        features, count, fits = self.features[rows], len(self.softening), []
+        (scores, curves), fits = np.split(self.features[rows], [len(self.softening)], axis=1), []
         for prior in priors:
-            factors = np.full(features.shape[1], float(prior.curved))
-            factors[:count] = prior.linear * self.softening**prior.softened
-            used = len(factors) if prior.curved else count
-            fit = regress(features[:, :used] * factors[:used], targets)
-            slopes = np.zeros((len(factors), fit.slopes.shape[1]))
-            slopes[:used] = fit.slopes * factors[:used, None]
+            root = self._root(prior)
+            fit = regress(np.hstack([scores @ root, *[curves] * prior.curved]), targets)
+            slopes = np.zeros((self.features.shape[1], fit.slopes.shape[1]))
+            slopes[: len(fit.slopes)] = fit.slopes
+            slopes[: len(root)] = root @ slopes[: len(root)]
             fits.append(fit._replace(slopes=slopes))
         return fits
+
+    def _root(self, prior: Prior) -> sc.Array:
+        """A root of the prior covariance of the scores' slopes. A kernel's trend adds to it."""
+        own = np.diag(prior.linear * self.softening**prior.softened)
+        if not prior.curved:
+            return own
+        trend = self.metric @ self.landmarks.trend
+        return np.linalg.cholesky(own**2 + trend @ trend.T)
 
     def stretch(self, slopes: sc.Array, rows: sc.Array) -> sc.Array:
         """The fourth root of the mean outer product of a fit's gradients, ``(k, k)``.
@@ -96,10 +103,8 @@ class Design:
         """
         linear, curved = np.split(slopes, [len(self.softening)])
         points, count = self.features[rows, : len(linear)] @ self.metric, self.metric.shape[1]
-        trend, kernel = self.landmarks.parts(curved)
-        gradients = (
-            kernel.gradients(points).mT + trend + linear[:count] / np.diag(self.metric)[:, None]
-        )
+        trend = linear[:count] / np.diag(self.metric)[:, None]
+        gradients = self.landmarks.kernel(curved).gradients(points).mT + trend
         sizes = np.sqrt(np.square(gradients).sum(axis=(0, 1)))
         gradients = (gradients / np.where(sizes > 0, sizes, 1)).mT.reshape(-1, count)
         energies, vectors = np.linalg.eigh(gradients.T @ gradients + 1e-12 * np.eye(count))
@@ -108,7 +113,7 @@ class Design:
     def member(self, slopes: sc.Array, intercept: sc.Array) -> Member:
         """The function ``features @ slopes + intercept``, of the spectra as they come."""
         linear, curved = np.split(slopes, [len(self.softening)])
-        trend, kernel = self.landmarks.parts(curved)
-        matrix = np.hstack([linear + self.metric @ trend, self.metric]) if curved.any() else linear
+        kernel = self.landmarks.kernel(curved)
+        matrix = np.hstack([linear, self.metric]) if curved.any() else linear
         scores = self.basis.times(np.eye(len(self.basis.variances), len(matrix)) @ matrix)
         return Member(scores, intercept, kernel if curved.any() else None)

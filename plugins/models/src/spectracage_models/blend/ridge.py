@@ -81,11 +81,11 @@ def regress(features: sc.Array, targets: Targets) -> Ridge:
     misses = _left_out(
         np.hstack([basis, root]),  # the intercept is one more direction, with no penalty
         np.hstack([passed, np.ones((len(passed), 1))]),
-        centred - basis @ moves,
+        centred - np.tensordot(moves, basis, (1, 1)).mT,
         targets.blocks,
     )
     votes = _votes(misses, passed, along, centred, targets.samples)
-    slopes = (features.T @ basis) @ ((votes * moves).sum(axis=0) / energies[:, None])
+    slopes = features.T @ (basis @ ((votes * moves).sum(axis=0) / energies[:, None]))
     return Ridge(slopes, offset - centre @ slopes, y - (votes * misses).sum(axis=0) / root)
 
 
@@ -111,7 +111,7 @@ class Landmarks:
     def extrapolating(self, points: sc.Array) -> Landmarks:
         """Far from the points a kernel falls to zero, so it should not carry their straight trend.
 
-        Its directions that follow one are damped, and the trend itself stands in for them.
+        Its directions that follow one are damped, and ``points @ trend`` is to stand in for them.
         """
         centred = points - points.mean(axis=0)
         slopes = np.linalg.pinv(centred.T @ centred, hermitian=True) @ centred.T
@@ -121,12 +121,11 @@ class Landmarks:
         return Landmarks(self.points, damped, trend @ straight)
 
     def features(self, points: sc.Array) -> sc.Array:
-        return np.hstack([points @ self.trend, _nearness(points, self.points) @ self.whitening])
+        return _nearness(points, self.points) @ self.whitening
 
-    def parts(self, slopes: sc.Array) -> tuple[sc.Array, Kernel]:
-        """The function ``features(points) @ slopes``, as slopes of the points and a kernel."""
-        straight, curved = np.split(slopes, [self.trend.shape[1]])
-        return self.trend @ straight, Kernel(self.points, self.whitening @ curved)
+    def kernel(self, slopes: sc.Array) -> Kernel:
+        """The function ``features(points) @ slopes``."""
+        return Kernel(self.points, self.whitening @ slopes)
 
 
 def _nearness(points: sc.Array, landmarks: sc.Array) -> sc.Array:
@@ -145,8 +144,9 @@ def draw_landmarks(points: sc.Array, groups: sc.Array, count: int) -> sc.Array:
         members = points[cells == cell]
         normal = rng.normal(size=(max(1, count * len(members) // len(points)), points.shape[1]))
         centre = members.mean(axis=0)
-        _, sizes, axes = np.linalg.svd(members - centre, full_matrices=False)
-        draws.append(centre + (normal @ axes.T * sizes) @ axes / np.sqrt(len(members)))
+        energies, axes = np.linalg.eigh((members - centre).T @ (members - centre))
+        sizes = np.sqrt(energies * (energies > 1e-13 * energies[-1]) / len(members))
+        draws.append(centre + (normal @ axes * sizes) @ axes.T)
     return np.vstack(draws)
 
 
