@@ -8,6 +8,7 @@ import corner
 import numpy as np
 import spectracage as sc
 from matplotlib.axes import Axes
+from matplotlib.ticker import ScalarFormatter
 from spectracage_report import drawing
 
 from spectracage_forward_model._posterior._result import Posterior
@@ -54,7 +55,10 @@ def draw(result: Posterior, ax: Axes, names: Sequence[str] | None = None) -> Non
         panel.set_title("\n".join([name, *map(str, result.modes(name))]), fontsize=8, loc="left")
     for panel in figure.axes:
         panel.tick_params(labelsize=7)
-    figure.subplots_adjust(1.0 / side, 1.0 / side, 1 - 0.3 / side, 1 - 0.7 / side)
+        for axis in (panel.xaxis, panel.yaxis):
+            if isinstance(numbers := axis.get_major_formatter(), ScalarFormatter):
+                numbers.set_useOffset(False)  # it would lie on the next panel, or on the name
+    figure.subplots_adjust(1.0 / side, 1.0 / side, 1 - 0.6 / side, 1 - 0.7 / side)
     if len(names) > 1:
         key = (
             f"Values: {result.level:.0%} intervals, 95% limits\nContours: 68% and 95%\n"

@@ -25,6 +25,8 @@ _OPEN_ROWS = 20
 _WIDE_INCHES = 7
 #: An SVG larger than this has very many marks, and is smaller as pixels.
 _MOST_SVG_BYTES = 150_000
+#: More panels than this pass that size, so it is not worth drawing them to see.
+_MOST_SVG_PANELS = 50
 _NUMERIC = re.compile(r"[-−–<>∞\d.,e+%()± ]*")
 _PROSE_LENGTH = 40
 #: With more columns than this, a table is printed in smaller type.
@@ -57,9 +59,10 @@ def page(title: str, answer: Answer, sections: Sequence[Section], files: Sequenc
 def _picture(drawn: Figure | sc.Result) -> dict[str, Any]:
     """As an image's address, inside which an SVG can neither run a script nor restyle the page."""
     figure = drawn if isinstance(drawn, Figure) else figure_of(drawn)
-    # Our own layouts fit their figure, and a tight box would draw each once more.
-    box = None if figure.get_layout_engine() else "tight"
-    for suffix, medium in (("svg", "svg+xml"), ("png", "png")):
+    # A result's layout fits its figure, and a tight box would draw each once more.
+    box = "tight" if figure is drawn and not figure.get_layout_engine() else None
+    formats = [("svg", "svg+xml")] * (len(figure.axes) <= _MOST_SVG_PANELS) + [("png", "png")]
+    for suffix, medium in formats:
         content = io.BytesIO()
         metadata = {"Date": None, "Creator": None, "Type": None} if suffix == "svg" else None
         figure.savefig(content, format=suffix, dpi=150, bbox_inches=box, metadata=metadata)
