@@ -62,7 +62,8 @@ class Misses:
             sizes = np.minimum(sizes, self.deviations / self._local_spread(*_NARROW))
             cautious = sizes / max(limit, heavy_tail_limit(self.deviations))
             excess = np.where(self._are_plain_slips(), excess, cautious)
-        spread = scipy.stats.median_abs_deviation(self.values, scale="normal") or self.values.std()
+        usual = np.median(np.abs(self.values - np.median(self.values)))  # scipy.stats loads slowly
+        spread = usual / scipy.special.ndtri(0.75) or self.values.std()
         is_material = np.abs(self.values - self.expected) > _MATERIAL * spread
         return np.asarray(excess * is_material)
 
