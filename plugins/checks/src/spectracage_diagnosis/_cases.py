@@ -18,8 +18,9 @@ from spectracage_diagnosis._ignored import passed_by, predicted
 from spectracage_diagnosis._ordinary import Look, Ordinary, alike
 from spectracage_diagnosis._screen import HARMFUL, Screen
 from spectracage_diagnosis._slight import SlightShift
+from spectracage_diagnosis._units import in_other_units
 
-FOREIGN, UNKNOWN = "foreign", "unknown"
+FOREIGN, UNKNOWN, UNITS = "foreign", "unknown", "units"
 _MATERIAL = 0.5  # an effect, in the model's usual errors
 _MOSTLY = 5  # a fault that divides the distance by this is the main thing wrong
 _DOUBTFUL = 4.0  # a bin whose stated variance is this many times its row's is not examined
@@ -34,7 +35,7 @@ class Case:
     Attributes
     ----------
     name
-        The faults that matter joined by "+", "foreign" or "unknown".
+        The faults that matter joined by "+", "foreign", "unknown" or "units".
     found
         Each fault that was peeled off, the ones that matter first, with its mend of this row.
     mended : (features,) or None
@@ -142,7 +143,14 @@ class Clinic:
         if not self.screens:
             cases |= self._overruled(model, X, sigma, missing, cases)
             risk[list(cases)] = [case.risk for case in cases.values()]
-        return risk, cases
+        return risk, cases | dict(self._in_other_units(X, cases))
+
+    def _in_other_units(self, X: Array, cases: Mapping[int, Case]) -> Iterator[tuple[int, Case]]:
+        """A large baseline or shift can fit such a row too. Its risk stays as it is."""
+        rows, examiner = np.array([*cases], int), self.examiner
+        for row in rows[in_other_units(examiner, examiner.ordinary.grid.take(X[rows]))].tolist():
+            effect = np.full(len(self.error), np.nan)
+            yield row, attrs.evolve(cases[row], name=UNITS, found=(), mended=None, effect=effect)
 
     def _screened(self, look: Look, scores: Array, by_naming: Array) -> Array:
         """The screens' risk. Naming can raise it where a fault that they lack has an alarm."""

@@ -89,7 +89,8 @@ class Diagnosis(sc.Indicator):
     untypical whatever is taken off. It is also foreign if it needs two of baseline, shift, gain and
     blur, or noise beside another fault, or so many spikes that they trace a band. ``clipped``,
     ``dead`` and ``foreign`` always count as harmful. Noise that the row's own σ states is no fault.
-    A row with absurd values keeps that code, and its fault is a flag.
+    A row with absurd values keeps that code, and its fault is a flag. A row that is upside down has
+    the fault ``units`` if it is not foreign once converted to or from absorbance.
 
     Without an axis, the features' order stands in for one. Among unrelated features only ``spike``
     and ``offset`` are named. A fault under ``also`` never gets a spectrum accepted that the

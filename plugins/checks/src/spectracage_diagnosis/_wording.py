@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import spectracage as sc
 
-from spectracage_diagnosis._cases import FOREIGN, UNKNOWN, Case, Clinic
+from spectracage_diagnosis._cases import FOREIGN, UNITS, UNKNOWN, Case, Clinic
 from spectracage_diagnosis._fault import Mend
 from spectracage_diagnosis._ordinary import Ordinary
 
@@ -18,6 +18,8 @@ _UNEXPLAINED = {
     "the usual cause is another instrument, or something that the training spectra lack, and "
     "repair will not mend it",
     UNKNOWN: "an unusual spectrum, in a way that matches no known fault; measure again",
+    UNITS: "the spectrum is in other units: transmittance or reflectance where the training "
+    "spectra are absorbance, or the other way round; export it in their units",
 }
 
 

@@ -26,7 +26,7 @@ _CODES = (
     *("accepted", "high-risk", "novel", "out-of-bounds", "gate-shut"),
     *("missing-values", "absurd-values", "unreadable"),
     *("preprocessing-failed", "model-failed", "indicator-failed"),
-    *("foreign", "unknown", "too-plain", "large-error-bars", "not-reproduced"),
+    *("foreign", "unknown", "units", "too-plain", "large-error-bars", "not-reproduced"),
 )
 
 

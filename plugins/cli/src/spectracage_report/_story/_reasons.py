@@ -24,6 +24,10 @@ _BY_CODE = {
         "Far from the training spectra, and no known fault explains it",
         "Do not use the value. Check the instrument, or add such samples to the training set.",
     ),
+    "units": (
+        "Transmittance or reflectance in place of absorbance, or the other way round",
+        "Export these spectra in the units of the training spectra.",
+    ),
     "out-of-bounds": ("Stopped by a limit or a veto", "Do not use the value."),
     "missing-values": ("Values are missing", "Measure again, or fill small gaps with --repair."),
     "absurd-values": ("Values that no instrument gives", _LOOK_AT_THE_FILE),
