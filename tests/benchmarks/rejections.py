@@ -63,7 +63,7 @@ def spoilt(cage, x, change):
 
 
 def main():
-    print("| Set | Split | Cost in assessments of 1,000 rows (target 3) | Rows |", end="")
+    print("| Set | Split | Cost in verdicts of a batch of 1,000 (target 2,000) | Rows |", end="")
     print(" Peak in the fault | Positive weight in it | Size over sum, extreme spectra |")
     print("|---" * 7 + "|")
     for name in ("soil", "meat"):
@@ -87,8 +87,9 @@ def main():
                 else:
                     peaks.append(bins[values.argmax()])
                     weights.append(values.clip(0)[bins].sum() / values.clip(0).sum())
+            cost = 1000 * np.median(times) / unit
             print(
-                f"| {name} | {split} | {np.median(times) / unit:.1f} | {found.model_rows:,} | "
+                f"| {name} | {split} | {cost:,.0f} | {found.model_rows:,} | "
                 f"{sum(peaks)} of {len(peaks)} | {np.mean(weights):.0%} | {np.mean(sizes):.1f} |"
             )
 

@@ -116,7 +116,7 @@ def test_a_rejection_costs_the_same_few_batches_for_any_number_of_bins(spectra):
             data
         )
         found = cage.explain(data.X[0] + np.eye(features)[70], of="risk")
-        assert found.model_rows < 1800
+        assert found.model_rows < 1100
         assert found.values[70, 0] > 0.7 * np.abs(found.values).sum()
 
 
@@ -170,3 +170,12 @@ def test_a_saved_cage_explains_spectra_near_the_edge_of_a_steps_domain(spectra, 
     assert np.isfinite(cage.model.predict(why.arrays["references"])).all()
     spoilt = x * np.where(np.arange(30) == 12, 3, 1)
     assert cage.explain(spoilt, of="risk").values.argmax() == 12
+
+
+def test_probes_of_a_background_without_noise_are_in_distribution():
+    rng = np.random.default_rng(0)
+    background = 100 + rng.normal(size=(200, 3)) @ rng.normal(size=(3, 400))
+    x, f = background.mean(axis=0), lambda X: X[:, 0]
+    given = {"background": background, "references": background[:3] / 9 + x * 8 / 9, "sigma": 0.1}
+    assert contrast(f, x, split="patterns", check_probes=True, **given).in_distribution == 1
+    assert sc.explain(f, x, background=background, sigma=1, check_probes=True).in_distribution < 0.1

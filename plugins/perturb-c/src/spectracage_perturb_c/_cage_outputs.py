@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from itertools import compress
 from typing import ClassVar, cast
 from weakref import WeakKeyDictionary
 
 import attrs
 import numpy as np
 from spectracage import Array, Cage, Dataset, HasQuantiles, Model, Routine, capability
-from spectracage.engine import DecisionRule, FittedParts, Readings, assess, inputs_of, regressor_of
+from spectracage.engine import (
+    DecisionRule,
+    FittedParts,
+    Readings,
+    Scorer,
+    assess,
+    inputs_of,
+    regressor_of,
+)
 
 _ACCEPTED: WeakKeyDictionary[Cage, Array] = WeakKeyDictionary()
 
@@ -17,9 +27,9 @@ def explained_output(cage: Cage, of: str, data: Dataset) -> tuple[Model, Array]:
     """A model of these rows' "risk" or "width", and the background to explain it against."""
     if of == "width":
         return Width(cage.model), cage.background
-    sigmas = np.unique(np.atleast_2d(np.nan_to_num(np.asarray(data.sigma))), axis=0)
+    sigmas = np.atleast_2d(np.nan_to_num(np.asarray(data.sigma)))
     kind = ErrorRisk if _stopped_for_error_alone(cage, data) else Risk
-    risk = kind(cage.parts, cage.rule, sigmas[0] if len(sigmas) == 1 else None)
+    risk = kind(cage.parts, cage.rule, sigmas[0] if (sigmas == sigmas[0]).all() else None)
     if cage not in _ACCEPTED:
         _ACCEPTED[cage] = _accepted_background(cage.parts, cage.rule)
     return risk, _ACCEPTED[cage]
@@ -51,17 +61,14 @@ class Risk:
     rule: DecisionRule
     sigma: Array | None
 
+    @cached_property
+    def _scorer(self) -> Scorer:
+        scorer = self.parts.scorer
+        kept = dict(compress(scorer.indicators.items(), self.rule.fused))
+        return attrs.evolve(scorer, indicators=kept, probing=True)
+
     def predict(self, X: Array) -> Array:
-        fitted, fused = self.parts.scorer, self.rule.fused
-        kept = {
-            label: one
-            for (label, one), used in zip(fitted.indicators.items(), fused, strict=True)
-            if used
-        }
-        fitted, data = (
-            attrs.evolve(fitted, indicators=kept, probing=True),
-            Dataset(X, sigma=self.sigma),
-        )
+        fitted, fused, data = self._scorer, self.rule.fused, Dataset(X, sigma=self.sigma)
         raw = np.zeros((len(X), len(fused)))
         for chunk in fitted.chunks(np.arange(len(X))):
             for rows, read in fitted.read_safely(data, chunk, self.parts.background[:1], False):

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import attrs
 import numpy as np
 from spectracage import Array, DataError, Dataset, Explanation, Query, State
 from spectracage.numerics import PCA
 
+from spectracage_perturb_c._windows import chunks
+
 _COMPONENTS = 25
 _QUANTILE = 0.99
 _MOST_ROWS = 4000
+_VALUES_IN_CACHE = 2**16
 
 
 @attrs.frozen(eq=False)
@@ -30,12 +35,18 @@ class ProbeDomain:
         return cls(pca.state(), float(q), float(t2))
 
     def holds(self, X: Array) -> Array:
-        pca = PCA(**self.pca)
-        return np.asarray((pca.q(X) <= self.q_limit + 1e-12) & (pca.t2(X) <= self.t2_limit))
+        scores, energy = self._pca.split(X)
+        rounding = 1e-12 + 1e-14 * energy
+        fits = PCA.q_from(scores, energy) <= self.q_limit + rounding
+        return np.asarray(fits & (self._pca.t2_from(scores) <= self.t2_limit))
+
+    @cached_property
+    def _pca(self) -> PCA:
+        return PCA(**self.pca)
 
     def oddest(self, X: Array) -> Array:
         """The feature around which most of each row's misfit lies, or -1 if it is spread out."""
-        pca, width = PCA(**self.pca), X.shape[1] // 20
+        pca, width = self._pca, X.shape[1] // 20
         noise = np.sqrt(self.q_limit / X.shape[1]) + 1e-9
         whitened = (
             pca.scores(X) / np.sqrt(pca.variances) @ pca.loadings.T + pca.residuals(X) / noise
@@ -69,10 +80,12 @@ class ProbeTally:
     _magnitude: list[Array] = attrs.field(factory=list)
 
     def add(self, X: Array) -> None:
-        query, noisy = self._query, self._query.sigma > 0
-        steps = np.abs(X - query.x)[:, noisy] / query.sigma[noisy]
-        self._magnitude.append(steps.max(axis=1, initial=0))
-        self._inside.append(self._domain.holds(X))
+        x, sigma = self._query.x, self._query.sigma
+        per_sigma = 1 / np.where(sigma > 0, sigma, np.inf)
+        for part in chunks(len(X), len(x), most=_VALUES_IN_CACHE // len(x)):
+            steps = (X[part] - x) * per_sigma
+            self._magnitude.append(np.abs(steps, out=steps).max(axis=1))
+            self._inside.append(self._domain.holds(X[part]))
 
     def annotate(self, explanation: Explanation) -> Explanation:
         if not self._inside:

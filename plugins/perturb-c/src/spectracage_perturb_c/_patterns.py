@@ -18,7 +18,7 @@ from spectracage_perturb_c._windows import chunks
 #: More than indicators usually keep, so that no band cuts into a direction that they weigh.
 _MOST_PATTERNS = 14
 _MOST_ROWS, _BANDS = 128, 24
-_REFITS = 12
+_REFITS, _LEAST_WEIGHT = 12, 1e-14
 #: A bin this many usual residuals from the patterns has half a say in fitting them.
 _OUTLYING = 3.0
 
@@ -55,9 +55,13 @@ class Patterns:
         usual = spread(pca.residuals(rows))
         return cls(pca.scale, pca.loadings, np.maximum(usual, np.median(usual) / 2), segment)
 
-    def cut(self, way: sc.Array) -> Pieces:
-        scaled = way / self.scale
-        broad = (self.loadings * self._fit(scaled)).T
+    def cut(self, ways: sc.Array) -> list[Pieces]:
+        """The pieces of each of ``ways``, ``(n, features)``."""
+        scaled = ways / self.scale
+        return [*map(self._pieces, scaled, self._fit(scaled))]
+
+    def _pieces(self, scaled: sc.Array, amounts: sc.Array) -> Pieces:
+        broad = (self.loadings * amounts).T
         rest = scaled - broad.sum(axis=0)
         hats = self._bands(np.abs(rest / self.usual))
         sizes = np.vstack([np.square(self.loadings.T), hats * np.square(rest / self.usual)])
@@ -66,14 +70,17 @@ class Patterns:
 
     def _fit(self, scaled: sc.Array) -> sc.Array:
         """Each pattern's amount, by a Cauchy fit, so that a narrow fault is left out whole."""
-        design, target = self.loadings / self.usual[:, None], scaled / self.usual
-        weights = np.ones(len(target))
+        # With orthonormal columns, the weighted equations below are never singular.
+        basis, triangle = np.linalg.qr(self.loadings / self.usual[:, None])
+        targets = scaled / self.usual
+        weights = np.ones(targets.shape)
         for _ in range(_REFITS):
-            weighted = design.T * weights
-            amounts = np.linalg.lstsq(weighted @ design, weighted @ target)[0]
-            misses = np.abs(target - design @ amounts)
-            weights = 1 / (1 + np.square(misses / (_OUTLYING * max(np.median(misses), 1.0))))
-        return amounts
+            weighted = basis.T * weights[:, None]
+            amounts = np.linalg.solve(weighted @ basis, weighted @ targets[..., None])[..., 0]
+            misses = np.abs(targets - amounts @ basis.T)
+            typical = np.maximum(np.median(misses, axis=1, keepdims=True), 1.0)
+            weights = _LEAST_WEIGHT + 1 / (1 + np.square(misses / (_OUTLYING * typical)))
+        return np.asarray(np.linalg.lstsq(triangle, amounts.T)[0].T)
 
     def _bands(self, size: sc.Array) -> sc.Array:
         """Triangles that sum to one, ``(bands, features)``, and are narrow where ``size`` is."""
@@ -98,7 +105,7 @@ def by_patterns(paths: Paths, patterns: Patterns, steps: int) -> Parts:
     edges = (edges[:, 1:] + edges[:, :-1]) / 2
     steps = edges.shape[1] - 1
     for part in chunks(len(edges), steps * (_MOST_PATTERNS + _BANDS) * len(paths.x) // 2):
-        cuts = [patterns.cut(paths.x - start) for start in paths.starts[part]]
+        cuts = patterns.cut(paths.x - paths.starts[part])
         orders = [_there_and_back(len(cut.moves), steps) for cut in cuts]
         stairs = list(map(_stair, paths.starts[part], cuts, orders, edges[part]))
         outputs = paths.model.predict(np.vstack(stairs))
@@ -115,5 +122,7 @@ def _there_and_back(pieces: int, stretches: int) -> sc.Array:
 
 
 def _stair(start: sc.Array, cut: Pieces, order: sc.Array, edges: sc.Array) -> sc.Array:
-    moves = np.repeat(np.diff(edges), len(cut.moves))[:, None] * cut.moves[order]
-    return np.cumsum(np.vstack([start, moves]), axis=0)
+    """The spectra at its corners: ``start``, and the share of each piece that is taken by then."""
+    taken = np.zeros((len(order) + 1, len(cut.moves)))
+    taken[np.arange(1, len(taken)), order] = np.repeat(np.diff(edges), len(cut.moves))
+    return np.asarray(start + taken.cumsum(axis=0) @ cut.moves)
