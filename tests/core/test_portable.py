@@ -87,6 +87,20 @@ def test_routine_rejects_gross_novelty_and_large_errors_and_nothing_for_a_quota(
     assert lenient.assess(NEW).accepted.tolist() == [True, True, False, True, True]
 
 
+def test_a_gate_need_not_know_of_worst(cage):
+    class Plain:
+        api_version, certifies, screens = 1, False, False
+
+        def samples_needed(self, pooling):
+            return 1
+
+        def open(self, design, test, metric):
+            return 1.5, None
+
+    parts, rule = cage.parts, attrs.evolve(cage.rule, gate=Plain(), threshold=1.5)
+    assert sc.Cage(parts, rule).assess(NEW[[0, 3]]).accepted.all()
+
+
 def test_mild_novelty_is_flagged_and_widens_the_expected_error(cage):
     verdict = cage.assess(NEW[:2])
     assert [[flag.code for flag in flags] for flags in verdict.flags] == [[], ["unusual"]]

@@ -1,4 +1,4 @@
-from spectracage_diagnosis._absurd import with_absurd_rows as with_absurd_rows
+from spectracage_diagnosis._naming import with_named_faults as with_named_faults
 from spectracage_evaluation._certified import Certificate as Certificate
 from spectracage_evaluation._certified import require_groups as require_groups
 from spectracage_evaluation._crossval import evaluate as evaluate
@@ -19,8 +19,10 @@ from spectracage_formats._verdicts import to_records as to_records
 from spectracage_models._closed_form import closed_form_members as closed_form_members
 from spectracage_models._fidelity import require_like_refits as require_like_refits
 from spectracage_models._interpolation import interpolate as interpolate
-from spectracage_models._masking import Masked as Masked
+from spectracage_models._masking import filled_in as filled_in
 from spectracage_models._masking import fit_filler as fit_filler
+from spectracage_models._masking import masking_variance as masking_variance
+from spectracage_models._masking import with_masks as with_masks
 from spectracage_models._members import member_entry as member_entry
 from spectracage_models._members import restore_member as restore_member
 from spectracage_models._repeats import find_repeats as find_repeats
@@ -32,7 +34,9 @@ from spectracage_perturb_c._domain import ProbeTally as ProbeTally
 from spectracage_perturb_c._domain import domain_of as domain_of
 from spectracage_perturb_c._domain import fit_domain as fit_domain
 from spectracage_perturb_c._many import explain_many as explain_many
+from spectracage_perturb_c._places import oddest_places as oddest_places
 from spectracage_preprocess._bounded import Bounded as Bounded
+from spectracage_preprocess._staged import sigma_after_steps as sigma_after_steps
 from spectracage_preprocess._staged import staged as staged
 from spectracage_preprocess._staged import step_by_step as step_by_step
 from spectracage_preprocess._staged import through as through

@@ -9,6 +9,7 @@ from spectracage._assess.wording import LABEL_FREE as LABEL_FREE
 from spectracage._assess.wording import UNLABELLED as UNLABELLED
 from spectracage._base.archive import Record as Record
 from spectracage._base.arrays import from_tensor as from_tensor
+from spectracage._base.errors import briefly as briefly
 from spectracage._base.files import PathLike as PathLike
 from spectracage._contracts.adapting import adapt as adapt
 from spectracage._contracts.adapting import blaming_the_model as blaming_the_model

@@ -109,6 +109,14 @@ def test_survives_saving(tmp_path):
     np.testing.assert_array_equal(loaded.predict(X), FOREST.predict(X))
 
 
+def test_joined_ensembles_predict_side_by_side():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 4)), rng.normal(size=200)
+    forests = [RandomForestRegressor(count, max_depth=count).fit(X, y) for count in (5, 1, 3)]
+    joined = Trees.joined([Trees.from_sklearn(forest) for forest in forests])
+    np.testing.assert_allclose(joined.predict(X).T, [forest.predict(X) for forest in forests])
+
+
 def test_a_row_does_not_depend_on_its_batch():
     alone = np.vstack([FOREST.predict(row[None]) for row in X])
     np.testing.assert_array_equal(FOREST.predict(np.asfortranarray(X)), alone)

@@ -1,8 +1,5 @@
 """From new spectra to a verdict. Whatever goes wrong with a row rejects that row."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -23,8 +20,8 @@ from spectracage._plugins import parallel_map, progress
 def assess(parts: FittedParts, rule: DecisionRule, data: Dataset, workers: Any) -> Verdict:
     """``data`` is aligned with the cage's schema."""
     readings, faults = read_all(parts, data, workers)
-    if faults and any(one.described.ceiling < np.inf for one in parts.scorer.indicators.values()):
-        readings = _elsewhere.with_absurd_rows(parts, data, readings, faults)
+    if parts.scorer.names_faults:
+        readings = _elsewhere.with_named_faults(parts, data, readings, faults, workers)
     with np.errstate(all="ignore"):
         judged = judge(rule, readings, parts.reference.residual_rms)
     scaled, novelty, risk, accepted, error, details = judged
@@ -62,34 +59,23 @@ def read_all(
 ) -> tuple[Readings, dict[int, Finding]]:
     """The readings, which are blank for some rows, and the reason for each of those."""
     faults = parts.schema.faults(data, masked=parts.guarded.filler is not None)
-    usable = np.delete(np.arange(len(data)), list(faults)) if faults else np.arange(len(data))
-    read = [*_read(parts, data, usable, workers, faults)]
-    if later := [rows[one.postponed] for rows, one in read if one.postponed is not None]:
-        read += _read(parts, data, np.sort(np.concatenate(later)), workers, faults)
+    every = np.arange(len(data))
+    chunks = parts.scorer.chunks(np.delete(every, list(faults)) if faults else every)
+    read, pieces = [], (data if len(rows) == len(data) else data[as_slice(rows)] for rows in chunks)
+    for done, outcomes in enumerate(parallel_map(_read_chunk, parts, pieces, workers)):
+        for within, outcome in outcomes:
+            rows = chunks[done][within]
+            if isinstance(outcome, Finding):
+                faults |= dict.fromkeys(rows.tolist(), outcome)
+            else:
+                read.append((rows, outcome))
+        if len(chunks) > 1:
+            progress("Assessing", done + 1, len(chunks))
     if faults and not read:  # a sound row shows which details there are, so the table keeps them
         ((_, sound),) = _read_chunk(parts, Dataset(parts.background[:1]))
         if isinstance(sound, Readings):
             read.append((np.arange(0), attrs.evolve(sound, findings={})))
-    readings = Readings.gather(read, parts.scorer.shape(len(data)))
-    if later:
-        readings.raw[list(faults)] = np.nan  # a row may have failed only when it was read again
-    return readings, faults
-
-
-def _read(
-    parts: FittedParts, data: Dataset, wanted: Array, workers: Any, faults: dict[int, Finding]
-) -> Iterator[tuple[Array, Readings]]:
-    """Rows that fail are added to ``faults``."""
-    chunks = parts.scorer.chunks(wanted)
-    pieces = (data if len(rows) == len(data) else data[as_slice(rows)] for rows in chunks)
-    for done, outcomes in enumerate(parallel_map(_read_chunk, parts, pieces, workers)):
-        for within, outcome in outcomes:
-            if isinstance(outcome, Finding):
-                faults |= dict.fromkeys(chunks[done][within].tolist(), outcome)
-            else:
-                yield chunks[done][within], outcome
-        if len(chunks) > 1:
-            progress("Assessing", done + 1, len(chunks))
+    return Readings.gather(read, parts.scorer.shape(len(data))), faults
 
 
 def _read_chunk(parts: FittedParts, data: Dataset) -> list[tuple[Array, Readings | Finding]]:

@@ -32,10 +32,10 @@ def judge(rule: DecisionRule, readings: Readings, usual_error: Array | None) -> 
     usual = np.square([np.nan] if usual_error is None else usual_error)
     (variance, added), scaled = readings.variances(usual), rule.scaled(readings.raw)
     novelty, excess, beyond = rule.novelty(scaled), None, added
-    if rule.gate.worst and usual_error is not None:
+    if rule.worst and usual_error is not None:
         if may_hold(~(novelty <= 1)):  # a gate that lets mild novelty pass must allow for it
             added = added + xp.clip(novelty - 1, 0.0, 1.0)[:, None] * xp.asarray(usual)
-        limit = xp.asarray(rule.gate.worst**2 * usual + 1e-300)
+        limit = xp.asarray(rule.worst**2 * usual + 1e-300)
         excess = xp.max((variance + added) / limit, axis=1) - 1
         beyond = added + xp.maximum(variance - limit, 0.0)  # intervals are learned on ordinary rows
     error, risk = xp.sqrt(variance + added), rule.risk(scaled, excess)

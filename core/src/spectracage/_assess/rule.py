@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, cast
@@ -126,6 +125,10 @@ class DecisionRule:
             scaled[top, column] = np.fmax(scaled[top, column], apply_scale(others, values[top]))
         return scaled
 
+    @cached_property
+    def worst(self) -> float | None:
+        return cast("float | None", configure("gates", self.gate).described.worst)
+
     def having(self, *roles: str) -> Array:
         return _having(tuple(self.roles.values()), roles)
 
@@ -166,7 +169,7 @@ class DecisionRule:
         usable = xp.where(finite := xp.isfinite(scaled), scaled, 0.5)
         risk, excess = self.fuse(usable), xp.max(usable - xp.asarray(self.limits), axis=1)
         excess = excess if excess_error is None else xp.maximum(excess, excess_error)
-        if math.isfinite(self.threshold) and may_hold(excess > 0):
+        if may_hold(excess > 0) and np.isfinite(self.threshold):
             stopped = self.threshold + xp.maximum(excess, _MARGIN * (1 + abs(self.threshold)))
             risk = xp.where(excess > 0, xp.maximum(risk, stopped), risk)
         return cast("Array", xp.where(xp.all(finite, axis=1) & xp.isfinite(risk), risk, np.inf))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import compress
 from typing import Any, cast
 
 import attrs
@@ -23,23 +22,18 @@ from spectracage._plugins import Fitted
 from spectracage.numerics import AnyArray, like, namespace
 
 MODEL = "model"  # its key among the timings
-_MANY_ROWS, _FEW_FINDINGS = 512, 0.1
 Seconds = defaultdict[str, float]
 
 
 @attrs.frozen(eq=False)
 class Readings:
-    """``raw`` is ``(n, indicators)``. ``findings`` is keyed by row, and then by indicator.
-
-    The rows of the mask ``postponed`` must be read again for their findings.
-    """
+    """``raw`` is ``(n, indicators)``. ``findings`` is keyed by row, and then by indicator."""
 
     prediction: Array
     raw: Array
     details: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
     findings: Mapping[int, Mapping[str, Finding]] = attrs.field(factory=dict)
     seconds: Mapping[str, float] = attrs.field(factory=dict)
-    postponed: Array | None = None
 
     def variances(self, usual: Array) -> tuple[Array, Array]:
         """The first indicator's error variance, or else the ``usual``, and all added variance."""
@@ -115,13 +109,18 @@ class Scorer:
         return {is_raw: Projections(some) for is_raw, some in matrices.items()}
 
     @cached_property
-    def finding_levels(self) -> Array:
-        """For each indicator, the raw value above which it may have a finding. NaN for never."""
-        levels = np.full(len(self.indicators), np.nan)
-        for column, one in enumerate(self.indicators.values()):
-            if one.configured.defines("findings"):
-                levels[column] = one.described.findings_above(one.working)
-        return levels
+    def names_faults(self) -> bool:
+        """Whether an indicator can be sure of a fault, and the plugin that names one is there."""
+        is_sure = any(one.described.ceiling < np.inf for one in self.indicators.values())
+        return is_sure and "with_named_faults" in dir(_elsewhere)
+
+    @cached_property
+    def _with_details(self) -> list[str]:
+        return [key for key, one in self.indicators.items() if one.configured.defines("details")]
+
+    @cached_property
+    def _with_findings(self) -> list[str]:
+        return [key for key, one in self.indicators.items() if one.configured.defines("findings")]
 
     def with_alarms(self, values: Array) -> Scorer:
         """After ``set_alarm`` on held-out rows' values, ``(n, indicators)``."""
@@ -141,7 +140,7 @@ class Scorer:
     def read(self, data: Dataset, *, details: bool = False) -> Readings:
         """Read any number of rows, and raise if anything goes wrong."""
         chunks = self.chunks(np.arange(len(data)))
-        parts = [(rows, self._read(self.rows(data, rows), details)) for rows in chunks]
+        parts = [(rows, self.read_rows(self.rows(data, rows), details)) for rows in chunks]
         return Readings.gather(parts, self.shape(len(data)))
 
     def read_safely(
@@ -153,7 +152,9 @@ class Scorer:
         """
         try:
             with np.errstate(all="ignore"):
-                readings = self._read(self.rows(data, rows), details, patient=details)
+                chunk, bare = self.rows(data, rows), taken_apart(self.guarded.model)[1]
+                on_device = details and getattr(bare, "score_on_device", None)
+                readings = (on_device and on_device(self, chunk)) or self.read_rows(chunk, details)
         except _SomeRowsFail as error:
             yield rows[error.bad], error.finding
             if not error.bad.all():
@@ -191,61 +192,47 @@ class Scorer:
 
     def _fails_on(self, X: Array) -> bool:
         try:
-            self._read(Rows(self.guarded, X), details=True)
+            self.read_rows(Rows(self.guarded, X), details=True)
         except SpectracageError:
             return True
         return False
 
-    def score(self, rows: Rows) -> Readings:
+    def score(self, rows: Rows, details: bool = True) -> Readings:
         """All that the verdict rests on. With portable parts, this runs on any array library."""
         seconds: Seconds = defaultdict(float)
-        raw = self._risks(rows, seconds)
-        return Readings(rows.prediction, raw, self._details(rows, seconds, False), {}, {**seconds})
-
-    def _read(self, rows: Rows, details: bool, patient: bool = False) -> Readings:
-        """For a ``patient`` caller, rows may be scored on a device, and findings be postponed."""
-        on_device = patient and getattr(taken_apart(self.guarded.model)[1], "score_on_device", None)
-        if on_device and (readings := on_device(self, rows)):
-            return cast("Readings", readings)
-        started = time.perf_counter()
-        self._predict(rows)
-        seconds = defaultdict(float, {MODEL: time.perf_counter() - started})
-        raw = self._risks(rows, seconds)
+        risks = self._ask(self.indicators, _risk, rows, seconds).values()
+        raw = namespace(rows.given).concat([*risks] or [rows.prediction[:, :0]], axis=1)
         if not details:
-            return Readings(rows.prediction, raw, seconds={**seconds})
-        due: Any = np.where(rows.own_sigma is None, raw, np.inf) > self.finding_levels
-        # Naming a fault takes long for each batch, so a few rows among many wait for the others.
-        if patient and len(raw) >= _MANY_ROWS and due.any(axis=1).mean() < _FEW_FINDINGS:
-            extras = self._details(rows, seconds, False)
-            return Readings(rows.prediction, raw, extras, {}, {**seconds}, due.any(axis=1))
-        extras, findings = self._details(rows, seconds, True), dict[int, dict[str, Finding]]()
-        for label in compress(self.indicators, due.any(axis=0)):
-            for row, finding in self._ask(label, _findings, rows, seconds).items():
-                findings.setdefault(int(row), {})[label] = finding
-        return Readings(rows.prediction, raw, extras, findings, {**seconds})
-
-    def _ask(self, label: str, what: Any, rows: Rows, seconds: Seconds, worded: bool = True) -> Any:
-        batch = Batch(rows, self.access[label], self.probing, worded)
-        return timed_and_blamed(partial(what, self.indicators[label], batch), label, seconds)
-
-    def _risks(self, rows: Rows, seconds: Seconds) -> AnyArray:
-        columns = [self._ask(label, _risk, rows, seconds) for label in self.indicators]
-        return namespace(rows.given).concat(columns or [rows.prediction[:, :0]], axis=1)
-
-    def _details(self, rows: Rows, seconds: Seconds, worded: bool) -> dict[str, Any]:
-        asked = ((key, self._ask(key, _details, rows, seconds, worded)) for key in self._detailed)
-        details = {label: own for label, own in asked if own}
+            return Readings(rows.prediction, raw, seconds=seconds)
+        extras = self._ask(self._with_details, _details, rows, seconds)
+        extras = {label: own for label, own in extras.items() if own}
         if self.guarded.filler is not None:
-            details[MODEL] = {"added_variance": rows.masking_variance}
+            extras[MODEL] = {"added_variance": _elsewhere.masking_variance(rows)}
         regressor: Any = self.guarded.regressor
         if "limits" in getattr(regressor, "capabilities", ()):
             least, most = (0 * rows.prediction + like(end, rows.given) for end in regressor.limits)
-            details.setdefault(MODEL, {}).update(least=least, most=most)
-        return details
+            extras.setdefault(MODEL, {}).update(least=least, most=most)
+        return Readings(rows.prediction, raw, extras, seconds=seconds)
 
-    @cached_property
-    def _detailed(self) -> list[str]:
-        return [key for key, one in self.indicators.items() if one.configured.defines("details")]
+    def read_rows(self, rows: Rows, details: bool) -> Readings:
+        """``score`` on NumPy, with the prediction checked first and the findings after it."""
+        started = time.perf_counter()
+        self._predict(rows)
+        seconds = defaultdict(float, {MODEL: time.perf_counter() - started})
+        scored, findings = self.score(rows, details), dict[int, dict[str, Finding]]()
+        seconds.update(scored.seconds)
+        asked = self._with_findings if details else ()
+        for label, found in self._ask(asked, _findings, rows, seconds).items():
+            for row, finding in found:
+                findings.setdefault(row, {})[label] = finding
+        return Readings(scored.prediction, scored.raw, scored.details, findings, dict(seconds))
+
+    def _ask(self, labels: Iterable[str], what: Any, rows: Rows, seconds: Seconds) -> Any:
+        answers = {}
+        for label in labels:
+            given = self.indicators[label], Batch(rows, self.access[label], self.probing)
+            answers[label] = timed_and_blamed(partial(what, *given), label, seconds)
+        return answers
 
     def _predict(self, rows: Rows) -> None:
         if self.guarded.has_steps and not np.isfinite(rows.inputs).all():
@@ -271,8 +258,9 @@ def _details(indicator: Fitted, batch: Batch) -> dict[str, Array]:
     return checked_details(details or {}, batch.prediction.shape)
 
 
-def _findings(indicator: Fitted, batch: Batch) -> Any:
-    return indicator.described.findings(indicator.working, batch)
+def _findings(indicator: Fitted, batch: Batch) -> list[tuple[int, Finding]]:
+    found = indicator.described.findings(indicator.working, batch)
+    return [(int(row), finding) for row, finding in found.items()]
 
 
 def timed_and_blamed(call: Any, label: str, seconds: Seconds, what: str = "failed") -> Any:

@@ -3,10 +3,9 @@
 A reason says what is unusual, where, what to do, and last which indicators say so.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from spectracage._assess.parts import FittedParts
 from spectracage._assess.rule import DecisionRule
 from spectracage._base import Array, Finding
 from spectracage._contracts import stages_of, taken_apart
-from spectracage._data import Schema
 from spectracage._plugins import hooks
 
 LABEL_FREE = Finding(
@@ -73,27 +71,26 @@ def reasons(
     ends = [scale["levels"][-1] if len(scale["levels"]) > 1 else 1 for scale in rule.scales]
     beyond = rule.having("novelty") & (scaled >= ends)
     novel = np.asarray(beyond.any(axis=1) | rule.gate.screens)
-    blame, where = np.where(np.isinf(scaled), 1.0, 0.0), np.full(len(X), -1)
+    blame, places = np.where(np.isinf(scaled), 1.0, 0.0), dict[int, Any]()
     if sound.any():
         suspects = beyond | ~beyond.any(axis=1, keepdims=True)  # those past their scale, or all
         blame[sound] = _blame(rule, scaled[sound]) * suspects[sound]
-    if (sound & novel).any() and parts.domain and "ProbeDomain" in dir(_elsewhere):
-        where[sound & novel] = _elsewhere.ProbeDomain(**parts.domain).oddest(X[sound & novel])
+    if (odd := np.flatnonzero(sound & novel)).size and "oddest_places" in dir(_elsewhere):
+        places |= zip(odd.tolist(), _elsewhere.oddest_places(parts, X[odd]), strict=True)
     order = np.argsort(-blame, axis=1)[:, :_MOST_NAMED]
     leading = np.take_along_axis(blame, order, axis=1)
     causes = np.where(leading >= leading[:, :1] / 2, order, -1).tolist()
 
     @cache
-    def worded(code: str, columns: tuple[int, ...], feature: int) -> Finding:
+    def worded(code: str, columns: tuple[int, ...], place: tuple[str, str] | None) -> Finding:
         names = [labels[column] for column in columns if column >= 0]
         meaning = parts.scorer.indicators[names[0]].described.meaning
         if code == "high-risk" and rule.roles[names[0]] == "novelty":  # short of what it means
             meaning = "the spectrum is among the less usual ones"
         sentence = meaning or "the risk is high"
         fields: dict[str, object] = {"indicators": names}
-        if feature >= 0:
-            sentence += f", mostly at {_place(parts.schema, feature)}"
-            fields["feature"] = parts.schema.feature_names[feature]
+        if place is not None:
+            sentence, fields["feature"] = f"{sentence}, mostly at {place[0]}", place[1]
         return Finding(code, f"{sentence}; {_ADVICE[code]} ({', '.join(names)})", fields)
 
     def reason(row: int) -> Finding:
@@ -110,7 +107,7 @@ def reasons(
         if risk[row] <= rule.threshold and sound[row] and not novel[row]:  # stopped for its error
             return _OFF
         code = "novel" if novel[row] else "high-risk"
-        return worded(code if sound[row] else "out-of-bounds", tuple(causes[row]), int(where[row]))
+        return worded(code if sound[row] else "out-of-bounds", tuple(causes[row]), places.get(row))
 
     return [reason(row) for row in range(len(X))]
 
@@ -122,9 +119,3 @@ def _blame(rule: DecisionRule, scaled: Array) -> Array:
     lift = rule.fuse(alone).reshape(count, rows).T - rule.fuse(np.full((1, count), 0.5))
     # The small term decides where no indicator can lift it alone, as under the minimum.
     return np.asarray(np.maximum(np.nan_to_num(lift), 0) + 1e-9 * scaled * rule.fused)
-
-
-def _place(schema: Schema, feature: int) -> str:
-    if schema.axis is None or np.isnan(schema.axis[feature]):
-        return f"feature {schema.feature_names[feature]}"
-    return f"{schema.axis[feature]:,.5g} {schema.axis_unit or ''}".strip()

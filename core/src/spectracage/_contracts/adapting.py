@@ -1,7 +1,5 @@
 """Taking any object as a model, taking it apart, and checking what it returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path

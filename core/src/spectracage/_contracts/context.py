@@ -53,14 +53,12 @@ class Access:
 class Batch:
     """Finite rows to be judged, as the regressor gets them or, for a ``raw`` indicator, before.
 
-    While ``probing``, they are an explanation's many probes, and a cheaper risk will do. Unless
-    ``worded``, details that are text may be blank: rows that have findings are read again.
+    While ``probing``, they are an explanation's many probes, and a cheaper risk will do.
     """
 
     _rows: Rows
     _access: Access
     probing: bool = False
-    worded: bool = True
 
     @property
     def xp(self) -> Any:

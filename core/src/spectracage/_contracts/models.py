@@ -374,8 +374,7 @@ class HasProjection(Protocol):
 
     The cage then does that product together with those of the indicators. To share more with
     them, the model may add ``predict_shared(rows)``, which the cage then calls. ``rows`` has the
-    ``X``, ``project`` and ``once`` of a ``Batch``. ``head_projected(Z)`` may give its head's
-    features.
+    ``X``, ``project`` and ``once`` of a ``Batch``.
     """
 
     @property

@@ -180,21 +180,6 @@ class Indicator(Component):
         """
         return {}
 
-    def findings_above(self, state: State) -> float:
-        """Give a risk up to which a row with the usual σ has no finding, to save asking about it.
-
-        Parameters
-        ----------
-        state : State
-            The fitted state.
-
-        Returns
-        -------
-        float
-            By default minus infinity, so that ``findings`` sees every row.
-        """
-        return -np.inf
-
     def projections(self, state: State) -> Iterable[Array]:
         """List the matrices that it gives to ``batch.project``, so that one product serves all.
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
-from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import attrs
@@ -62,21 +61,15 @@ class GuardedModel:
 
 
 class Projections:
-    """Matrices side by side, so that rows are multiplied by all of them in one product.
-
-    One that is the first columns of another takes no more.
-    """
+    """Matrices side by side, so that rows are multiplied by all of them in one product."""
 
     def __init__(self, matrices: Iterable[Array]) -> None:
-        self._kept = sorted(matrices, key=np.size, reverse=True)  # which keeps their ids alive
-        self.columns: dict[int, slice] = {}
-        distinct: dict[int, Array] = {}
-        for matrix in self._kept:
-            width, end = matrix.shape[1], sum(one.shape[1] for one in distinct.values())
-            same = (at for at, one in distinct.items() if np.array_equal(one[:, :width], matrix))
-            start = next(same, end)
-            distinct.setdefault(start, matrix)
-            self.columns[id(matrix)] = slice(start, start + width)
+        self._kept = [*matrices]  # which keeps their ids alive
+        distinct = {matrix.tobytes(): matrix for matrix in self._kept}
+        start, places = 0, {}
+        for content, matrix in distinct.items():
+            places[content] = slice(start, start := start + matrix.shape[1])
+        self.columns = {id(matrix): places[matrix.tobytes()] for matrix in self._kept}
         self.joined = np.hstack([*distinct.values()] or [np.empty((0, 0))])
 
 
@@ -119,7 +112,7 @@ class Rows:
         guarded = self.guarded
         return read_only(inputs_of(guarded.model, self.raw)) if guarded.has_steps else self.raw
 
-    X = property(attrgetter("inputs"))
+    X = property(lambda self: self.inputs)
 
     @cached_property
     def sigma(self) -> Array:
@@ -150,18 +143,9 @@ class Rows:
             return read_only(model.predict_projected(self.inputs, self.project(guarded.projection)))
         return read_only(predict(guarded.regressor, self.inputs))
 
-    @property
-    def masking_variance(self) -> Array:
-        """How much the masked bins matter: the square of what filling them in would change."""
-        filled = predict(self.guarded.model, self.raw) if self.is_masked else self.prediction
-        return np.asarray(np.square(self.prediction - filled))
-
     @cached_property
     def head_features(self) -> Array:
-        model, projection = capability(self.guarded.regressor, HasHead), self.guarded.projection
-        if projection is not None and hasattr(model, "head_projected"):
-            return read_only(cast("Array", model.head_projected(self.project(projection))))
-        return read_only(model.head_features(self.inputs))
+        return read_only(capability(self.guarded.regressor, HasHead).head_features(self.inputs))
 
     @cached_property
     def activations(self) -> Array:

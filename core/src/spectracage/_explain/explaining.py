@@ -166,10 +166,8 @@ class ExplanationJob:
     def one(self, row: Dataset, first: bool = False) -> Explanation:
         x, model = row.X[0], self.model
         sigma = None if row.sigma is None else row.sigma.reshape(-1)
-        if (bins := np.isnan(x)).any():
-            x = np.nan_to_num(x) if self.filler is None else self.filler.filled(row.X)[0]
-            model = _elsewhere.Masked(model, bins)
-            sigma = None if sigma is None else np.where(bins, 0, sigma)
+        if np.isnan(x).any():
+            model, x, sigma = _elsewhere.with_masks(model, row, self.filler)
             require_served(self.explainer, frozenset())
         elif self.bounded:
             model = _elsewhere.Bounded(model, x)

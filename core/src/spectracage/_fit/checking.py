@@ -1,7 +1,5 @@
 """The first step of a fit: refusing rows and models that would give a false promise."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

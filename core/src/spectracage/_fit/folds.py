@@ -11,14 +11,13 @@ from spectracage import _elsewhere
 from spectracage._assess import MODEL, Scorer, timed_and_blamed
 from spectracage._base import PluginError
 from spectracage._contracts import Access, FitContext, GuardedModel, HeldOut, capabilities, reads
-from spectracage._contracts.adapting import has_steps, inputs_of, predict, stages_of
+from spectracage._contracts.adapting import has_steps, predict, stages_of
 from spectracage._contracts.context import AllFolds
 from spectracage._contracts.rows import Members, Rows
 from spectracage._data import Dataset, Metric, feature_labels, generator, output_labels, sigma_of
 from spectracage._fit.checking import filled
 from spectracage._fit.training import Trainer, checked
 from spectracage._plugins import Configured, Fitted, progress
-from spectracage.numerics import is_discrete
 
 _HEAD_NEEDS = frozenset({"head", "labels"})
 
@@ -71,15 +70,12 @@ class Fold:
 
     @cached_property
     def guarded(self) -> GuardedModel:
-        plan, data, X = self._plan, self._data, self._views[True].X[:200]
+        plan, data, (raw, inputs) = self._plan, self._data, self._views.values()
         y = predict(self._model, data.X) if data.y is None else data.y
-        sigma = input_sigma = plan.sigma
-        if self._views[False] is not self._views[True]:
-            nudge = 0.1 * sigma * generator(0).normal(size=X.shape) * ~is_discrete(X)
-            moved = inputs_of(self._model, X + nudge) - self._views[False].X[: len(X)]
-            input_sigma = 10 * np.sqrt(np.square(np.nan_to_num(moved, posinf=0, neginf=0)).mean(0))
+        sigma = plan.sigma
+        after = sigma if inputs is raw else _elsewhere.sigma_after_steps(self._model, raw.X, sigma)
         metric = Metric.fitted(plan.settings.metric, y)
-        return GuardedModel(self._model, metric, sigma, input_sigma, plan.inputs.filler)
+        return GuardedModel(self._model, metric, sigma, after, plan.inputs.filler)
 
     def context(self, access: Access) -> FitContext:
         data, guarded, offered = self._views[access.raw], self.guarded, self._plan.inputs.offered

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import scipy
 
+from spectracage import _elsewhere
 from spectracage._base import Array, DataError
 from spectracage.numerics._portable import AnyArray, like, namespace
 
@@ -288,14 +289,7 @@ class PCA:
         (n, features)
             A copy with each NaN replaced by its mean given the row's other values.
         """
-        X, basis = np.array(X), self.loadings * np.sqrt(self.variances)
-        noise = self.variances[-1] * np.eye(len(self.variances))  # what is left out is no larger
-        for row in np.flatnonzero(np.isnan(X).any(axis=1)):
-            known = ~np.isnan(X[row])
-            centred = ((X[row] - self.mean) / self.scale)[known]
-            scores = np.linalg.solve(basis[known].T @ basis[known] + noise, centred @ basis[known])
-            X[row, ~known] = (self.mean + self.scale * (basis @ scores))[~known]
-        return X
+        return _elsewhere.filled_in(self, X)
 
     def t2(self, X: Array) -> AnyArray:
         """Hotelling's T²: the squared Mahalanobis distance within the components.

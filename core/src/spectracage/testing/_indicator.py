@@ -145,13 +145,12 @@ def _portable(subject: _Subject) -> None:
     rows = Rows(subject.fold.guarded, X)
     for name, values in (("raw", usual.X), ("inputs", usual.X), ("prediction", usual.prediction)):
         object.__setattr__(rows, name, xp.asarray(values))  # in place of computing them
-    given = indicator.working, Batch(rows, subject.access, worded=False)
+    given = indicator.working, Batch(rows, subject.access)
     strict = {"risk": indicator.described.risk(*given), **indicator.described.details(*given)}
     plain = {"risk": subject.risk(subject.state), **subject.call("details", subject.state, X)}
     for key, values in strict.items():
         complaint = f"its {key} differs on another array library"
-        if np.asarray(values).dtype.kind != "U":
-            checks.expect_same(plain[key], np.asarray(values), complaint)
+        checks.expect_same(plain[key], np.asarray(values), complaint)
 
 
 INDICATOR_CHECKS = tuple(_check)

@@ -64,13 +64,10 @@ class Plainness(sc.Indicator):
         shortfall = xp.maximum(*_shortfalls(state, batch)[1])
         return xp.where(shortfall > 1, 1 + xp.log(xp.maximum(shortfall, 1.0)), 0.0)
 
-    def findings_above(self, state: sc.State) -> float:
-        return 0.0
-
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
         values, shortfalls = _shortfalls(state, batch)
         found = {}
-        for row in np.flatnonzero(np.maximum(*shortfalls) > 1).tolist():
+        for row in (np.maximum(*shortfalls) > 1).nonzero()[0].tolist():
             kind = 0 if shortfalls[0][row] > 1 else 1
             share = round(float(values[kind][row] / state["usual"][kind]), 9)
             lacks = ("contrast", "detail")[kind]
@@ -80,9 +77,13 @@ class Plainness(sc.Indicator):
 
 def _shortfalls(state: sc.State, batch: sc.Batch) -> tuple[list[AnyArray], list[AnyArray]]:
     """Contrast and detail, and how many times each is under its limit."""
-    values = _measure(batch.X, state["weights"])
-    pairs = zip(values, state["limits"].tolist(), strict=True)
-    return values, [limit / batch.xp.maximum(one, 1e-4 * limit + 1e-300) for one, limit in pairs]
+
+    def compute() -> tuple[list[AnyArray], list[AnyArray]]:
+        xp, values = batch.xp, _measure(batch.X, state["weights"])
+        pairs = zip(values, state["limits"].tolist(), strict=True)
+        return values, [limit / xp.maximum(one, 1e-4 * limit + 1e-300) for one, limit in pairs]
+
+    return batch.once(id(state["weights"]), compute)
 
 
 def _measure(X: sc.Array, weights: sc.Array) -> list[AnyArray]:

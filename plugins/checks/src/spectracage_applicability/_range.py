@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 import spectracage as sc
-from spectracage.numerics import AnyArray, like
+from spectracage.numerics import AnyArray, like, row_means
 
 from spectracage_applicability._edges import added_variance, crowding, fit_edges
 
@@ -58,32 +58,36 @@ class TargetRange(sc.Indicator):
         return {**state, "edges": fit_edges(_limits(state), state["crowding"], held_out)}
 
     def risk(self, state: sc.State, batch: sc.Batch) -> AnyArray:
-        xp, values = batch.xp, batch.prediction
-        outside = (values < like(state["least"], values)) | (values > like(state["most"], values))
-        return xp.astype(xp.any(outside, axis=1), xp.float64)
+        return batch.xp.astype(_is_outside(state, batch), batch.xp.float64)
 
     def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, sc.Array]:
         if state["edges"] is None:
             return {}
         return {"added_variance": added_variance(_limits(state), state["edges"], batch.prediction)}
 
-    def findings_above(self, state: sc.State) -> float:
-        return 0.0
-
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
-        least, most = _limits(state)
-        excess = np.maximum(least - batch.prediction, batch.prediction - most) / (most - least)
-        rows = np.flatnonzero(excess.max(axis=1) > 0).tolist()
-        return {row: _finding(state, excess[row], batch.prediction[row]) for row in rows}
+        rows = _is_outside(state, batch).nonzero()[0].tolist()
+        return {row: _finding(state, batch.prediction[row].tolist()) for row in rows}
+
+
+def _is_outside(state: sc.State, batch: sc.Batch) -> AnyArray:
+    def compute() -> AnyArray:
+        values = batch.prediction
+        outside = (values < like(state["least"], values)) | (values > like(state["most"], values))
+        return row_means(batch.xp.astype(outside, values.dtype)) > 0
+
+    return batch.once(id(state["least"]), compute)
 
 
 def _limits(state: sc.State) -> sc.Array:
     return np.array([state["least"], state["most"]])
 
 
-def _finding(state: sc.State, excess: sc.Array, prediction: sc.Array) -> sc.Finding:
-    worst = int(excess.argmax())
-    others = [state["targets"][at] for at in np.flatnonzero(excess > 0) if at != worst]
+def _finding(state: sc.State, prediction: list[float]) -> sc.Finding:
+    ranges = zip(prediction, state["least"].tolist(), state["most"].tolist(), strict=True)
+    excess = [max(least - value, value - most) / (most - least) for value, least, most in ranges]
+    worst = excess.index(max(excess))
+    others = [name for at, name in enumerate(state["targets"]) if excess[at] > 0 and at != worst]
     more = (
         f" (so are {len(others)} more)" if len(others) > 1 else " (so is {others[0]})" * len(others)
     )
@@ -92,7 +96,7 @@ def _finding(state: sc.State, excess: sc.Array, prediction: sc.Array) -> sc.Find
         "{target} is predicted at {value:.4g}, outside the calibrated range of {least:.6g} to "
         "{most:.6g}" + more + "; confirm it by another method",
         target=state["targets"][worst],
-        value=float(prediction[worst]),
+        value=prediction[worst],
         least=float(state["least"][worst]),
         most=float(state["most"][worst]),
         others=others,

@@ -23,7 +23,6 @@ from spectracage_diagnosis._ordinary import Ordinary
 from spectracage_diagnosis._response import Response
 from spectracage_diagnosis._screen import HARMFUL, Screen
 from spectracage_diagnosis._slight import SlightShift
-from spectracage_diagnosis._wording import finding
 
 #: In the order in which they are tried: the quick and the certain first.
 BUILT_IN = (
@@ -107,7 +106,7 @@ class Diagnosis(sc.Indicator):
     ceiling = HARMFUL
     meaning = "the spectrum looks faulty"
     _folds: ClassVar[int | None] = None  # the cage's own
-    _names: ClassVar[bool] = True
+    names_faults: ClassVar[bool] = True
 
     faults: tuple[Any, ...] = attrs.field(default=BUILT_IN, converter=_specs, hash=False)
     also: tuple[Any, ...] = attrs.field(default=(), converter=_specs, hash=False)
@@ -239,11 +238,11 @@ class Diagnosis(sc.Indicator):
             return batch.xp.zeros_like(batch.X[:, 0])
         clinic: Clinic = state["clinic"]
         if state["obstacle"] is None:
-            return batch.once((id(clinic), "risk"), lambda: clinic.risk(batch))
+            return clinic.risk(batch)
         if batch.xp is not np:
             raise sc.PluginError(f"The diagnosis is not portable: {state['obstacle']}.")
-        if self._names and not batch.probing:
-            return _examined(clinic, batch)[0]
+        if self.names_faults and not batch.probing:
+            return clinic.examine(batch.model, batch.X, batch.sigma)[0]
         scores = clinic.highest_scores(batch.X, batch.sigma)  # as if every fault were harmful
         return np.where(scores > 1, HARMFUL + np.log(np.maximum(scores, 1)), scores)
 
@@ -256,44 +255,10 @@ class Diagnosis(sc.Indicator):
         most = np.inf if np.mean(risks >= HARMFUL) > 0.1 else HARMFUL - 1e-9
         return state and {**state, "named_above": float(np.clip(level, 1, most))}
 
-    def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, Array]:
-        if not self._names or batch.X.shape[0] is None:  # a graph has no text
-            return {}
-        cases = self._named(state, batch) if batch.worded else {}
-        if not cases:
-            return {"fault": np.zeros(batch.X.shape[0], dtype="U1")}
-        names = np.array(["", *(case.name for case in cases.values())])
-        which = np.zeros(len(batch.X), dtype=int)
-        which[list(cases)] = 1 + np.arange(len(cases))
-        return {"fault": names[which]}
-
-    def findings_above(self, state: sc.State) -> float:
-        return float(state["named_above"]) if state and self._names else np.inf
-
-    def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
-        cases = self._named(state, batch) if self._names else {}
-        return {row: finding(state["clinic"], case) for row, case in cases.items()}
-
     def notes(self, state: sc.State) -> list[sc.Finding]:
         template = "No faults are looked for: that takes {rows} rows, and {bins} bins that vary."
         idle = sc.Finding.of("no-diagnosis", template, rows=_FEWEST_IN_ALL, bins=_FEWEST_BINS)
         return [] if state else [idle]
-
-    def _named(self, state: sc.State, batch: sc.Batch) -> Mapping[int, Case]:
-        if not state:
-            return {}
-        clinic: Clinic = state["clinic"]
-        if state["obstacle"] is not None:
-            return named(state, _examined(clinic, batch)[1])
-
-        def examined() -> Mapping[int, Case]:
-            (rows,) = (self.risk(state, batch) > state["named_above"]).nonzero()
-            if not rows.size:
-                return {}
-            cases = clinic.examine(batch.model, batch.X[rows], batch.sigma[rows])[1]
-            return {int(rows[at]): case for at, case in cases.items()}
-
-        return batch.once((id(clinic), "named"), examined)
 
     @cached_property
     def _configured(self) -> dict[str, sc.Configured]:
@@ -326,7 +291,7 @@ class QuickDiagnosis(Diagnosis):
     """
 
     _folds: ClassVar[int | None] = 2
-    _names: ClassVar[bool] = False
+    names_faults: ClassVar[bool] = False
 
     faults: tuple[Any, ...] = attrs.field(default=_COMMONEST, converter=_specs, hash=False)
     rank: int = attrs.field(default=16, validator=attrs.validators.ge(1))
@@ -400,10 +365,6 @@ def diagnosis_of(cage: sc.Cage) -> tuple[str, sc.State]:
 
 def named(state: sc.State, cases: Mapping[int, Case]) -> Mapping[int, Case]:
     return {row: case for row, case in cases.items() if case.risk > state["named_above"]}
-
-
-def _examined(clinic: Clinic, batch: sc.Batch) -> tuple[Array, Mapping[int, Case]]:
-    return batch.once(id(clinic), lambda: clinic.examine(batch.model, batch.X, batch.sigma))
 
 
 def _usual_error(context: sc.FitContext, rows: Array, prediction: Array) -> Array:

@@ -84,9 +84,6 @@ class ErrorBars(sc.Indicator):
             return {"added_variance": none, "noise_variances": both}
         return {"added_variance": _added(state, variances), "noise_variances": variances}
 
-    def findings_above(self, state: sc.State) -> float:
-        return -np.inf if _was_quieter(state) else 0.0
-
     def findings(self, state: sc.State, batch: sc.Batch) -> Mapping[int, sc.Finding]:
         if (variances := _variances(state, batch)) is None:
             return {}

@@ -99,10 +99,6 @@ class JackknifeError(_InfluenceIndicator):
     def prepare(self, state: sc.State) -> sc.State:
         return {**state, "summary": prepared(state["summary"])}
 
-    def projections(self, state: sc.State) -> list[sc.Array]:
-        denoiser = state["summary"]["denoiser"]
-        return [] if denoiser is None else [denoiser.projection]
-
     def risk(self, state: sc.State, batch: sc.Batch) -> AnyArray:
         return _error(state["summary"], batch) / float(state["usual"])
 

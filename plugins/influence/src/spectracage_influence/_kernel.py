@@ -6,6 +6,7 @@ then products of K² and r², and the rows × training × outputs tensor is neve
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import spectracage as sc
@@ -31,12 +32,20 @@ def fit_kernel(context: sc.FitContext, limit: int | None) -> sc.State:
     return context.once((__name__, limit), lambda: _fit(context, limit))
 
 
+def head_features(batch: sc.Batch) -> AnyArray:
+    """If they are linear in the rows, as those of PLS are, they come from the shared product."""
+    model: Any = batch.model
+    if hasattr(model, "head_projected"):
+        return model.head_projected(batch.project(model.projection))
+    return batch.head_features
+
+
 def squared_influences(kernel: sc.State, batch: sc.Batch) -> Iterator[tuple[slice, AnyArray]]:
     """Yield a few rows of the batch at a time, with I²'s mean over outputs, ``(rows, kept)``."""
     kept, width = kernel["sensitivity"].shape
     # With a narrow head the product is cheap, and what counts is that K stays in the cache.
     size = max(1, _CHUNK_VALUES // kept, min(width, _MOST_CHUNK_ROWS))
-    xp, features = batch.xp, batch.head_features
+    xp, features = batch.xp, head_features(batch)
     size = size if xp is np else features.shape[0]
     sensitivity = like(kernel["sensitivity"], features)
     centred = xp.astype(features - like(kernel["mean"], features), sensitivity.dtype, copy=False)

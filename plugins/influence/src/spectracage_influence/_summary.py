@@ -7,12 +7,14 @@ gets refits to the residuals with random signs instead (a wild bootstrap), which
 average. Each output keeps its mean share of the sum.
 """
 
+from typing import Any
+
 import numpy as np
 import spectracage as sc
 from spectracage.numerics import PCA, AnyArray, like, pooled_means, pooled_rows, steady_rows
 from spectracage_models import head_system
 
-from spectracage_influence._kernel import scaled_squares
+from spectracage_influence._kernel import head_features, scaled_squares
 
 _MOST_HEADS = 256
 _SAMPLES_PER_HEAD, _ROWS_PER_HEAD = 4, 16
@@ -46,7 +48,7 @@ def fit_summary(context: sc.FitContext) -> sc.State:
 
 def variance(summary: sc.State, batch: sc.Batch) -> AnyArray:
     """``(n, outputs)``"""
-    features = batch.head_features if summary["denoiser"] is None else _denoised(summary, batch)
+    features = head_features(batch) if summary["denoiser"] is None else _denoised(summary, batch)
     mean, offsets, squares = (
         like(summary[key], features) for key in ("mean", "offsets", "squares")
     )
@@ -57,13 +59,13 @@ def variance(summary: sc.State, batch: sc.Batch) -> AnyArray:
 
 def _denoised(summary: sc.State, batch: sc.Batch) -> AnyArray:
     """The head's features for what the leading components describe of the rows."""
-    model, pca = sc.capability(batch.model, sc.HasHead), summary["denoiser"]
-    scores = batch.project(pca.projection) - like(pca.mean @ pca.projection, batch.X)
-    loadings, projection = pca.loadings.T * pca.scale, getattr(model, "projection", None)
-    if hasattr(model, "head_projected"):  # which needs no spectra
-        Z = scores @ like(loadings @ projection, scores) + like(pca.mean @ projection, scores)
-        return model.head_projected(Z)
-    return model.head_features(scores @ like(loadings, scores) + like(pca.mean, scores))
+    model: Any = batch.model
+    pca, X = summary["denoiser"], batch.X
+    if not hasattr(model, "head_projected"):
+        return sc.capability(model, sc.HasHead).head_features(pca.denoised(X))
+    matrix = pca.projection @ (pca.loadings.T @ (pca.scale[:, None] * model.projection))
+    offset = pca.mean @ (model.projection - matrix)
+    return model.head_projected(X @ like(matrix, X) + like(offset, X))
 
 
 def prepared(summary: sc.State) -> sc.State:

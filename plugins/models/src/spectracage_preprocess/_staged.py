@@ -21,13 +21,14 @@ from spectracage import (
 from spectracage.engine import (
     Fitted,
     blaming_the_model,
+    generator,
     has_steps,
     inputs_of,
     predict,
     regressor_of,
     taken_apart,
 )
-from spectracage.numerics import AnyArray
+from spectracage.numerics import AnyArray, is_discrete
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -154,6 +155,14 @@ def through(step: Fitted | Model, data: Dataset) -> Dataset:
         return attrs.evolve(data, X=X, sigma=None, covariance=None)
     grid = {"axis_unit": data.axis_unit, "target_names": data.target_names, **(grid or {})}
     return Dataset(X, data.y, data.groups, ids=data.ids, weights=data.weights, **grid)
+
+
+def sigma_after_steps(model: Model, X: Array, sigma: Array) -> Array:
+    """The noise of the regressor's inputs, from adding a tenth of ``sigma`` to some of the rows."""
+    X = X[:200]
+    nudge = 0.1 * sigma * generator(0).normal(size=X.shape) * ~is_discrete(X)
+    moved = np.nan_to_num(inputs_of(model, X + nudge) - inputs_of(model, X), posinf=0, neginf=0)
+    return np.asarray(10 * np.sqrt(np.square(moved).mean(axis=0)))
 
 
 def _picked(columns: Array, places: Array) -> Array:

@@ -1,5 +1,7 @@
 """The risk, which needs no naming and runs on any array library."""
 
+import pickle
+
 import array_api_strict as xp
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ import spectracage as sc
 from scipy.ndimage import gaussian_filter1d
 from spectracage.engine import Rows
 from spectracage_diagnosis import Diagnosis, Shaped
+from spectracage_diagnosis._arrays import running_sums
+from spectracage_diagnosis._banded import Banded
 from spectracage_diagnosis._examiner import Examiner
 from spectracage_diagnosis._faults.local import Spike
 
@@ -52,6 +56,47 @@ def test_only_rows_with_an_alarm_are_named_and_the_risk_needs_no_names(cage, new
     assert not peeled
     np.testing.assert_array_equal(risks(cage, X), alone)
     assert len(peeled) == np.sum(alone > 1) < 45
+
+
+@pytest.mark.slow
+def test_a_few_faults_among_many_rows_are_judged_and_named_as_they_are_alone(cage, new, mixtures):
+    faulty, X = spoilt(new)[::7], mixtures(2500, seed=2).X.copy()
+    rows = np.linspace(0, len(X) - 1, len(faulty)).astype(int)
+    X[rows] = faulty
+    together, alone = cage.assess(X, workers=2), [cage.assess(row) for row in faulty]
+    np.testing.assert_allclose(together.risk[rows], [one.risk[0] for one in alone], atol=1e-6)
+    names = [one.details["diagnosis"]["fault"][0] for one in alone]
+    assert together.details["diagnosis"]["fault"][rows].tolist() == names
+    assert [together.codes[row] for row in rows] == [one.codes[0] for one in alone]
+    assert len({*names}) > 5
+
+
+def test_a_failure_in_naming_costs_one_name_and_no_verdict(cage, new, monkeypatch):
+    X, mend = new.X[:5] + (new.axis == 1230), Spike.mend
+    X[3] += 4 * (new.axis == 1230)
+    expected = cage.assess(X)
+
+    def fussy(self, state, look):
+        assert look.X.max() < X[3].max(), "too high"
+        return mend(self, state, look)
+
+    monkeypatch.setattr(Spike, "mend", fussy)
+    verdict = sc.Cage(pickle.loads(pickle.dumps(cage.parts)), cage.rule).assess(X)  # bound anew
+    np.testing.assert_array_equal(verdict.risk, expected.risk)
+    assert verdict.details["diagnosis"]["fault"].tolist() == [*["spike"] * 3, "unknown", "spike"]
+    assert "too high" in verdict.findings[3][0].sentence
+
+
+@pytest.mark.parametrize("shape", [(1, 50), (300, 64), (90, 415)])
+def test_running_sums_and_banded_products_are_the_plain_ones(shape):
+    rng = np.random.default_rng(0)
+    X, bands = rng.normal(size=shape), rng.normal(size=(7, shape[1]))
+    np.testing.assert_allclose(running_sums(X), X.cumsum(axis=1), atol=1e-12)
+    lower = sum(np.diag(band[lag:], -lag) for lag, band in enumerate(bands))
+    np.testing.assert_allclose(Banded(bands, symmetric=False).times(X), X @ lower.T, atol=1e-12)
+    np.testing.assert_allclose(
+        Banded(bands).times(X), X @ (lower + np.tril(lower, -1).T), atol=1e-12
+    )
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """Scoring a cage on the GPU that its module is on.
 
 The rows go there once. The module's predictions, features and noisy copies stay there, and only
-the readings come back. Indicators that need NumPy, and the wording of findings, run on the host.
+the readings come back. Indicators that need NumPy, as those with findings do, run on the host.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 import torch
-from spectracage.engine import Readings, Rows, Scorer, from_tensor, stages_of
+from spectracage.engine import Fitted, Readings, Rows, Scorer, from_tensor, stages_of
 from torch.overrides import TorchFunctionMode
 
 #: Scoring takes double precision, which Apple's GPUs lack.
@@ -22,14 +22,11 @@ SCORING_DEVICES = frozenset({"cuda", "xpu"})
 
 
 def score_on(device: torch.device, scorer: Scorer, rows: Rows) -> Readings | None:
-    """None if the rows must be read on the host, which also finds out why any of them fail."""
-    steps, levels = stages_of(scorer.guarded.model), scorer.finding_levels
+    """None if the rows must be read on the host."""
     is_plain = rows.own_sigma is None and scorer.guarded.filler is None
-    if not (is_plain and all(step.described.portable for step in steps)):
-        return None
-    pairs = zip(scorer.indicators.items(), levels, strict=True)
-    portable = [label for (label, one), level in pairs if _can_move(one, level)]
-    if not portable:
+    steps_can_move = all(step.described.portable for step in stages_of(scorer.guarded.model))
+    portable = [label for label, one in scorer.indicators.items() if _can_move(one)]
+    if not (is_plain and steps_can_move and portable):
         return None
     there = _with_only(scorer, portable)
     here = _with_only(scorer, (label for label in scorer.indicators if label not in portable))
@@ -38,22 +35,16 @@ def score_on(device: torch.device, scorer: Scorer, rows: Rows) -> Readings | Non
     except sc.SpectracageError as error:
         sc.warn(f"The cage could not be scored on {device}, so it runs on the CPU. {error}")
         return None
-    if not np.isfinite(readings.prediction).all():
-        return None
-    try:
-        parts = [_with_findings(there, rows.given, readings)]
-        if here.indicators:
-            parts.append(here.read(sc.Dataset(rows.given), details=True))
-    except sc.SpectracageError:
-        return None
-    return _side_by_side(scorer, [*there.indicators, *here.indicators], parts)
+    # The host gets the prediction as it is, so that the module need not run again.
+    object.__setattr__(rows, "prediction", readings.prediction)
+    labels = [*there.indicators, *here.indicators]
+    return _side_by_side(scorer, labels, readings, here.read_rows(rows, details=True))
 
 
-def _can_move(indicator: Any, finding_level: float) -> bool:
-    """One that may have a finding for any row must see them all on the host."""
+def _can_move(indicator: Fitted) -> bool:
     obstacle = getattr(indicator.plugin, "obstacle", lambda state: None)
     is_portable = indicator.described.portable and not obstacle(indicator.state)
-    return bool(is_portable and finding_level != -np.inf)
+    return is_portable and not indicator.configured.defines("findings")
 
 
 def _with_only(scorer: Scorer, labels: Iterable[str]) -> Scorer:
@@ -76,27 +67,14 @@ def _on_host(values: Any) -> sc.Array:
     return np.asarray(from_tensor(values))
 
 
-def _with_findings(scorer: Scorer, X: sc.Array, readings: Readings) -> Readings:
-    """The few rows that have findings are read again, on NumPy."""
-    due = np.flatnonzero(np.any(readings.raw > scorer.finding_levels, axis=1))
-    if not due.size:
-        return readings
-    parts = (np.arange(len(X)), readings), (due, scorer.read(sc.Dataset(X[due]), details=True))
-    return Readings.gather(parts, scorer.shape(len(X)))
-
-
-def _side_by_side(scorer: Scorer, labels: list[str], parts: list[Readings]) -> Readings:
+def _side_by_side(scorer: Scorer, labels: list[str], there: Readings, here: Readings) -> Readings:
     """One set of readings, in the scorer's order, from those of the indicators in ``labels``."""
-    raw = np.hstack([part.raw for part in parts])[:, [*map(labels.index, scorer.indicators)]]
-    details = {label: own for part in parts for label, own in part.details.items()}
-    findings: dict[int, dict[str, sc.Finding]] = {}
-    for part in parts:
-        for row, found in part.findings.items():
-            findings.setdefault(row, {}).update(found)
-    seconds = {label: time for part in parts for label, time in part.seconds.items()}
-    order = [*scorer.indicators, *details]
-    details = {label: details[label] for label in order if label in details}
-    return Readings(parts[0].prediction, raw, details, findings, seconds)
+    raw = np.hstack([there.raw, here.raw])[:, [*map(labels.index, scorer.indicators)]]
+    details = {**there.details, **here.details}
+    details = {
+        label: details[label] for label in [*scorer.indicators, *details] if label in details
+    }
+    return attrs.evolve(here, raw=raw, details=details, seconds={**here.seconds, **there.seconds})
 
 
 class _Constants(TorchFunctionMode):
