@@ -22,11 +22,13 @@ from spectracage_export import export
 from threadpoolctl import threadpool_limits
 
 CAGES = {"`pls`": ("pls", "standard"), "`auto`": ("auto", "standard"), "`fast`": ("pls", "fast")}
+#: The scoring code was profiled on soil and the first two of these, and never on the others.
+OTHER_SETS = ("forages", "wheat_kernels", "tablets_nir", "wheat_idrc2008")
 
 
 def sets():
     yield "soil", by_instrument("soil")[0]
-    for name in ("wheat_kernels", "forages"):
+    for name in OTHER_SETS:
         yield name, splits(name)[0][0]
 
 
@@ -51,14 +53,17 @@ def exported(cage):
 
 def costs(cage, data):
     peer, graph = PLSRegression(10).fit(data.X, data.y), exported(cage)
-    many, one = data.X[np.arange(10_000) % len(data)], data.X[:1].copy()
-
-    def often(work):
-        return lambda: [work(one) for _ in range(20)]
-
+    many = data.X[np.arange(10_000) % len(data)]
     bulk = ratios(lambda: peer.predict(many), lambda: cage.assess(many), repeats=5)
-    works = peer.predict, cage.assess, lambda X: graph.run(None, {"X": X})
-    return [*bulk, *ratios(*map(often, works), repeats=9)]
+
+    def for_one(row):
+        works = peer.predict, cage.assess, lambda X: graph.run(None, {"X": X})
+        return ratios(
+            *(lambda work=work: [work(row) for _ in range(20)] for work in works), repeats=5
+        )
+
+    # One row may be rejected or flagged, which takes longer. The bulk has its share of those.
+    return [*bulk, *np.median([for_one(row[None].copy()) for row in data.X[:9]], axis=0)]
 
 
 def speed():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
 
 import attrs
 import numpy as np
@@ -94,17 +93,12 @@ def _measure(X: sc.Array, weights: sc.Array) -> list[AnyArray]:
 
 
 def _differences(X: sc.Array) -> AnyArray:
-    xp, (bins, signs) = namespace(X), _stencil(X.shape[1], _stride(X))
-    windows = xp.reshape(xp.take(X, like(bins, X), axis=1), (-1, len(signs)))
-    return xp.reshape(windows @ like(signs, X), (-1, len(bins) // len(signs)))
-
-
-@lru_cache(maxsize=8)
-def _stencil(features: int, stride: int) -> tuple[sc.Array, sc.Array]:
-    """The bins of all windows, one after the other, and the weights of a window's bins."""
-    order = min(_ORDER, features // 2)
-    bins = np.arange(0, features - order, stride)[:, None] + np.arange(order + 1)
-    return bins.ravel(), np.array([(-1.0) ** k * math.comb(order, k) for k in range(order + 1)])
+    order = min(_ORDER, X.shape[1] // 2)
+    starts, stride = X.shape[1] - order, _stride(X)
+    total = 1.0 * X[:, :starts:stride]
+    for shift in range(1, order + 1):
+        total += (-1) ** shift * math.comb(order, shift) * X[:, shift : starts + shift : stride]
+    return total
 
 
 def _stride(X: sc.Array) -> int:
