@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ class DriftMonitor:
     @property
     def evidence(self) -> float:
         """The martingale's wealth. It starts at 1, and the alarm is at ``1 / false_alarm``."""
-        return float(self._bets.mean() + self._waiting * _held_back(self.samples))
+        return float(self._bets.sum() / len(_POWERS) + self._waiting * _held_back(self.samples))
 
     def update(self, verdict: Verdict) -> bool:
         """Take the next verdicts into account.
@@ -111,20 +112,25 @@ class DriftMonitor:
         self._require_same_cage(verdict)
         rows = self._first_of_new_groups(verdict)
         # A row that cannot be judged counts as the worst possible, on every indicator.
-        risks = np.nan_to_num(np.column_stack([*verdict.indicator_risks.values()]), nan=1)
-        draws = np.random.Generator(np.random.PCG64(self._seed).advance(self.samples))
-        ties = 1 - draws.random(len(rows))
-        risk = _watched(verdict.risk, verdict.indicator_risks, self._ranked)
-        for place, tie, row in zip(_bin(risk[rows]), ties, rows, strict=True):
+        risks = np.minimum([*verdict.indicator_risks.values()], 2).T
+        risks[np.isnan(risks)] = 1
+        places = _bin(_watched(verdict.risk, verdict.indicator_risks, self._ranked)).tolist()
+        draws = self._draws
+        for row in rows:
             self.samples += 1
             if not self.alarm:
-                self._bet(place, tie, np.minimum(risks[row], 2))
+                self._bet(places[row], 1 - draws.random(), risks[row])
         return self.alarm
+
+    @cached_property
+    def _draws(self) -> np.random.Generator:
+        """One for each sample, so that a monitor that is saved and loaded breaks ties alike."""
+        return np.random.Generator(np.random.PCG64(self._seed).advance(self.samples))
 
     def _bet(self, place: int, tie: float, risks: Array) -> None:
         self._counts[place] += 1
-        higher, equal = self._counts[place + 1 :].sum(), self._counts[place]
-        p = (higher + tie * equal) / self._counts.sum()
+        higher, equal = int(self._counts[place + 1 :].sum()), int(self._counts[place])
+        p = (higher + tie * equal) / (higher + int(self._counts[: place + 1].sum()))
         fresh = self._waiting * (_held_back(self.samples - 1) - _held_back(self.samples))
         self._bets = (self._bets + fresh) * _POWERS * p ** (_POWERS - 1)
         self._recent = self._recent + (risks - self._recent) / min(self.samples, _RECENT_ROWS)

@@ -1,5 +1,6 @@
 """A verdict as a table, and with the repeats of each sample taken together."""
 
+from math import isfinite
 from typing import Any
 
 import attrs
@@ -69,7 +70,7 @@ def to_frame(verdict: Verdict) -> Any:
 def to_records(verdict: Verdict) -> list[dict[str, Any]]:
     """The table's rows with their ``id`` and ``findings``, for JSON: None stands for NaN."""
     ids = np.arange(len(verdict)) if verdict.ids is None else verdict.ids
-    table = {key: _plain(np.asarray(one)) for key, one in ({"id": ids} | columns(verdict)).items()}
+    table = {key: _plain(one) for key, one in ({"id": ids} | columns(verdict)).items()}
     table["findings"] = [[attrs.asdict(one) for one in found] for found in verdict.findings]
     return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 
@@ -103,9 +104,9 @@ def columns(verdict: Verdict) -> dict[str, Any]:
     return table
 
 
-def _plain(values: Array) -> list[Any]:
-    if values.dtype.kind == "f":
-        values = np.where(np.isfinite(values), values, np.array(None))
-    elif values.dtype.kind not in "biu":
-        values = values.astype(str)
-    return [*values.tolist()]
+def _plain(column: Array | list[str]) -> list[Any]:
+    if isinstance(column, list):
+        return column
+    if column.dtype.kind == "f":
+        return [value if isfinite(value) else None for value in column.tolist()]
+    return [*(column if column.dtype.kind in "biu" else column.astype(str)).tolist()]
