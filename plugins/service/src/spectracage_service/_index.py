@@ -44,7 +44,7 @@ class Index:
 
     def keep_up(self) -> None:
         """Catch up now and then, so that no search has much of that to do."""
-        if self._log.last() >= self._up_to + _MOST_BEHIND:
+        if self._log.last_added >= self._up_to + _MOST_BEHIND:
             self.catch_up()
 
     def catch_up(self) -> None:

@@ -45,6 +45,7 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.RLock()
         self._has_failed = False
+        self.last_added = 0  # the latest verdict's number, of those that were added here
         path.parent.mkdir(parents=True, exist_ok=True)
         with self._alone():
             self._db = sqlite3.connect(path, 10, isolation_level=None, check_same_thread=False)
@@ -124,6 +125,7 @@ class Log:
             self._db.executemany("INSERT INTO spectra VALUES (?,?,?)", spectra)
             if last % _TIDIED_EVERY + len(entries) >= _TIDIED_EVERY:
                 self._drop_old_spectra()
+        self.last_added = last + len(entries)
         return texts
 
     def _drop_old_spectra(self) -> None:

@@ -36,19 +36,22 @@ class Turns(Generic[Job, Answer]):
         self._waiting.append((job, future))
         if self._running is None or self._running.done():
             self._running = asyncio.create_task(self._take_turns())
-        return await asyncio.shield(future)  # a client that leaves must not spoil the turn
+        return await future
 
     async def _take_turns(self) -> None:
         while self._waiting:
             turn, self._waiting = self._waiting, []
+            # A client that leaves has its future cancelled, and must not spoil the turn.
             try:
                 answers = await self._answers([job for job, _ in turn])
             except Exception as error:
                 for _, future in turn:
-                    future.set_exception(error)
+                    if not future.cancelled():
+                        future.set_exception(error)
             else:
                 for (_, future), answer in zip(turn, answers, strict=True):
-                    future.set_result(answer)
+                    if not future.cancelled():
+                        future.set_result(answer)
             if len(turn) + len(self._waiting) > 2:
                 await self._gather()
 
