@@ -6,6 +6,7 @@ import spectracage_exoplanets as exo
 from spectracage_exoplanets._measured._spectrum import with_few_bins
 from spectracage_exoplanets._retrieving._setups import MOLECULES
 from spectracage_exoplanets._transmission._forward_model import Depths
+from spectracage_exoplanets._transmission._retrieval import Retrieval
 from spectracage_forward_model import posterior
 
 pytestmark = pytest.mark.slow
@@ -90,3 +91,21 @@ def test_overlapping_instruments_are_merged_apart():
     assert len(merged) == 300
     np.testing.assert_allclose(merged.depth, np.where(merged.instrument == "blue", 2, 3))
     np.testing.assert_allclose(joined.on_grid(merged.wavelength).X[0], merged.depth)
+
+
+def test_the_ensemble_is_trained_once_and_its_refits_are_single_networks(monkeypatch):
+    pytest.importorskip("torch")
+    trained, fit = [], Retrieval.fit
+
+    def counted(learner, X, y, rng):
+        trained.append((learner.members, len(X)))
+        return fit(learner, X, y, rng)
+
+    monkeypatch.setattr(Retrieval, "fit", counted)
+    model = Retrieval(members=3, epochs=2)
+    cage = exo.fit_retrieval(observe(), planet=PLANET, priors=FEW, model=model, simulations=200)
+    (members, rows), *refits = trained
+    assert members == 3
+    assert refits
+    assert all(one == 1 and fewer < rows for one, fewer in refits)
+    assert "members=3" in repr(cage.model)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import spectracage as sc
+from spectracage.engine import generator
 
 from spectracage_exoplanets import _physics as physics
 from spectracage_exoplanets._measured._spectrum import Spectrum, with_few_bins
@@ -12,7 +13,7 @@ from spectracage_exoplanets._physics import Array
 from spectracage_exoplanets._retrieving._setups import Setup, built_in, outside
 from spectracage_exoplanets._text import PathLike
 from spectracage_exoplanets._transmission._forward_model import RADIUS_LEEWAY, as_planet
-from spectracage_exoplanets._transmission._retrieval import Retrieval, normalise
+from spectracage_exoplanets._transmission._retrieval import RefittedSingly, Retrieval, normalise
 from spectracage_exoplanets._transmission._simulator import Priors
 
 _FEWEST_BINS, _FEWEST_SIMULATIONS = 8, 200
@@ -94,6 +95,8 @@ def fit_retrieval(
     model = (
         Retrieval(threads=workers if isinstance(workers, int) else 1) if model is None else model
     )
+    if isinstance(model, Retrieval):  # else five more ensembles are trained, for their errors alone
+        model = RefittedSingly.train(model, data[held_out:], generator(seed, []))
     indicators = ["standard", setup.indicator]
     runner = sc.Runner(model, indicators, preprocess=["snv"], gate=sc.Coverage(0.95), seed=seed)
     return runner.fit(data[held_out:], data[:held_out])

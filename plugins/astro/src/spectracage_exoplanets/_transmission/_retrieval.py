@@ -1,7 +1,7 @@
 """The retrieval network of the PERTURB-c paper, as a model plugin."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -134,6 +134,20 @@ class Retrieval(sc.Learner):
     def restore(state: sc.State) -> FittedRetrieval:
         members = [_perceptron().restore(member) for member in state["members"]]
         return FittedRetrieval(members, int(state["priors"]))
+
+
+@attrs.frozen(eq=False, repr=False)
+class RefittedSingly(FittedRetrieval):
+    """A trained ensemble whose refits are one network each, which is enough to learn its errors."""
+
+    learner: Retrieval
+
+    @classmethod
+    def train(cls, learner: Retrieval, data: sc.Dataset, rng: np.random.Generator) -> Self:
+        return cls(learner.fit(data.X, np.asarray(data.y), rng).members, learner.priors, learner)
+
+    def refit(self, X: Array, y: Array, rng: np.random.Generator) -> FittedRetrieval:
+        return attrs.evolve(self.learner, members=1).fit(X, y, rng)
 
 
 def _perceptron() -> Any:
