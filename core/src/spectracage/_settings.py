@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
+from attrs.converters import optional
 
 from spectracage._base import ConfigError, suggest
 from spectracage._contracts import is_file_name
@@ -52,7 +53,7 @@ def _as_explainers(specs: object) -> tuple[Configured, ...]:
     return tuple(configure("explainers", spec) for spec in listed(specs))
 
 
-def _as_preprocessors(specs: object) -> tuple[Configured, ...]:
+def _as_steps(specs: object) -> tuple[Configured, ...]:
     return tuple(configure("preprocessors", spec) for spec in listed(specs))
 
 
@@ -70,14 +71,10 @@ class Settings:
     indicators: Choice = attrs.field(default=None, converter=_as_choice)
     aggregator: Configured = attrs.field(default="auto", converter=_as_aggregator)  # type: ignore[assignment]
     gate: Gate = attrs.field(default=Routine(), converter=as_gate)
-    metric: MetricSpec | None = attrs.field(
-        default=None, converter=attrs.converters.optional(check_metric)
-    )
+    metric: MetricSpec | None = attrs.field(default=None, converter=optional(check_metric))
     explainers: tuple[Configured, ...] = attrs.field(default=(), converter=_as_explainers)
     seed: int = attrs.field(default=0, converter=as_seed)
-    preprocess: tuple[Configured, ...] = attrs.field(
-        default=(), converter=_as_preprocessors, kw_only=True
-    )
+    preprocess: tuple[Configured, ...] = attrs.field(default=(), converter=_as_steps, kw_only=True)
     repeats: str = attrs.field(default="auto", converter=as_repeats, kw_only=True)
     scale: str = attrs.field(default="held-out", converter=_as_scale, kw_only=True)
     exclude: Mapping[Any, str] | None = attrs.field(default=None, kw_only=True)

@@ -16,6 +16,8 @@ from spectracage._base import Array, DataError, Finding
 from spectracage._data import Dataset
 from spectracage._plugins import parallel_map, progress
 
+Faults = dict[int, Finding]
+
 
 def assess(parts: FittedParts, rule: DecisionRule, data: Dataset, workers: Any) -> Verdict:
     """``data`` is aligned with the cage's schema."""
@@ -54,9 +56,7 @@ def assess(parts: FittedParts, rule: DecisionRule, data: Dataset, workers: Any) 
     )
 
 
-def read_all(
-    parts: FittedParts, data: Dataset, workers: Any
-) -> tuple[Readings, dict[int, Finding]]:
+def read_all(parts: FittedParts, data: Dataset, workers: Any) -> tuple[Readings, Faults]:
     """The readings, which are blank for some rows, and the reason for each of those."""
     faults = parts.schema.faults(data, masked=parts.guarded.filler is not None)
     every = np.arange(len(data))
@@ -94,7 +94,5 @@ def require_like_sigma(parts: FittedParts, rule: DecisionRule, data: Dataset) ->
         )
     else:
         return
-    if parts.moved_by_sigma:
-        raise DataError(
-            f"{problem} The gate's promise rests on it: σ moves {parts.moved_by_sigma}."
-        )
+    if moved := parts.moved_by_sigma:
+        raise DataError(f"{problem} The gate's promise rests on it: σ moves {moved}.")

@@ -68,9 +68,8 @@ class FittedParts:
         moved = 0.0
         if self.reference_prediction is not None:
             with suppress(Exception):
-                moved = self.gap(
-                    predict(self.guarded.model, self.background[:1]), self.reference_prediction
-                )
+                now = predict(self.guarded.model, self.background[:1])
+                moved = self.gap(now, self.reference_prediction)
         if NOTICEABLE < moved < np.inf:
             raise ModelError(
                 "The model has changed since the cage was fitted: its prediction for a spectrum "

@@ -170,10 +170,8 @@ class Scorer:
             yield rows, readings
 
     def rows(self, data: Dataset, chosen: Array) -> Rows:
-        rows = as_slice(chosen)
-        return Rows(
-            self.guarded, data.X[rows], sigma_of(data, rows), data.covariance, self.projections
-        )
+        at = as_slice(chosen)
+        return Rows(self.guarded, data.X[at], sigma_of(data, at), data.covariance, self.projections)
 
     def is_another_sigma(self, sigma: Array | None) -> bool:
         return sigma is not None and not np.allclose(sigma, self.guarded.sigma, rtol=1e-3, atol=0)
@@ -182,9 +180,8 @@ class Scorer:
         """The indicators whose values change with σ, found by trying."""
         noisier = 2 * self.guarded.sigma + background.std(axis=0) / 100
         try:
-            before, after = (
-                self.read(Dataset(background[:4], sigma=s)).raw for s in (None, noisier)
-            )
+            before = self.read(Dataset(background[:4])).raw
+            after = self.read(Dataset(background[:4], sigma=noisier)).raw
         except SpectracageError:  # then none of them is known to be steady
             return [*self.indicators]
         same = np.isclose(before, after, rtol=1e-6, atol=0, equal_nan=True).T
@@ -286,11 +283,9 @@ def as_slice(rows: Array) -> Array | slice:
 
 def _require_finite(values: Array, code: str, what: str) -> None:
     if not np.isfinite(values).all():
-        bad = np.asarray(~np.isfinite(values).all(axis=1))
-        failure = _SomeRowsFail(
-            f"{what.capitalize()} returned NaN or infinity for {bad.sum()} rows."
-        )
-        failure.bad, failure.finding = bad, Finding(code, f"{what} returned NaN or infinity")
+        bad, problem = np.asarray(~np.isfinite(values).all(axis=1)), "returned NaN or infinity"
+        failure = _SomeRowsFail(f"{what.capitalize()} {problem} for {bad.sum()} rows.")
+        failure.bad, failure.finding = bad, Finding(code, f"{what} {problem}")
         raise failure
 
 

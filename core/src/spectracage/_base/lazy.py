@@ -29,9 +29,7 @@ _FOLDERS = {
 
 def how_to_install(*names: str) -> str:
     """A sentence with the command, or "" if none of the names is a built-in's."""
-    stems = {
-        name.removeprefix("spectracage_").partition(".")[0].replace("_", "-") for name in names
-    }
+    stems = {one.removeprefix("spectracage_").partition(".")[0].replace("_", "-") for one in names}
     folders = stems & {*_FAMILIES.split()}
     folders.update(*(some.split() for some, held in _FOLDERS.items() if stems & {*held.split()}))
     if stems & {"exoplanets", "forward-model"}:

@@ -149,9 +149,8 @@ class Rows:
 
     @cached_property
     def activations(self) -> Array:
-        return read_only(
-            capability(self.guarded.regressor, HasActivations).activations(self.inputs)
-        )
+        model = capability(self.guarded.regressor, HasActivations)
+        return read_only(model.activations(self.inputs))
 
     @cached_property
     def member_predictions(self) -> Array:

@@ -41,9 +41,8 @@ def grouped(data: Dataset, repeats: str) -> tuple[Dataset, list[Finding]]:
         if data.ids is None:
             raise DataError(f"repeats={repeats!r} takes rows that have ids, or else groups.")
         return attrs.evolve(data, groups=samples_of(data.ids, repeats)), []
-    return (
-        _elsewhere.find_repeats(data) if "find_repeats" in dir(_elsewhere) else (data, [_UNSOUGHT])
-    )
+    is_installed = "find_repeats" in dir(_elsewhere)
+    return _elsewhere.find_repeats(data) if is_installed else (data, [_UNSOUGHT])
 
 
 def where_it_fits(repeats: str, data: Dataset) -> str:

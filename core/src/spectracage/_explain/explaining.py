@@ -172,9 +172,8 @@ class ExplanationJob:
         elif self.bounded:
             model = _elsewhere.Bounded(model, x)
         declared = reads(self.explainer)
-        watched = WatchedModel(
-            model, x, self.output_names, declared and declared & capabilities(model)
-        )
+        granted = declared and declared & capabilities(model)
+        watched = WatchedModel(model, x, self.output_names, granted)
         labels = [*self.notes], watched.names, row.feature_names
         query = Query(x, sigma, row.axis, self.background, self.seed, row.blocks, self.of, *labels)
         if self.domain is not None and "ProbeTally" in dir(_elsewhere):

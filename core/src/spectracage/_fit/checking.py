@@ -65,9 +65,8 @@ def check_inputs(settings: Settings, data: Dataset | None, calibration: Dataset 
     """Adapt the model, check the rows, group repeats, and drop calibration rows that overlap."""
     blind, source = data is None and calibration is not None, adapt(settings.model)
     masked = "masked" in capabilities(source)
-    given = require_dataset(
-        calibration if blind else data, "calibration" if blind else "data", masked
-    )
+    name = "calibration" if blind else "data"
+    given = require_dataset(calibration if blind else data, name, masked)
     if not is_fitted(source) and (blind or given.y is None):
         raise DataError("The model is not fitted, so data must hold targets to fit it on.")
     require_sound_targets(given, settings.metric)

@@ -41,10 +41,8 @@ class Fold:
         places = np.arange(len(every))[rows]
         raw = self._data if every is self._plan.data else every[rows]
         self._all_folds = AllFolds(every.X, np.asarray(every.groups), places, trainer.shared)
-        self._views = {
-            True: raw,
-            False: _elsewhere.through(self._model, raw) if has_steps(self._model) else raw,
-        }
+        inputs = _elsewhere.through(self._model, raw) if has_steps(self._model) else raw
+        self._views = {True: raw, False: inputs}
         self._caches: dict[int, dict[Any, Any]] = {id(view): {} for view in self._views.values()}
 
     def scorer(self, rounds: int = 1) -> Scorer:
@@ -63,9 +61,7 @@ class Fold:
         fit = partial(indicator.plugin.fit, context)
         state = timed_and_blamed(fit, label, self._trainer.seconds, "could not be fitted")
         if not isinstance(state, Mapping):
-            raise PluginError(
-                f"The fit of {label} must return a mapping, got {type(state).__name__}."
-            )
+            raise PluginError(f"{label}'s fit must return a mapping, got {type(state).__name__}.")
         return Fitted(indicator, state)
 
     @cached_property

@@ -102,7 +102,5 @@ def checked(model: Model, X: Array, outputs: int | None) -> Array:
             "Give one target for each output, in its order."
         )
     if not np.isfinite(prediction).all():
-        raise ModelError(
-            "The model returns NaN or infinity on the rows that the cage is fitted on."
-        )
+        raise ModelError("The model returns NaN or infinity on rows that the cage is fitted on.")
     return prediction

@@ -42,9 +42,8 @@ def parallel_map(
     if isinstance(workers, Executor):
         yield from _in_order(workers, partial(function, shared), items, ahead=32)
     elif not isinstance(workers, int):
-        results = hooks().hook.spectracage_map(
-            function=function, shared=shared, items=items, workers=workers
-        )
+        plugged_in = hooks().hook.spectracage_map
+        results = plugged_in(function=function, shared=shared, items=items, workers=workers)
         if results is None:
             raise ConfigError(
                 f"workers must be a number, an Executor or a Dask client, got {workers!r}."

@@ -6,6 +6,7 @@ from typing import cast
 import attrs
 import numpy as np
 import scipy
+from attrs.validators import gt, le
 
 from spectracage._base import Array
 from spectracage._contracts import Aggregator, FusionContext
@@ -85,10 +86,8 @@ class Auto(Aggregator):
 
     searched = False
     portable = True
-    shrinkage: float = attrs.field(default=15.0, validator=attrs.validators.gt(0))
-    veto: float = attrs.field(
-        default=0.01, validator=[attrs.validators.gt(0), attrs.validators.le(1)]
-    )
+    shrinkage: float = attrs.field(default=15.0, validator=gt(0))
+    veto: float = attrs.field(default=0.01, validator=[gt(0), le(1)])
 
     def fit(self, context: FusionContext) -> State:
         scores = _normal_scores(context.risks)
@@ -130,10 +129,8 @@ def _learn(scores: Array, error: Array, pooling: str) -> Array:
     weights, _ = scipy.optimize.nnls((scores - scores.mean(0)) * varies, target - target.mean())
     if not weights.any():
         return np.full(len(weights), 1 / len(weights))
-    rivals = np.zeros(len(weights))
-    rivals[varies] = _as_good_as_the_best(
-        scores[:, varies], error**2 if pooling == "rms" else error
-    )
+    rivals, loss = np.zeros(len(weights)), error**2 if pooling == "rms" else error
+    rivals[varies] = _as_good_as_the_best(scores[:, varies], loss)
     return np.asarray((weights / weights.sum() + rivals / rivals.sum()) / 2)
 
 

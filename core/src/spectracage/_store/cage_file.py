@@ -143,9 +143,8 @@ def _shareable(parts: FittedParts) -> FittedParts:
     drawn = stand_ins(parts.background, parts.background_groups, rows, rng)
     # The first rows become the probes, so they must be ones that the model takes.
     failing = read_all(parts, Dataset(drawn[: 4 * _PROBE_ROWS]), 1)[1]
-    return attrs.evolve(
-        shared, background=np.delete(drawn, [*failing], axis=0), background_groups=None
-    )
+    background = np.delete(drawn, [*failing], axis=0)
+    return attrs.evolve(shared, background=background, background_groups=None)
 
 
 def _holds(parts: FittedParts, with_model: bool) -> Iterator[str]:
@@ -205,11 +204,10 @@ def _rebuild(content: Mapping[str, Any], given: object) -> tuple[FittedParts, De
     listed = content["indicators"].items()
     old = content["format_version"] == 1  # it holds measured spectra, without their groups
     indicators = {label: entries.restore_plugin("indicators", entry) for label, entry in listed}
+    raw = frozenset(label for label, entry in listed if entry["raw"])
     parts = FittedParts(
         schema=schema,
-        scorer=Scorer(
-            guarded, indicators, frozenset(label for label, entry in listed if entry["raw"])
-        ),
+        scorer=Scorer(guarded, indicators, raw),
         reference=keys.with_scatter(keys.REFERENCE.read(content["reference"])),
         seen=keys.SEEN.read(content["seen"]),
         background=background,

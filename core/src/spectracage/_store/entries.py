@@ -28,9 +28,8 @@ def restore_plugin(kind: str, entry: Entry) -> Fitted:
     saved, now = entry.get("state_version", 1), one.described.state_version
     if saved > now:
         raise StoreError(f"{one.name} was saved by a newer version of it. Upgrade that plugin.")
-    return Fitted(
-        one, entry["state"] if saved == now else one.described.migrate(entry["state"], saved)
-    )
+    state = entry["state"] if saved == now else one.described.migrate(entry["state"], saved)
+    return Fitted(one, state)
 
 
 def stage_entries(model: Model) -> dict[str, Any]:
