@@ -5,7 +5,7 @@ DEMO := .venv-demo
 DEV := .venv-dev
 LOWEST := .venv-lowest
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-BENCHMARKS ?= files instruments ranking presets calibration default_gate bad_rows conformity preprocessing diagnosis extrapolation guarantees promises explainers speed scoring command_line service exoplanets observing rejections uncertainty posteriors posterior_networks upkeep
+BENCHMARKS ?= files instruments ranking presets calibration default_gate bad_rows conformity preprocessing diagnosis extrapolation guarantees promises explainers speed scoring command_line everything service exoplanets observing rejections uncertainty posteriors posterior_networks upkeep
 TESTS ?= tests/core tests/plugins
 PYTEST := $(ONE_THREAD) MPLBACKEND=Agg $(DEV)/bin/pytest --numprocesses 2 --dist loadfile
 MEMBERS := core/pyproject.toml $(wildcard plugins/*/pyproject.toml)
