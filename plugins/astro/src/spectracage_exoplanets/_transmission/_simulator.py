@@ -397,6 +397,8 @@ class TransmissionSimulator:
         present = [name for name in self._tables if name in table and name not in transparent]
         stacked = np.vstack([self._rayleigh, *(self._tables[name][1] for name in present)])
         depth = np.empty((len(temperature), len(self.wavelength)))
+        points = stacked.shape[1] // len(self.wavelength)
+        evenly = np.full(points, 1 / points)  # ten times faster than a mean over so few
         step = max(1, 50_000 // stacked.shape[1])  # rows that keep the work in the cache
         for block in range(0, len(depth), 64 * step):
             rows = slice(block, block + 64 * step)
@@ -408,7 +410,7 @@ class TransmissionSimulator:
             if "haze" in table:
                 slope = table.get("haze_slope", np.full(len(depth), OPTIONAL["haze_slope"][0]))
                 haze = column[rows] * bands.haze(self.wavelength, table["haze"][rows], slope[rows])
-                absorption += np.repeat(haze, stacked.shape[1] // haze.shape[1], axis=1)
+                absorption += np.repeat(haze, points, axis=1)
             parts = (
                 absorption,
                 (column[rows] * pairs * _blend(heat, bands.TEMPERATURES)) @ self._collisions,
@@ -418,8 +420,7 @@ class TransmissionSimulator:
             for start in range(0, len(heat), step):
                 chunk = (part[start : start + step].astype(np.float32) for part in parts)
                 area = apparent_radius(*chunk).astype(float) ** 2
-                binned = area.reshape(len(area), len(self.wavelength), -1).mean(axis=2)
-                depth[rows][start : start + step] = binned
+                depth[rows][start : start + step] = area.reshape(len(area), -1, points) @ evenly
         return np.asarray(depth * _bare_depth(table)[:, None])
 
 
