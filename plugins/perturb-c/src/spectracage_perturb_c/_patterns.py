@@ -7,6 +7,8 @@ pattern moves as a whole, and only what the patterns leave is cut into bands.
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import attrs
 import numpy as np
 import spectracage as sc
@@ -48,12 +50,7 @@ class Patterns:
     @classmethod
     def of(cls, background: sc.Array, segment: sc.Array) -> Patterns:
         rows = background[:: -(-len(background) // _MOST_ROWS)]
-        count = min(_MOST_PATTERNS, *(size // 4 for size in rows.shape))
-        if not count:
-            return cls(spread(rows), np.zeros((len(segment), 0)), np.ones(len(segment)), segment)
-        pca = PCA.fit(rows, count, standardise=True)
-        usual = spread(pca.residuals(rows))
-        return cls(pca.scale, pca.loadings, np.maximum(usual, np.median(usual) / 2), segment)
+        return cls(*_components(np.asarray(rows, float).tobytes(), len(segment)), segment)
 
     def cut(self, ways: sc.Array) -> list[Pieces]:
         """The pieces of each of ``ways``, ``(n, features)``."""
@@ -94,6 +91,17 @@ class Patterns:
         return np.asarray(hats[hats.any(axis=1)])
 
 
+@lru_cache(maxsize=1)  # one cage's explanations share their background
+def _components(content: bytes, features: int) -> tuple[sc.Array, sc.Array, sc.Array]:
+    rows = np.frombuffer(content).reshape(-1, features)
+    count = min(_MOST_PATTERNS, *(size // 4 for size in rows.shape))
+    if not count:
+        return spread(rows), np.zeros((features, 0)), np.ones(features)
+    pca = PCA.fit(rows, count, standardise=True)
+    usual = spread(pca.residuals(rows))
+    return pca.scale, pca.loadings, np.maximum(usual, np.median(usual) / 2)
+
+
 def by_patterns(paths: Paths, patterns: Patterns, steps: int) -> Parts:
     """Take each stretch of a path as a stair of one piece at a time, so that nothing is missed.
 
@@ -125,4 +133,6 @@ def _stair(start: sc.Array, cut: Pieces, order: sc.Array, edges: sc.Array) -> sc
     """The spectra at its corners: ``start``, and the share of each piece that is taken by then."""
     taken = np.zeros((len(order) + 1, len(cut.moves)))
     taken[np.arange(1, len(taken)), order] = np.repeat(np.diff(edges), len(cut.moves))
-    return np.asarray(start + taken.cumsum(axis=0) @ cut.moves)
+    corners: sc.Array = taken.cumsum(axis=0) @ cut.moves
+    corners += start
+    return corners
