@@ -179,3 +179,19 @@ def test_probes_of_a_background_without_noise_are_in_distribution():
     given = {"background": background, "references": background[:3] / 9 + x * 8 / 9, "sigma": 0.1}
     assert contrast(f, x, split="patterns", check_probes=True, **given).in_distribution == 1
     assert sc.explain(f, x, background=background, sigma=1, check_probes=True).in_distribution < 0.1
+
+
+def test_faint_noise_is_not_blamed_on_a_larger_smooth_bump_beside_it():
+    rng, bins = np.random.default_rng(0), np.arange(300)
+    bumps = np.exp(-0.5 * ((bins - bins[::6, None]) / 4) ** 2)
+    background, noisy = rng.normal(size=(100, len(bumps))) @ bumps, slice(135, 145)
+    x = background[0] + 8 * bumps[25]
+    x[noisy] += 0.5 * (-1) ** bins[noisy]
+
+    def jaggedness(X):
+        return np.square(np.diff(X, 6)).sum(axis=1)
+
+    found = contrast(
+        jaggedness, x, background=background, references=background[0], split="patterns"
+    )
+    assert found.values[noisy].sum() > 0.8 * found.values.sum()

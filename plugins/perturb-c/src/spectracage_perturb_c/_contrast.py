@@ -74,9 +74,9 @@ class Contrast(sc.Explainer):
     A risk is split by patterns because each of its probes costs a whole assessment, and a window
     that cuts into a smooth change looks like a fault of its own. Fourteen principal components of
     the background are fitted to the difference from a reference, robustly, so that a narrow fault
-    is left out. What they leave is cut into 24 bands, which are narrow where it is large. Each step
-    along the path is taken one piece at a time, so the values add up exactly. A piece's share goes
-    to the bins where that piece is large.
+    is left out. What they leave is cut into 24 bands, which are narrow where it is large or
+    jagged. Each step along the path is taken one piece at a time, so the values add up exactly. A
+    piece's share goes to the bins where that piece is unusual.
 
     That takes about 1,000 rows. ``split="windows"``, or giving ``epsilon`` or ``fwhm``, probes
     every bin of a risk, at 128 rows each.

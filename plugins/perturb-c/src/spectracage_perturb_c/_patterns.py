@@ -12,6 +12,7 @@ from functools import lru_cache
 import attrs
 import numpy as np
 import spectracage as sc
+from scipy.ndimage import correlate1d, median_filter
 from spectracage.numerics import PCA, spread
 
 from spectracage_perturb_c._paths import Parts, Paths
@@ -30,7 +31,7 @@ class Pieces:
     """``moves`` add up to the way; the first ``broad`` are patterns, and the rest are bands.
 
     Both arrays are ``(pieces, features)``. A row of ``shares`` sums to one, and says where that
-    piece is large.
+    piece is unusual.
     """
 
     moves: sc.Array
@@ -40,11 +41,15 @@ class Pieces:
 
 @attrs.frozen(eq=False)
 class Patterns:
-    """Principal components, ``(features, k)``, and the ``usual`` residual, in ``scale`` units."""
+    """Principal components, ``(features, k)``, and each bin's ``usual`` residual and ``roughness``.
+
+    All are in units of ``scale``. Roughness is how far a residual lies from its neighbours' mean.
+    """
 
     scale: sc.Array
     loadings: sc.Array
     usual: sc.Array
+    roughness: sc.Array
     segment: sc.Array
 
     @classmethod
@@ -60,8 +65,11 @@ class Patterns:
     def _pieces(self, scaled: sc.Array, amounts: sc.Array) -> Pieces:
         broad = (self.loadings * amounts).T
         rest = scaled - broad.sum(axis=0)
-        hats = self._bands(np.abs(rest / self.usual))
-        sizes = np.vstack([np.square(self.loadings.T), hats * np.square(rest / self.usual)])
+        # Noise on a smooth spectrum may be smaller than the broad misfit beside it, yet far odder.
+        jagged = rest - median_filter(rest, 3, mode="nearest")
+        oddness = np.hypot(rest / self.usual, jagged / self.roughness)
+        hats = self._bands(oddness)
+        sizes = np.vstack([np.square(self.loadings.T), hats * np.square(oddness)])
         shares = sizes / np.maximum(sizes.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         return Pieces(np.vstack([broad, hats * rest]) * self.scale, shares, len(broad))
 
@@ -92,14 +100,20 @@ class Patterns:
 
 
 @lru_cache(maxsize=1)  # one cage's explanations share their background
-def _components(content: bytes, features: int) -> tuple[sc.Array, sc.Array, sc.Array]:
+def _components(content: bytes, features: int) -> tuple[sc.Array, sc.Array, sc.Array, sc.Array]:
     rows = np.frombuffer(content).reshape(-1, features)
     count = min(_MOST_PATTERNS, *(size // 4 for size in rows.shape))
     if not count:
-        return spread(rows), np.zeros((features, 0)), np.ones(features)
+        return spread(rows), np.zeros((features, 0)), np.ones(features), np.full(features, np.inf)
     pca = PCA.fit(rows, count, standardise=True)
-    usual = spread(pca.residuals(rows))
-    return pca.scale, pca.loadings, np.maximum(usual, np.median(usual) / 2)
+    residuals = pca.residuals(rows)
+    bends = correlate1d(residuals, [-0.5, 1, -0.5], mode="nearest")
+    return pca.scale, pca.loadings, _floored_spread(residuals), _floored_spread(bends)
+
+
+def _floored_spread(rows: sc.Array) -> sc.Array:
+    usual = spread(rows)
+    return np.asarray(np.maximum(usual, np.median(usual) / 2))
 
 
 def by_patterns(paths: Paths, patterns: Patterns, steps: int) -> Parts:
