@@ -116,7 +116,7 @@ def test_a_rejection_costs_the_same_few_batches_for_any_number_of_bins(spectra):
             data
         )
         found = cage.explain(data.X[0] + np.eye(features)[70], of="risk")
-        assert found.model_rows < 1100
+        assert found.model_rows < 1800
         assert found.values[70, 0] > 0.7 * np.abs(found.values).sum()
 
 

@@ -27,8 +27,7 @@ _EPSILON = 3.0
 _REFERENCES = {"prediction": 16, "risk": 4}
 #: A risk bends sharply wherever another indicator takes the lead, so its paths need more stretches.
 _WINDOW_STEPS = {"prediction": 2, "risk": 16}
-_PATTERN_STEPS = {"prediction": 10, "risk": 6}
-_GRADIENT_STEPS = 8
+_PATTERN_STEPS, _GRADIENT_STEPS = 10, 8
 #: A gap above this share of the values' total size makes them rough.
 _WIDE_GAP = 0.25
 
@@ -62,8 +61,7 @@ class Contrast(sc.Explainer):
         leave. That takes about 40 rows a stretch for any number of bins, and adds the array
         ``broad``, the patterns' part of the total. It is the default for a risk.
     steps
-        Stretches of each path. With patterns 10, or 6 for a risk; with gradients 8; else 2, or 16
-        for a risk.
+        Stretches of each path: 10 with patterns, 8 with gradients, else 2, or 16 for a risk.
     epsilon, fwhm
         The window's width, as for ``PerturbC``. ``epsilon`` is 3 by default.
     refine : bool
@@ -78,7 +76,7 @@ class Contrast(sc.Explainer):
     jagged. Each step along the path is taken one piece at a time, so the values add up exactly. A
     piece's share goes to the bins where that piece is unusual.
 
-    That takes about 1,000 rows. ``split="windows"``, or giving ``epsilon`` or ``fwhm``, probes
+    That takes about 1,600 rows. ``split="windows"``, or giving ``epsilon`` or ``fwhm``, probes
     every bin of a risk, at 128 rows each.
     """
 
@@ -130,7 +128,7 @@ class Contrast(sc.Explainer):
         by_default = self.split is None and query.of == "risk" and not (self.epsilon or self.fwhm)
         if by_default or self.split == "patterns":
             patterns = Patterns.of(_background(query), windows.segment)
-            return by_patterns(paths, patterns, self.steps or _PATTERN_STEPS[_kind(query)])
+            return by_patterns(paths, patterns, self.steps or _PATTERN_STEPS)
         if sc.capabilities(paths.model) & set(self.wants):
             return _paths.by_gradients(paths, windows, self.steps or _GRADIENT_STEPS)
         return _paths.by_differences(paths, windows, self.steps or _WINDOW_STEPS[_kind(query)])
