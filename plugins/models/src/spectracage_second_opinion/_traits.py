@@ -60,7 +60,7 @@ def rms(values: AnyArray) -> AnyArray:
 
 def fit_shapes(X: sc.Array) -> PCA:
     """The leading principal components of the spectra after SNV."""
-    sample = X[steady_rows(X, most=_MOST_SHAPE_ROWS)]
+    sample = X[steady_rows(X)[:: -(-len(X) // _MOST_SHAPE_ROWS)]]
     sample = sample - sample.mean(axis=1, keepdims=True)
     sample /= np.hypot(rms(sample), _least_size(spread(X)))[:, None]
     return PCA.fit(sample, min(SHAPE_TRAITS, -(-len(X) // 3)), standardise=True)
