@@ -201,7 +201,7 @@ FLOORS = {
     "assess pixels": lambda cage, new: cage.assess(np.tile(new.X, (10, 1))),
     "fit": lambda training: RUNNER.fit(training),
     "read_csv": lambda new_csv: pd.read_csv(new_csv),
-    "read_excel": lambda new_xlsx: pd.read_excel(new_xlsx),
+    "read_excel": lambda new_xlsx: pd.read_excel(new_xlsx, engine="calamine"),
     "loadtxt": lambda scans: [np.loadtxt(path, delimiter=",") for path in scans.iterdir()],
     "numpy.load": lambda star: dict(np.load(star)),
     "to_csv": lambda frame: frame.to_csv("out.csv"),
