@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
 import orjson
-import pandas as pd
 import spectracage as sc
 from spectracage_formats import write_table, write_verdicts
 
@@ -100,9 +100,9 @@ class Table:
         records = (record for part in self._parts(number, self._log.last()) for record in part)
         return dict.fromkeys(key for record in records for key in record if key != "findings")
 
-    def _frames(self, after: int, last: int, columns: list[str]) -> Iterator[pd.DataFrame]:
+    def _frames(self, after: int, last: int, columns: list[str]) -> Iterator[dict[str, sc.Array]]:
         for part in self._parts(after, last):
-            yield pd.DataFrame(part, columns=columns, dtype=object)
+            yield {name: np.fromiter((one.get(name) for one in part), object) for name in columns}
 
     def _parts(self, after: int, last: int) -> Iterator[list[Record]]:
         sql = f"SELECT number, record {_OURS} AND number <= ? ORDER BY number LIMIT ?"
