@@ -122,9 +122,11 @@ def write_transit(path, published):
 
 
 def write_star(path, rows):
-    """One long spectrum, with an error bar for each of its bins."""
+    """Two long spectra, with an error bar for each of their bins."""
     axis = np.linspace(3800, 9200, 20 * rows)
-    np.savez(path, X=[np.sin(axis)], sigma=[0.1 + 0 * axis], wavelength=axis)
+    np.savez(
+        path, X=[np.sin(axis), np.cos(axis)], sigma=np.full((2, len(axis)), 0.1), wavelength=axis
+    )
 
 
 def write_log(path, cage_file, new_csv):
