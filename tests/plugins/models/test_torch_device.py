@@ -8,7 +8,7 @@ from spectracage.engine import Rows
 from spectracage.testing import simulated
 
 torch = pytest.importorskip("torch")
-from spectracage_models._torch import device  # noqa: E402
+from spectracage_models._torch import constants, device  # noqa: E402
 from torch.overrides import TorchFunctionMode  # noqa: E402
 
 pytestmark = pytest.mark.slow
@@ -55,7 +55,7 @@ class Traffic(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-@pytest.mark.filterwarnings("error:The cage could not")
+@pytest.mark.filterwarnings("error:The indicators run on the CPU")
 @pytest.mark.parametrize("where", DEVICES)
 @pytest.mark.parametrize(
     "indicators", ["standard", "fast", ["ood-iforest", "applicability.forest", "standard"]], ids=str
@@ -99,11 +99,32 @@ def test_scoring_neither_reads_values_nor_mixes_devices(tmp_path):
     scorer = sc.Cage.load(tmp_path / "a.cage", module).parts.scorer
     module.to("meta")
     X = torch.empty((9, 24), dtype=torch.float64, device="meta")
-    with device._Constants(X.device):
+    with constants.Constants(X.device):
         readings = scorer.score(Rows(scorer.guarded, X, projections=scorer.projections))
     assert readings.raw.is_meta
     assert readings.raw.shape == (9, len(cage.indicators))
     assert {"adversarial", "influence", "diagnosis"} <= {*cage.indicators}
+
+
+@pytest.mark.filterwarnings("error:The indicators run on the CPU")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_modules_own_arrays_and_precision_are_left_to_it(dtype, monkeypatch):
+    class Scaled(torch.nn.Sequential):
+        gain = np.ones(24, np.float32)
+
+        def forward(self, x):
+            gain = torch.asarray(self.gain, device=x.device, copy=True)
+            gain *= torch.asarray([2.0], device=x.device)
+            return super().forward(x * (gain / 2).to(x.dtype))
+
+    data = simulated(rows=300)
+    module = Scaled(*network(data[:200])).to(dtype)
+    cage = sc.Runner(module, ["adversarial", "applicability.q"]).fit(data[:200], data[200:])
+    expected = cage.assess(data.X[:40])
+    monkeypatch.setattr(device, "SCORING_DEVICES", {"cpu"})
+    for verdict in (cage.assess(data.X[:40]), cage.assess(data.X[:40])):
+        np.testing.assert_array_equal(verdict.prediction, expected.prediction)
+        np.testing.assert_allclose(verdict.risk, expected.risk, atol=1e-6)
 
 
 def test_an_indicator_that_fails_on_tensors_is_named_and_the_host_answers(monkeypatch):
@@ -120,5 +141,5 @@ def test_an_indicator_that_fails_on_tensors_is_named_and_the_host_answers(monkey
     _, cage = fitted([Lapse()])
     expected = cage.assess(new_rows())
     monkeypatch.setattr(device, "SCORING_DEVICES", {"cpu"})
-    with pytest.warns(sc.SpectracageWarning, match="runs on the CPU. The indicator lapse failed"):
+    with pytest.warns(sc.SpectracageWarning, match="they fail on cpu. The indicator lapse failed"):
         np.testing.assert_array_equal(cage.assess(new_rows()).risk, expected.risk)

@@ -109,7 +109,8 @@ class Cloud:
 
     def _predicted(self, batch: sc.Batch, X: AnyArray, sigma: sc.Array) -> AnyArray:
         xp, steps = batch.xp, self._steps
-        if xp is np and self._way(batch) == "cloud":
+        takes_these = xp is np or hasattr(batch.model, "score_on_device")
+        if takes_these and self._way(batch) == "cloud":
             return sc.capability(batch.model, sc.HasCloud).predict_cloud(X, sigma, steps)
         moved = X + like(sigma * steps[:, None], X)
         if self._positive is not None:

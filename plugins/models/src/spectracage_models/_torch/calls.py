@@ -16,6 +16,7 @@ import torch
 from spectracage.numerics import AnyArray
 
 from spectracage_models._chunks import in_chunks
+from spectracage_models._torch.constants import paused
 
 #: A forward hook: given the layer, its inputs and its output, it may return another output.
 Hook = Callable[[Any, tuple[Any, ...], Any], Any]
@@ -33,7 +34,7 @@ def evaluating(
     module: torch.nn.Module, shape: tuple[int, ...], hooks: Hooks = ()
 ) -> Iterator[Callable[[sc.Array], torch.Tensor]]:
     """Eval mode, without gradients. Yields a copier of arrays to the module's device and dtype."""
-    with TURN, torch.no_grad(), ExitStack() as undo:
+    with TURN, torch.no_grad(), paused(), ExitStack() as undo:
         if "torch._dynamo" in sys.modules:
             # Compiled code ignores hooks added later, and is compiled anew for each size of batch.
             undo.enter_context(torch.compiler.set_stance("force_eager"))

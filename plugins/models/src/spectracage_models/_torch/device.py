@@ -6,16 +6,16 @@ the readings come back. Indicators that need NumPy, as those with findings do, r
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import Any
 
 import attrs
 import numpy as np
 import spectracage as sc
 import torch
 from spectracage.engine import Fitted, Readings, Rows, Scorer, from_tensor, stages_of
-from torch.overrides import TorchFunctionMode
+
+from spectracage_models._torch.constants import Constants
 
 #: Scoring takes double precision, which Apple's GPUs lack.
 SCORING_DEVICES = frozenset({"cuda", "xpu"})
@@ -33,7 +33,7 @@ def score_on(device: torch.device, scorer: Scorer, rows: Rows) -> Readings | Non
     try:
         readings = _fetched(there, rows, device)
     except sc.SpectracageError as error:
-        sc.warn(f"The cage could not be scored on {device}, so it runs on the CPU. {error}")
+        sc.warn(f"The indicators run on the CPU, since they fail on {device}. {error}")
         return None
     # The host gets the prediction as it is, so that the module need not run again.
     object.__setattr__(rows, "prediction", readings.prediction)
@@ -52,7 +52,7 @@ def _with_only(scorer: Scorer, labels: Iterable[str]) -> Scorer:
 
 
 def _fetched(scorer: Scorer, rows: Rows, device: torch.device) -> Readings:
-    with _Constants(device), torch.no_grad():
+    with Constants(device), torch.no_grad():
         given: Any = torch.tensor(rows.given, device=device)
         readings = scorer.score(attrs.evolve(rows, given=given))
     details = {
@@ -75,31 +75,3 @@ def _side_by_side(scorer: Scorer, labels: list[str], there: Readings, here: Read
         label: details[label] for label in [*scorer.indicators, *details] if label in details
     }
     return attrs.evolve(here, raw=raw, details=details, seconds={**here.seconds, **there.seconds})
-
-
-class _Constants(TorchFunctionMode):
-    """Sends what scoring code gives to ``asarray`` to a device. An array of a state goes once."""
-
-    _sent: ClassVar[dict[tuple[torch.device, int], torch.Tensor]] = {}
-
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: object,
-        args: tuple[Any, ...] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        kwargs = kwargs or {}
-        if func is not torch.asarray or isinstance(args[0], torch.Tensor):
-            return func(*args, **kwargs)
-        return self._tensor(np.asarray(args[0])).to(dtype=kwargs.get("dtype"))
-
-    def _tensor(self, values: sc.Array) -> torch.Tensor:
-        key = self._device, id(values)
-        if key not in self._sent:
-            self._sent[key] = torch.tensor(np.array(values), device=self._device)
-            weakref.finalize(values, self._sent.pop, key)
-        return self._sent[key]

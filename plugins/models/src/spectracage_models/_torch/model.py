@@ -108,17 +108,19 @@ class TorchModel:
             device.score_on(where, scorer, rows) if where.type in device.SCORING_DEVICES else None
         )
 
-    def predict_cloud(self, X: sc.Array, sigma: sc.Array, steps: sc.Array) -> sc.Array:
+    def predict_cloud(self, X: AnyArray, sigma: sc.Array, steps: sc.Array) -> AnyArray:
         """The moved rows are made on the module's device, and only predictions come back."""
         size = max(1, self._rows_at_once(X) // len(steps))
         with evaluating(self.module, X.shape) as tensor:
             moves, cloud = tensor(steps)[:, None], []
-            rows, noise = tensor(X), tensor(np.broadcast_to(sigma, X.shape))
+            rows, noise = tensor(X), tensor(sigma).expand(X.shape)
             for at in range(0, len(X), size):
                 moved = torch.addcmul(rows[at : at + size], noise[at : at + size], moves)
                 output = self._prediction(moved.flatten(0, 1))
                 cloud.append(output.reshape(*moved.shape[:2], -1))
-            return calls.to_array(torch.cat(cloud, dim=1)).astype(np.float64)
+            whole = torch.cat(cloud, dim=1)
+            is_tensor = isinstance(X, torch.Tensor)
+            return whole.double() if is_tensor else calls.to_array(whole).astype(np.float64)
 
     def gradients(self, X: sc.Array) -> sc.Array:
         def run(rows: sc.Array) -> sc.Array:
