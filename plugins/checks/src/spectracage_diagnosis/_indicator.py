@@ -23,7 +23,9 @@ from spectracage_diagnosis._ordinary import Ordinary
 from spectracage_diagnosis._response import Response
 from spectracage_diagnosis._screen import HARMFUL, Screen
 from spectracage_diagnosis._slight import SlightShift
+from spectracage_diagnosis._wording import finding
 
+ALREADY_NAMED = "already_named"
 #: In the order in which they are tried: the quick and the certain first.
 BUILT_IN = (
     *("dead", "clipped", "stuck", "spike", "offset", "step"),
@@ -242,9 +244,18 @@ class Diagnosis(sc.Indicator):
         if batch.xp is not np:
             raise sc.PluginError(f"The diagnosis is not portable: {state['obstacle']}.")
         if self.names_faults and not batch.probing:
-            return clinic.examine(batch.model, batch.X, batch.sigma)[0]
+            return _examined(clinic, batch)[0]
         scores = clinic.highest_scores(batch.X, batch.sigma)  # as if every fault were harmful
         return np.where(scores > 1, HARMFUL + np.log(np.maximum(scores, 1)), scores)
+
+    def details(self, state: sc.State, batch: sc.Batch) -> Mapping[str, Array]:
+        """Names come after scoring. Where the risk rests on them, they are handed on from here."""
+        if not (state and state["obstacle"] and self.names_faults):
+            return {}
+        handed = np.full(len(batch.X), None)
+        for row, answer in names_of(state, batch).items():
+            handed[row] = answer
+        return {ALREADY_NAMED: handed}
 
     def set_alarm(self, state: sc.State, risks: Array) -> sc.State:
         """Fewer harmless faults are named if held-out rows show too many.
@@ -365,6 +376,17 @@ def diagnosis_of(cage: sc.Cage) -> tuple[str, sc.State]:
 
 def named(state: sc.State, cases: Mapping[int, Case]) -> Mapping[int, Case]:
     return {row: case for row, case in cases.items() if case.risk > state["named_above"]}
+
+
+def names_of(state: sc.State, batch: sc.Batch) -> dict[int, tuple[str, sc.Finding]]:
+    """The name and the finding of each row that has one."""
+    clinic = state["clinic"]
+    cases = named(state, _examined(clinic, batch)[1])
+    return {row: (case.name, finding(clinic, case)) for row, case in cases.items()}
+
+
+def _examined(clinic: Clinic, batch: sc.Batch) -> tuple[Array, Mapping[int, Case]]:
+    return batch.once(id(clinic), lambda: clinic.examine(batch.model, batch.X, batch.sigma))
 
 
 def _usual_error(context: sc.FitContext, rows: Array, prediction: Array) -> Array:

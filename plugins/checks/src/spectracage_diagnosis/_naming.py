@@ -4,7 +4,8 @@ It takes nearly as long for one row as for dozens, so the rows of all chunks are
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Mapping
+from typing import TypeVar
 
 import attrs
 import numpy as np
@@ -12,8 +13,10 @@ from spectracage import Array, Batch, Dataset, Finding, parallel_map
 from spectracage.engine import FittedParts, Readings, Scorer, briefly
 
 from spectracage_diagnosis._cases import UNKNOWN
-from spectracage_diagnosis._indicator import Diagnosis, named
-from spectracage_diagnosis._wording import finding
+from spectracage_diagnosis._indicator import ALREADY_NAMED, Diagnosis, names_of
+
+T = TypeVar("T")
+Names = dict[int, tuple[str, Finding]]
 
 
 def with_named_faults(
@@ -29,46 +32,52 @@ def with_named_faults(
         readings, raw = _with_absurd_rows(parts, data, readings, faults)
     details, findings, seconds = {**readings.details}, {**readings.findings}, {**readings.seconds}
     for column, (label, one) in enumerate(scorer.indicators.items()):
-        if not (isinstance(one.plugin, Diagnosis) and one.plugin.names_faults):
+        if not (isinstance(one.plugin, Diagnosis) and one.plugin.names_faults and len(data)):
             continue
-        started, names = time.perf_counter(), np.zeros(len(data), dtype="U1")
-        (alarmed,) = (raw[:, column] > one.state.get("named_above", np.inf)).nonzero()
-        if alarmed.size:
-            names = names.astype(object)
-            for row, name, found in _cases(scorer, label, data, alarmed, workers):
-                names[row], findings[row] = name, {**findings.get(row, {}), label: found}
-        details[label] = {"fault": names.astype(str)}
+        started, own = time.perf_counter(), {**details.get(label, {})}
+        if (handed := own.pop(ALREADY_NAMED, None)) is not None:
+            names = {row: answer for row, answer in enumerate(handed) if answer}
+        else:
+            (alarmed,) = (raw[:, column] > one.state.get("named_above", np.inf)).nonzero()
+            names = _named(scorer, label, data, alarmed, workers) if alarmed.size else {}
+        fault = np.zeros(len(data), f"U{max((len(name) for name, _ in names.values()), default=1)}")
+        for row, (name, found) in names.items():
+            fault[row] = name
+            findings[row] = _in_order(scorer, {**findings.get(row, {}), label: found})
+        details[label] = {"fault": fault, **own}
         seconds[label] = seconds.get(label, 0) + time.perf_counter() - started
-    return Readings(readings.prediction, readings.raw, details, findings, seconds)
+    return Readings(
+        readings.prediction, readings.raw, _in_order(scorer, details), findings, seconds
+    )
 
 
-def _cases(
-    scorer: Scorer, label: str, data: Dataset, rows: Array, workers: object
-) -> Iterator[tuple[int, str, Finding]]:
+def _in_order(scorer: Scorer, by_label: Mapping[str, T]) -> dict[str, T]:
+    return {
+        label: by_label[label] for label in (*scorer.indicators, *by_label) if label in by_label
+    }
+
+
+def _named(scorer: Scorer, label: str, data: Dataset, rows: Array, workers: object) -> Names:
     chunks = scorer.chunks(rows)
-    answers = parallel_map(_examined, (scorer, label), (data[chunk] for chunk in chunks), workers)
-    for chunk, cases in zip(chunks, answers, strict=True):
-        yield from ((int(chunk[at]), name, found) for at, name, found in cases)
+    answers = parallel_map(_of_chunk, (scorer, label), (data[chunk] for chunk in chunks), workers)
+    pairs = zip(chunks, answers, strict=True)
+    return {int(chunk[at]): answer for chunk, names in pairs for at, answer in names.items()}
 
 
-def _examined(shared: tuple[Scorer, str], data: Dataset) -> list[tuple[int, str, Finding]]:
+def _of_chunk(shared: tuple[Scorer, str], data: Dataset) -> Names:
     """If the model or a fault fails on some rows, only those go without a name."""
     scorer, label = shared
-    state, rows = scorer.indicators[label].working, scorer.rows(data, np.arange(len(data)))
-    batch, clinic = Batch(rows, scorer.access[label]), state["clinic"]
+    batch = Batch(scorer.rows(data, np.arange(len(data))), scorer.access[label])
     try:
         with np.errstate(all="ignore"):
-            cases = named(state, clinic.examine(batch.model, batch.X, batch.sigma)[1])
-            return [(at, case.name, finding(clinic, case)) for at, case in cases.items()]
+            return names_of(scorer.indicators[label].working, batch)
     except Exception as error:
         if len(data) == 1:
-            sentence = (
-                f"it looks faulty, and naming the fault failed ({briefly(error)}); measure again"
-            )
-            return [(0, UNKNOWN, Finding(UNKNOWN, sentence))]
+            problem = f"it looks faulty, and naming the fault failed ({briefly(error)})"
+            return {0: (UNKNOWN, Finding(UNKNOWN, f"{problem}; measure again"))}
     half = len(data) // 2
-    later = [(half + at, name, found) for at, name, found in _examined(shared, data[half:])]
-    return _examined(shared, data[:half]) + later
+    later = {half + at: answer for at, answer in _of_chunk(shared, data[half:]).items()}
+    return _of_chunk(shared, data[:half]) | later
 
 
 def _with_absurd_rows(

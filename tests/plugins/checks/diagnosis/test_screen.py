@@ -11,6 +11,7 @@ from spectracage.engine import Rows
 from spectracage_diagnosis import Diagnosis, Shaped
 from spectracage_diagnosis._arrays import running_sums
 from spectracage_diagnosis._banded import Banded
+from spectracage_diagnosis._cases import Clinic
 from spectracage_diagnosis._examiner import Examiner
 from spectracage_diagnosis._faults.local import Spike
 
@@ -69,6 +70,29 @@ def test_a_few_faults_among_many_rows_are_judged_and_named_as_they_are_alone(cag
     assert together.details["diagnosis"]["fault"][rows].tolist() == names
     assert [together.codes[row] for row in rows] == [one.codes[0] for one in alone]
     assert len({*names}) > 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rests_on_naming", [False, True])
+def test_names_stand_in_the_diagnosiss_place_and_are_found_once(
+    mixtures, new, rests_on_naming, monkeypatch
+):
+    class Ripple(Shaped):
+        cause = "a window"
+
+        def shapes(self, spectra, grid):
+            return [np.sin(20 * grid.span)]
+
+    diagnosis = Diagnosis(also=[Ripple()] * rests_on_naming)
+    cage = sc.Runner("pls", [diagnosis, "applicability.range"]).fit(mixtures())
+    examine, calls = Clinic.examine, []
+    monkeypatch.setattr(Clinic, "examine", lambda *given: calls.append(1) or examine(*given))
+    verdict = cage.assess(new.X[:3] + np.outer([0, 2, 0], new.axis == 1230))
+    assert len(calls) == 1
+    assert [*verdict.details] == ["diagnosis", "applicability.range"]
+    assert {key: one.tolist() for key, one in verdict.details["diagnosis"].items()} == {
+        "fault": ["", "spike", ""]
+    }
 
 
 def test_a_failure_in_naming_costs_one_name_and_no_verdict(cage, new, monkeypatch):
