@@ -55,6 +55,20 @@ def test_a_recorded_function_is_numpys(name):
     np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-14)
 
 
+def test_a_node_may_leave_out_its_first_output():
+    tape = Tape()
+    given = Recorded(tape, "X", (np.ones((2, 1, 4), "f"), np.ones((3, 1, 4), "f")))
+    weights = [onnx.numpy_helper.from_array(np.ones((1, 2, n), "f"), f"W{n}") for n in (4, 2)]
+    node = onnx.helper.make_node("RNN", ["x", "W4", "W2"], ["", "last"], hidden_size=2)
+    last = onnx.helper.make_tensor_value_info("last", onnx.TensorProto.FLOAT, [1, 1, 2])
+    graph = onnx.helper.make_graph([node], "inner", [given.described("x")], [last], weights)
+    inner = onnx.helper.make_model(
+        graph, opset_imports=[onnx.helper.make_opsetid("", 18)], ir_version=8
+    )
+    model = tape.finish(given.described("X"), [(tape.merge(inner, {"x": "X"}) + "last", last)])
+    np.testing.assert_allclose(run(model, np.ones((1, 1, 4), "f")), [[[np.tanh(4)] * 2]], rtol=1e-5)
+
+
 @pytest.mark.parametrize("usually", [False, True])
 def test_long_work_for_rare_rows_becomes_a_branch(usually):
     def function(xp, x):

@@ -108,15 +108,13 @@ def _skip_if_worthwhile(
 
 def _needed(makers: Mapping[str, onnx.NodeProto], wanted: Sequence[str]) -> list[onnx.NodeProto]:
     """The nodes that these values come from, in an order in which they can run."""
-    sources: dict[str, list[str]] = {}
-    pending = [*wanted]
+    sources: dict[int, list[int]] = {}
+    nodes, pending = {id(node): node for node in makers.values()}, [*wanted]
     while pending:
-        if (node := makers.get(pending.pop())) and node.output[0] not in sources:
-            sources[node.output[0]] = [
-                makers[one].output[0] for one in _inputs(node) if one in makers
-            ]
-            pending += sources[node.output[0]]
-    return [makers[name] for name in TopologicalSorter(sources).static_order()]
+        if (node := makers.get(pending.pop())) and id(node) not in sources:
+            pending += (inputs := [name for name in _inputs(node) if name in makers])
+            sources[id(node)] = [id(makers[name]) for name in inputs]
+    return [nodes[key] for key in TopologicalSorter(sources).static_order()]
 
 
 def _inputs(node: onnx.NodeProto) -> list[str]:
