@@ -182,10 +182,11 @@ def test_a_fitted_model_is_not_evaluated_on_its_training_rows(spectra):
         )
 
 
-@pytest.mark.parametrize("cell", ["n.d.", pd.NA, None])
+@pytest.mark.parametrize("cell", ["n.d.", pd.NA, None, 1 + 2j])
 def test_a_cell_that_is_no_number_rejects_its_row_alone(tables, cell):
     spoilt = tables.new[:3].astype(object)
     spoilt.iloc[1, 0] = cell
+    spoilt.iloc[2, 1] = f"\N{NO-BREAK SPACE}{spoilt.iloc[2, 1]}"  # as pasted from a spreadsheet
     verdict = tables.cage.assess(spoilt)
     assert "wl_400 is missing" in verdict.reasons[1]
     np.testing.assert_allclose(verdict.risk[::2], tables.cage.assess(tables.new[:3]).risk[::2])

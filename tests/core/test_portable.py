@@ -87,6 +87,18 @@ def test_routine_rejects_gross_novelty_and_large_errors_and_nothing_for_a_quota(
     assert lenient.assess(NEW).accepted.tolist() == [True, True, False, True, True]
 
 
+def test_a_gate_of_ones_own_can_limit_the_expected_error(cage):
+    class Strict(sc.Gate):
+        def __init__(self, worst):
+            self.worst = worst
+
+        def open(self, design, test, metric):
+            return 2.0, None
+
+    for worst, accepted in ((2, False), (4, True)):
+        assert cage.recalibrate(gate=Strict(worst)).assess(NEW[3]).accepted[0] == accepted
+
+
 def test_a_gate_need_not_know_of_worst(cage):
     class Plain:
         api_version, certifies, screens = 1, False, False

@@ -32,6 +32,7 @@ from spectracage._base.validators import finite_number as finite_number
 from spectracage._base.validators import whole_number as whole_number
 from spectracage._cage import Cage as Cage
 from spectracage._contracts.adapting import as_model as as_model
+from spectracage._contracts.context import AllFolds as AllFolds
 from spectracage._contracts.context import Batch as Batch
 from spectracage._contracts.context import FitContext as FitContext
 from spectracage._contracts.context import HeldOut as HeldOut

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from functools import lru_cache
 from typing import Any
 
@@ -231,9 +230,14 @@ class Schema:
 
 def _text_as_missing(table: Any) -> Any:
     """A cell such as "n.d." spoils its own row alone."""
-    if any(dtype.kind == "O" for dtype in table.dtypes):
-        return table.apply(sys.modules["pandas"].to_numeric, errors="coerce")
-    return table
+
+    def number(cell: Any) -> float:
+        try:
+            return float(cell)
+        except (TypeError, ValueError):
+            return np.nan
+
+    return table.map(number) if any(dtype.kind == "O" for dtype in table.dtypes) else table
 
 
 def _find(wanted: Any, offered: Any) -> list[int] | None:

@@ -72,20 +72,18 @@ class Gate(Component):
         Whether it makes a promise about the error, from labelled rows that nothing was fitted on.
     screens : bool
         Whether the risk behind it is novelty alone.
+    worst : float or None
+        How many times the usual error a row's expected error may be, if that is limited.
     """
 
     name: ClassVar[str] = ""
     certifies: ClassVar[bool] = False
     screens: ClassVar[bool] = False
+    worst: Any = None
 
     @property
     def share(self) -> float | None:
         """The share of ordinary rows that it aims to accept, if it has one."""
-        return None
-
-    @property
-    def worst(self) -> float | None:
-        """How many times the usual error a row's expected error may be, if that is limited."""
         return None
 
     @property

@@ -277,7 +277,7 @@ class PCA:
         return centred - centred @ loadings @ loadings.T
 
     def filled(self, X: Array) -> Array:
-        """Fill in missing values.
+        """Fill in missing values. This needs the distribution ``spectracage-models``.
 
         Parameters
         ----------

@@ -7,6 +7,7 @@ gets refits to the residuals with random signs instead (a wild bootstrap), which
 average. Each output keeps its mean share of the sum.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -63,13 +64,20 @@ def _denoised(summary: sc.State, batch: sc.Batch) -> AnyArray:
     pca, X = summary["denoiser"], batch.X
     if not hasattr(model, "head_projected"):
         return sc.capability(model, sc.HasHead).head_features(pca.denoised(X))
-    matrix = pca.projection @ (pca.loadings.T @ (pca.scale[:, None] * model.projection))
-    offset = pca.mean @ (model.projection - matrix)
+    matrix, offset = summary["composed"](model)
     return model.head_projected(X @ like(matrix, X) + like(offset, X))
 
 
 def prepared(summary: sc.State) -> sc.State:
-    return {**summary, "denoiser": summary["denoiser"] and PCA(**summary["denoiser"])}
+    pca = summary["denoiser"] and PCA(**summary["denoiser"])
+
+    @lru_cache(maxsize=1)
+    def composed(model: Any) -> tuple[sc.Array, sc.Array]:
+        """Denoising and then the model's projection, as one affine map."""
+        matrix = pca.projection @ (pca.loadings.T @ (pca.scale[:, None] * model.projection))
+        return matrix, pca.mean @ (model.projection - matrix)
+
+    return {**summary, "denoiser": pca, "composed": composed}
 
 
 def _bootstrap(context: sc.FitContext, root: sc.Array) -> sc.Array:

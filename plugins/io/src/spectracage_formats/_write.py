@@ -39,7 +39,11 @@ class Column(NamedTuple):
         """The values as an array. A gap is NaN or None."""
         values = self.values
         if isinstance(values, np.ndarray):
-            return values
+            if values.dtype.kind not in "mM":
+                return values
+            import pandas as pd
+
+            values = pd.Series(values)  # NumPy would give times as counts of nanoseconds
         if not hasattr(values, "to_numpy"):
             return np.fromiter(values, float if _are_floats(values) else object)
         if values.dtype in _FLOATS:

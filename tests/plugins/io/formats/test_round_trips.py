@@ -59,3 +59,8 @@ def test_lab_values_that_match_no_spectrum_are_named(tmp_path):
     with warnings.catch_warnings(action="error"):  # Every spectrum has its value.
         summary = read(path, target="fat", targets_from=lab).summary
     assert "ids in lab.csv with no spectrum: 1 ('d')" in summary
+
+
+def test_an_array_of_times_is_written_as_times(tmp_path):
+    write_table({"at": np.array(["2026-03-01T08:00", "NaT"], "M8[ns]")}, path := tmp_path / "t.csv")
+    assert path.read_text().splitlines() == ["at", "2026-03-01 08:00:00", '""']
