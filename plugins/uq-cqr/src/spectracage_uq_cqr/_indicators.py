@@ -66,7 +66,7 @@ class DirectLoss(sc.Indicator):
     )
 
     level: float = attrs.field(default=0.9, validator=[instance_of(float), gt(0), lt(1)])
-    trees: int = attrs.field(default=24, validator=[instance_of(int), ge(1)])
+    trees: int = attrs.field(default=48, validator=[instance_of(int), ge(1)])
     booster: str = attrs.field(default="lightgbm", validator=in_(tuple(BOOSTERS)))
 
     @property
