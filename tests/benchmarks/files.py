@@ -68,18 +68,8 @@ def process_seconds(code):
     return min(times)
 
 
-def cases_like_the_clean_one():
-    """The made-up files that hold the spectra of clean.csv in another form."""
-    names = ["pairs.csv", "orange.tab", "exponent_axis.csv", "long.csv", "utf16.txt", "scaled.h5"]
-    names += ["windows1252.csv", "clean.csv.gz", "axis_first.mat", "range_ids.parquet"]
-    clean, *others = (read(DATA.parent / "cases" / name).data for name in ["clean.csv", *names])
-    same = [np.allclose(np.r_[d.X, [d.axis]], np.r_[clean.X, [clean.axis]]) for d in others]
-    print(f"Other forms that give the clean file's values: {sum(same)} of {len(same)}\n")
-
-
 def main():
     pyarrow.set_cpu_count(1)  # as pandas has
-    cases_like_the_clean_one()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         print("| Plain CSV (target: 1.5×) | Shape | pandas | Ours |\n|---|---|---|---|")

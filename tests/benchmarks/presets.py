@@ -18,6 +18,8 @@ BEFORE = {
     "pls": {"meat": 0.897, "soil": 0.853, "corn": 0.759, "ocean": 0.698},
     "elm": {"meat": 0.907, "soil": 0.839, "corn": 0.787, "ocean": 0.693},
 }
+#: The models that those figures were measured with.
+MODELS = {"pls": {"name": "pls", "components": 10}, "elm": "elm"}
 AIMS = {("pls", "meat"): 0.92, ("pls", "soil"): 0.86}
 
 
@@ -39,7 +41,7 @@ def ranking(model):
         for name in SETS:
             data, before = measured(name), BEFORE[model][name]
             standard, fast = (
-                sc.Runner(model, one, gate=sc.Coverage()).evaluate(data)
+                sc.Runner(MODELS[model], one, gate=sc.Coverage()).evaluate(data)
                 for one in ("standard", "fast")
             )
             yield [
@@ -86,7 +88,8 @@ def steadiness():
         return f"{np.mean(first.accepted != second.accepted):.1%}"
 
     rows = (
-        [name, *(differing(model, *split(data)) for model in BEFORE)] for name, data in sets.items()
+        [name, *(differing(model, *split(data)) for model in MODELS.values())]
+        for name, data in sets.items()
     )
     table(["Verdicts that differ (at most 5%)", *BEFORE], rows)
 
@@ -110,7 +113,7 @@ def faults():
         home, others = (measured(name), {}) if name == "meat" else by_instrument(name)
         train, test = split(home)
         for preset in ("standard", "fast"):
-            cage = sc.Runner("pls", preset, gate=sc.Coverage()).fit(train)
+            cage = sc.Runner(MODELS["pls"], preset, gate=sc.Coverage()).fit(train)
             clean, cases = cage.model.predict(test.X), {"Ordinary": test.X}
             rmse = np.sqrt(np.square(clean - test.y).mean(axis=0))
             for kind, change in spoiled(test.X, np.random.default_rng(0)).items():
