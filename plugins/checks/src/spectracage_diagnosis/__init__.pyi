@@ -1,10 +1,10 @@
+from spectracage_diagnosis._bases import Distortion as Distortion
+from spectracage_diagnosis._bases import Noisy as Noisy
+from spectracage_diagnosis._bases import Shaped as Shaped
 from spectracage_diagnosis._check import FAULT_CHECKS as FAULT_CHECKS
 from spectracage_diagnosis._check import check_fault as check_fault
-from spectracage_diagnosis._fault import Distortion as Distortion
 from spectracage_diagnosis._fault import Fault as Fault
 from spectracage_diagnosis._fault import Mend as Mend
-from spectracage_diagnosis._fault import Noisy as Noisy
-from spectracage_diagnosis._fault import Shaped as Shaped
 from spectracage_diagnosis._grid import Grid as Grid
 from spectracage_diagnosis._indicator import Diagnosis as Diagnosis
 from spectracage_diagnosis._indicator import QuickDiagnosis as QuickDiagnosis

@@ -10,7 +10,8 @@ import numpy as np
 from spectracage import Array, State
 from spectracage.numerics import AnyArray
 
-from spectracage_diagnosis._fault import Distortion, Estimate, Mend, Noisy, Shaped
+from spectracage_diagnosis._bases import Distortion, Noisy, Shaped
+from spectracage_diagnosis._fault import Estimate, Mend
 from spectracage_diagnosis._grid import Grid
 from spectracage_diagnosis._ordinary import Look, Ordinary
 from spectracage_diagnosis._response import Response

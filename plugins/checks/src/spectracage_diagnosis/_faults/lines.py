@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import spectracage as sc
 
-from spectracage_diagnosis._fault import Noisy
+from spectracage_diagnosis._bases import Noisy
 from spectracage_diagnosis._grid import Grid
 
 

@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 from spectracage import Array, State
 
-from spectracage_diagnosis._fault import Distortion, Mend
+from spectracage_diagnosis._bases import Distortion
+from spectracage_diagnosis._fault import Mend
 from spectracage_diagnosis._grid import Grid
 from spectracage_diagnosis._ordinary import Look, Ordinary, alike
 
