@@ -200,8 +200,8 @@ class Subset:
     folds: Sequence[tuple[FusionContext, Array]]
 
     def fuse(self, aggregator: Configured) -> Array:
-        plugin = aggregator.plugin
-        states = [plugin.fit(context) for context, _ in self.folds]
+        plugin = aggregator.described
+        states = [plugin.prepare(plugin.fit(context)) for context, _ in self.folds]
         if not any(states):  # nothing was learned, so one call serves all folds
             return np.where(self.sound, plugin.fuse({}, self.risks), np.inf)
         risk = np.full(len(self.risks), np.inf)
