@@ -150,9 +150,7 @@ def sort(x: Any, axis: int = -1) -> Any:
 
 def argsort(x: Any, axis: int = -1) -> Any:
     places = tuple(np.argsort(sample, axis, stable=True) for sample in x.samples)
-    return attrs.evolve(
-        x, name=f"{sort(x, axis).name}-places", samples=places, varies=x.varies, base=None
-    )
+    return attrs.evolve(x, name=f"{sort(x, axis).name}-places", samples=places, base=None)
 
 
 def _reduction(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
